@@ -1,0 +1,107 @@
+// A plain MPI program. On Farside it times the host's calls and Farside's; without, the host's alone.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <numeric>
+#include <optional>
+
+#include "options.hpp"
+#include "report.hpp"
+#include "trial.hpp"
+
+namespace bench {
+namespace {
+
+bool is_served_by_farside(const calls& mpi, const test_window& window) {
+    MPI_Info info = MPI_INFO_NULL;
+    int length = 0;
+    int found = 0;
+    mpi.Win_get_info(window.handle, &info);
+    MPI_Info_get_valuelen(info, "farside_transports", &length, &found);
+    MPI_Info_free(&info);
+    return found != 0;
+}
+
+class session {
+public:
+    session(const options& chosen, int rank) : chosen_{chosen}, rank_{rank}, source_{words()}, results_{words()} {
+        std::iota(source_.data.get(), source_.data.get() + words(), 2e9);
+        std::erase_if(cases_, [&](const bench_case& each) { return strcasestr(each.name.c_str(), chosen.only.c_str()) == nullptr; });
+    }
+
+    void measure(const std::string& flavor, std::vector<row>& rows) {
+        test_window of_host{host_, flavor, words()};
+        test_window of_farside{linked_, flavor, words()};
+        const bool has_farside = of_farside.was_made() && is_served_by_farside(linked_, of_farside);
+        const std::size_t first = rows.size();
+        for (const bench_case& each : cases_) rows.push_back({flavor, each.name, each.in_mean});
+        // The rounds of a case are spread over the whole run, so that each meets the machine's better moments.
+        for (int round = 0; round < chosen_.rounds; ++round) {
+            for (std::size_t index = 0; index < cases_.size(); ++index) {
+                row& result = rows[first + index];
+                if (of_host.was_made()) run_once(cases_[index], host_, of_host, flavor, result.host);
+                if (has_farside) run_once(cases_[index], linked_, of_farside, flavor, result.farside);
+            }
+        }
+    }
+
+private:
+    std::size_t words() const {
+        const std::size_t largest = std::accumulate(chosen_.sizes.begin(), chosen_.sizes.end(), large_bytes,
+                                                    [](auto one, auto other) { return std::max(one, other); });
+        return largest / sizeof(word) + spare_words;
+    }
+
+    void run_once(const bench_case& what, const calls& mpi, test_window& window, const std::string& flavor, timing& best) {
+        trial run{mpi, window, flavor, source_.data.get(), results_.data.get(), rank_, ++seed_};
+        what.run(run);
+        std::array<double, 2> worst{run.ns, run.right ? 0.0 : 1.0};
+        MPI_Allreduce(MPI_IN_PLACE, worst.data(), 2, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
+        best = {std::min(best.best_ns, worst[0]), best.wrong || worst[1] != 0};
+    }
+
+    const options& chosen_;
+    int rank_;
+    heap_words source_;
+    heap_words results_;
+    std::vector<bench_case> cases_ = all_cases(chosen_.sizes);
+    calls host_ = calls::of_host();
+    calls linked_;
+    std::uint64_t seed_ = 0;
+};
+
+int run(const options& chosen) {
+    int rank = 0;
+    int size = 0;
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    if (size != 2) {
+        if (rank == 0) fmt::print(stderr, "farside bench: it needs 2 ranks and has {}. Use mpirun -n 2.\n", size);
+        return 2;
+    }
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);  // Some hosts cannot make every kind of window.
+    session timed{chosen, rank};
+    std::vector<row> rows;
+    for (const std::string& flavor : chosen.flavors) timed.measure(flavor, rows);
+    if (rows.empty()) {
+        if (rank == 0) fmt::print(stderr, "farside bench: no case matches --only.\n");
+        return 2;
+    }
+    if (rank == 0) (chosen.csv ? print_csv : print_table)(rows);
+    return std::any_of(rows.begin(), rows.end(), [](const row& each) { return each.farside.wrong; }) ? 1 : 0;
+}
+
+}  // namespace
+}  // namespace bench
+
+[[gnu::visibility("default")]] int main(int argc, char** argv) {
+    bench::options chosen;
+    if (const auto status = bench::parse(argc, argv, chosen)) return *status;
+    MPI_Init(nullptr, nullptr);
+    const int status = bench::run(chosen);
+    std::fflush(stdout);
+    MPI_Finalize();
+    return status;
+}

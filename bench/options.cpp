@@ -1,0 +1,30 @@
+#include "options.hpp"
+
+#include <CLI/CLI.hpp>
+
+namespace bench {
+
+std::optional<int> parse(int argc, char** argv, options& chosen) {
+    CLI::App app{"Times one-sided calls between two ranks, on the host MPI and on Farside, and checks the data."};
+    app.footer("farside bench also takes --libmpi PATH, the MPI library, if it is not beside the launcher.");
+    app.add_option("--rounds", chosen.rounds, "Rounds of each case; the best counts")
+        ->check(CLI::Range(1, 100000))
+        ->capture_default_str();
+    app.add_option("--flavors", chosen.flavors, "Kinds of window")
+        ->delimiter(',')
+        ->transform(CLI::IsMember(options{}.flavors, CLI::ignore_case));
+    app.add_option("--sizes", chosen.sizes, "Further sizes of put, get and accumulate, such as 256,32KB")
+        ->delimiter(',')
+        ->transform(CLI::AsSizeValue(false))
+        ->check(CLI::Range(8, 1 << 30));
+    app.add_option("--only", chosen.only, "Run the cases whose names contain this text");
+    app.add_flag("--csv", chosen.csv, "Print comma-separated values");
+    try {
+        app.parse(argc, argv);
+    } catch (const CLI::ParseError& failure) {
+        return app.exit(failure);
+    }
+    return std::nullopt;
+}
+
+}  // namespace bench

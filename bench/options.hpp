@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace bench {
+
+struct options {
+    int rounds = 20;
+    std::vector<std::string> flavors{"allocated", "created", "dynamic"};
+    std::vector<std::size_t> sizes{64, 512, 64 << 10, 512 << 10, 16 << 20};
+    std::string only;
+    bool csv = false;
+};
+
+// Returns the exit status if the program should end now.
+std::optional<int> parse(int argc, char** argv, options& chosen);
+
+}  // namespace bench

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <limits>
+#include <string>
+#include <vector>
+
+namespace bench {
+
+struct timing {
+    double best_ns = std::numeric_limits<double>::infinity();
+    bool wrong = false;
+
+    bool is_valid() const { return !wrong && best_ns < std::numeric_limits<double>::infinity(); }
+};
+
+struct row {
+    std::string flavor;
+    std::string name;
+    bool in_mean;
+    timing host{};
+    timing farside{};
+};
+
+void print_table(const std::vector<row>& rows);
+void print_csv(const std::vector<row>& rows);
+
+}  // namespace bench

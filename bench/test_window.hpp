@@ -1,0 +1,67 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdlib>
+#include <memory>
+#include <string>
+
+#include "calls.hpp"
+
+namespace bench {
+
+// Every word holds a whole number, so that sums are exact.
+using word = double;
+
+struct heap_words {
+    explicit heap_words(std::size_t count)
+        : data{static_cast<word*>(std::aligned_alloc(64, (count + 7) / 8 * 64)), std::free} {}
+    std::unique_ptr<word, void (*)(void*)> data;
+};
+
+// A window of two ranks. Created and dynamic ones are on plain heap memory.
+class test_window {
+public:
+    test_window(const calls& mpi, const std::string& flavor, std::size_t words) : mpi_{mpi} {
+        const auto bytes = static_cast<MPI_Aint>(words * sizeof(word));
+        if (flavor == "allocated") {
+            made_ = mpi.Win_allocate(bytes, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &memory, &handle) == MPI_SUCCESS;
+            return;
+        }
+        heap_ = std::make_unique<heap_words>(words);
+        memory = heap_->data.get();
+        if (flavor == "created") {
+            made_ = mpi.Win_create(memory, bytes, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &handle) == MPI_SUCCESS;
+            return;
+        }
+        made_ = attached_ = mpi.Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_WORLD, &handle) == MPI_SUCCESS;
+        if (!made_) return;
+        mpi.Win_attach(handle, memory, bytes);
+        MPI_Aint own = 0;
+        MPI_Get_address(memory, &own);
+        MPI_Allgather(&own, 1, MPI_AINT, bases_.data(), 1, MPI_AINT, MPI_COMM_WORLD);
+    }
+    test_window(const test_window&) = delete;
+    test_window& operator=(const test_window&) = delete;
+    ~test_window() {
+        if (attached_) mpi_.Win_detach(handle, memory);
+        if (made_) mpi_.Win_free(&handle);
+    }
+
+    bool was_made() const { return made_; }
+    MPI_Aint at(int rank, std::size_t index) const {
+        return bases_[static_cast<std::size_t>(rank)] + static_cast<MPI_Aint>(index * sizeof(word));
+    }
+
+    MPI_Win handle = MPI_WIN_NULL;
+    word* memory = nullptr;
+
+private:
+    const calls& mpi_;
+    std::unique_ptr<heap_words> heap_;
+    std::array<MPI_Aint, 2> bases_{};
+    bool made_ = false;
+    bool attached_ = false;
+};
+
+}  // namespace bench

@@ -1,0 +1,40 @@
+add_library(farside_core STATIC
+    base/backoff.cpp base/error.cpp base/fence.cpp base/settings.cpp base/text.cpp
+    data/kernels.cpp data/layout.cpp data/scalar_kernels.cpp
+    transport/shm/arena.cpp transport/shm/arena_view.cpp transport/shm/endpoint.cpp transport/shm/ring.cpp
+    transport/shm/ring_link.cpp
+    agent/action.cpp agent/atomic_domain.cpp agent/executor.cpp agent/progress.cpp agent/requester.cpp
+    engine/attachments.cpp engine/bulk.cpp engine/group.cpp engine/region_set.cpp engine/runtime.cpp
+    engine/target.cpp
+    window/active.cpp window/epoch_lock.cpp window/passive.cpp window/window.cpp)
+target_include_directories(farside_core PUBLIC .)
+target_include_directories(farside_core SYSTEM PUBLIC $<TARGET_PROPERTY:fmt::fmt,INTERFACE_INCLUDE_DIRECTORIES>)
+target_link_libraries(farside_core PUBLIC Threads::Threads)
+# Packing a few scalars into a vector makes later loads of them wait for the store.
+target_compile_options(farside_core PUBLIC -fno-tree-slp-vectorize -fno-plt)
+
+foreach(abi IN LISTS FARSIDE_ABIS)
+    farside_add_module(farside_${abi} "farside_entry_point"
+        mpi/attributes.cpp mpi/basic_types.cpp mpi/blocking.cpp mpi/completion.cpp mpi/datatypes.cpp
+        mpi/device_memory.cpp mpi/entry_points.cpp mpi/epochs.cpp mpi/errors.cpp mpi/flatten.cpp mpi/hints.cpp
+        mpi/host.cpp mpi/lifetime.cpp mpi/memory.cpp mpi/operation.cpp mpi/party.cpp mpi/properties.cpp
+        mpi/requests.cpp mpi/transfers.cpp)
+    target_link_libraries(farside_${abi} PRIVATE farside_core ${abi}::headers)
+endforeach()
+
+farside_add_module(farside_mpi "MPI_*;PMPI_*;MPIX_*;PMPIX_*;mpi_*;pmpi_*;pmpir_*"
+    mpi/preload/host_library.cpp mpi/preload/trampolines.cpp)
+target_include_directories(farside_mpi PRIVATE .)
+target_compile_options(farside_mpi PRIVATE -fno-exceptions)
+if(FARSIDE_SANITIZE)
+    # Shells and launchers load it too, and have no sanitizer runtime.
+    target_compile_options(farside_mpi PRIVATE -fno-sanitize=all)
+    target_link_options(farside_mpi PRIVATE -fno-sanitize=all)
+endif()
+
+add_executable(farside cli/bench.cpp cli/main.cpp cli/run.cpp)
+target_link_libraries(farside PRIVATE farside_core CLI11::CLI11)
+target_compile_definitions(farside PRIVATE
+    FARSIDE_VERSION="${PROJECT_VERSION}" FARSIDE_BIN_TO_LIB="../${FARSIDE_LIBRARY_DIR}")
+set_target_properties(farside PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+install(TARGETS farside DESTINATION bin)

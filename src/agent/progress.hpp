@@ -1,0 +1,98 @@
+#pragma once
+
+#include <pthread.h>
+
+#include <atomic>
+#include <mutex>
+#include <vector>
+
+#include "base/backoff.hpp"
+#include "base/locks.hpp"
+#include "transport/transport.hpp"
+
+namespace farside {
+
+// Work that this process has begun and that must finish even if no caller comes back for it.
+class unattended_work {
+public:
+    // Called by the agent thread about once a millisecond. Returns whether any work is left.
+    virtual bool tick() noexcept = 0;
+
+protected:
+    ~unattended_work() = default;
+};
+
+// Makes sure that requests aimed at this process are served (G6): by callers while they wait, and otherwise
+// by the agent thread. Nobody announces that they are polling. An origin that gets no reply for a few
+// microseconds wakes the agent, and keeps doing so, so no wake-up can be lost.
+class progress {
+public:
+    struct hooks {
+        bool (*assist)() = nullptr;      // Does some work for a peer with an idle core; false if there is none.
+        void (*drive_host)() = nullptr;  // The peer we wait for may be waiting for one of the host's messages.
+    };
+
+    progress(listener& incoming, hooks chores) : incoming_{incoming}, hooks_{chores} {}
+
+    bool serve() { return incoming_.has_requests() && serve_now(); }
+    // For a caller that has nothing else to do. After a request it stays a little, as more usually follow.
+    bool serve_idly();
+
+    template <class Done, class EachRound>
+    void wait_until(Done done, EachRound each_round) {
+        for (backoff pace; !done();) {
+            if (serve() || hooks_.assist()) {
+                if (done()) return;
+                pace.note_work();
+            }
+            if (pace.pause()) {
+                each_round(pace.rounds());
+                hooks_.drive_host();
+            }
+        }
+    }
+    template <class Done>
+    void wait_until(Done done) {
+        wait_until(done, [](std::uint64_t /*round*/) {});
+    }
+
+    // A program may call flush, sync or test in a loop to wait. Such calls count down, and at zero pass time.
+    static bool count_down() {
+        const int left = polls_left_.get() - 1;
+        polls_left_.set(left);
+        return left > 0;
+    }
+    void pass_time();
+
+    void start_agent();
+    void stop_agent();
+    bool has_agent() const { return has_agent_.load(); }
+
+    // The work is ticked whenever there has been traffic, for as long as the process lives.
+    void watch(unattended_work& work);
+    void note_traffic() {
+        if (!traffic_.load(std::memory_order_relaxed)) [[unlikely]] start_ticking();
+    }
+
+private:
+    bool serve_now();
+    void start_ticking();
+    void run_agent();
+    void serve_as_agent();
+    bool tick_all();
+
+    static inline constinit relaxed<int> polls_left_;
+
+    listener& incoming_;
+    hooks hooks_;
+    spin_lock serving_;
+    relaxed<bool> caller_has_served_;
+    std::atomic<bool> traffic_{false};
+    std::atomic<bool> ticking_{false};
+    std::atomic<bool> has_agent_{false};
+    std::mutex lock_;  // Guards the two below.
+    pthread_t agent_{};
+    std::vector<unattended_work*> watched_;
+};
+
+}  // namespace farside

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+
+#include "base/fence.hpp"
+
+namespace farside {
+
+[[gnu::always_inline]] inline void cpu_relax() {
+#ifdef __x86_64__
+    __builtin_ia32_pause();
+#else
+    asm volatile("isb" ::: "memory");
+#endif
+}
+
+// Set once the job has more ranks on this host than cores. Spinning then only delays the awaited rank.
+inline constinit relaxed<bool> host_is_crowded;
+
+// The pace of one wait: it spins, then yields, then sleeps for under a millisecond at a time.
+class backoff {
+public:
+    enum class deepest { yield, sleep };
+
+    explicit backoff(deepest rest = deepest::sleep) : deepest_{rest} {}
+
+    // Waits a moment. Returns true at the end of a round, every few microseconds: the time for chores.
+    bool pause() {
+        if (spins_left_ == 0 || host_is_crowded.get()) {
+            end_round();
+            return true;
+        }
+        --spins_left_;
+        cpu_relax();
+        return false;
+    }
+
+    std::uint64_t rounds() const { return rounds_; }
+    // Work done while waiting suggests that more will come, so the wait goes back to spinning.
+    void note_work() { worked_ = true; }
+
+private:
+    static constexpr unsigned spins_per_round = 64;
+
+    void end_round();
+
+    deepest deepest_;
+    bool worked_ = false;
+    unsigned spins_left_ = spins_per_round;
+    std::uint64_t rounds_ = 0;
+    std::chrono::steady_clock::time_point start_;
+};
+
+}  // namespace farside

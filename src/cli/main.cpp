@@ -1,0 +1,33 @@
+#include <CLI/CLI.hpp>
+#include <cstdio>
+
+#include "cli/commands.hpp"
+
+int main(int argc, char** argv) try {
+    CLI::App app{"Farside serves the one-sided calls of MPI programs.", "farside"};
+    app.set_version_flag("--version", "farside " FARSIDE_VERSION);
+    app.require_subcommand(1);
+
+    CLI::App* run = app.add_subcommand("run", "Run a program on Farside: mpirun -n 4 farside run ./app [ARG...]");
+    CLI::App* bench = app.add_subcommand("bench", "Time Farside beside the host MPI: mpirun -n 2 farside bench");
+    bench->allow_extras()->set_help_flag();
+    std::string library;
+    bench->add_option("--libmpi", library);
+
+    // What follows the program's name is the program's, even where it looks like an option of ours.
+    int own_count = argc;
+    if (argc > 2 && argv[1] == run->get_name()) {
+        own_count = 2;
+        while (own_count < argc && argv[own_count][0] == '-' && argv[own_count - 1] != std::string_view{"--"}) {
+            ++own_count;
+        }
+    }
+    CLI11_PARSE(app, argv[own_count - 1] == std::string_view{"--"} ? own_count - 1 : own_count, argv);
+
+    if (*bench) return farside::cli::bench(library, bench->remaining());
+    if (own_count < argc) return farside::cli::run(argv + own_count);
+    throw std::runtime_error{"name the program to run, as in: mpirun -n 4 farside run ./app"};
+} catch (const std::exception& failure) {
+    std::fprintf(stderr, "farside: %s\n", failure.what());
+    return 2;
+}

@@ -1,0 +1,61 @@
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <system_error>
+
+#include "base/error.hpp"
+#include "base/settings.hpp"
+#include "cli/commands.hpp"
+
+namespace farside::cli {
+namespace {
+
+enum class end { front, back };
+
+void add_to_list(const char* variable, const std::string& entry, end where) {
+    const char* old = std::getenv(variable);
+    std::string list = entry;
+    if (old != nullptr && *old != '\0') {
+        if (text(":{}:", old).find(text(":{}:", entry)) != std::string::npos) return;
+        list = where == end::front ? text("{}:{}", entry, old) : text("{}:{}", old, entry);
+    }
+    setenv(variable, list.c_str(), 1);
+}
+
+}  // namespace
+
+std::filesystem::path installed_library(const std::string& name) {
+    const auto program = std::filesystem::read_symlink("/proc/self/exe");
+    auto path = (program.parent_path() / FARSIDE_BIN_TO_LIB / name).lexically_normal();
+    if (!exists(path)) fail(errc::system, "{} is missing. Build and install Farside again.", in_quotes(path.native()));
+    return path;
+}
+
+int execute(char** command) {
+    execvp(command[0], command);
+    const int cause = errno;
+    announce(text("cannot run {}: {}.", in_quotes(command[0]), std::generic_category().message(cause)));
+    return cause == ENOENT ? 127 : 126;
+}
+
+int run(char** command) {
+    settings::get();  // A mistake is reported now, not at the first window.
+    const std::filesystem::path library = installed_library("libfarside_mpi.so");
+    if (library.native().find_first_of(":;") != std::string::npos) {
+        fail(errc::argument, "the loader cannot take the path {}. Install Farside where it has no colon or semicolon.",
+             in_quotes(library.native()));
+    }
+    // A preloaded profiler stays in front. LD_PRELOAD is split at spaces, and the search path is not.
+    if (library.native().find(' ') == std::string::npos) {
+        add_to_list("LD_PRELOAD", library, end::back);
+    } else {
+        add_to_list("LD_LIBRARY_PATH", library.parent_path(), end::back);
+        add_to_list("LD_PRELOAD", library.filename(), end::back);
+    }
+    // The address sanitizer refuses to come second, for fear of other wrappers of libc. Farside has none.
+    add_to_list("ASAN_OPTIONS", "verify_asan_link_order=0", end::front);
+    return execute(command);
+}
+
+}  // namespace farside::cli

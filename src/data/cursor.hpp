@@ -1,0 +1,121 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+
+#include "data/layout.hpp"
+
+namespace farside {
+
+// Hands out the bytes of a shape in order, in pieces as large as it can. The caller keeps count, and takes
+// no more than there is.
+class cursor {
+public:
+    cursor() = default;
+    cursor(std::uint64_t start, std::size_t bytes) : rest_{start, bytes} {}
+    cursor(std::uint64_t origin, const shape& form)
+        : rest_{origin + static_cast<std::uint64_t>(form.extent.low), form.extent.bytes} {
+        if (form.pattern == nullptr) return;
+        rest_ = form.pattern->pieces().front();
+        rest_.start += origin;
+        if (form.pattern->is_one_piece() && try_repeat(rest_, form.count, form.stride)) return;
+        pattern_ = form.pattern;
+        origin_ = pass_origin_ = origin;
+        stride_ = form.stride;
+    }
+
+    // The next piece, of at most `limit` bytes.
+    piece take(std::size_t limit) {
+        const std::size_t left = left_in_row();
+        if (used_ > 0 || left > limit) return take_from_row(std::min(left, limit), 1);
+        return take_rows(rest_.bytes() <= limit ? rest_.count : limit / left);
+    }
+
+    template <class Visit>
+    void walk(std::size_t bytes, Visit visit) {
+        while (bytes > 0) {
+            const piece next = take(bytes);
+            bytes -= next.bytes();
+            visit(next);
+        }
+    }
+
+    // Takes as many bytes as `theirs` has, and calls visit(part of theirs, part of ours) for parts whose
+    // rows correspond.
+    template <class Visit>
+    void match(piece theirs, Visit visit) {
+        while (theirs.count > 0) {
+            std::size_t rows = 1;
+            if (left_in_row() >= theirs.block) {
+                const piece ours = take_like(theirs);
+                rows = ours.count;
+                visit(piece{theirs.start, theirs.block, rows, theirs.stride}, ours);
+            } else {
+                std::uint64_t start = theirs.start;
+                walk(theirs.block, [&](const piece& ours) {
+                    visit(piece{start, ours.block, ours.count, static_cast<std::int64_t>(ours.block)}, ours);
+                    start += ours.bytes();
+                });
+            }
+            theirs.drop_rows(rows);
+        }
+    }
+
+private:
+    std::size_t left_in_row() {
+        if (rest_.count == 0) load_next_piece();
+        return rest_.block - used_;
+    }
+
+    piece take_like(const piece& model) {
+        if (used_ == 0 && rest_.block == model.block) return take_rows(std::min(model.count, rest_.count));
+        const std::size_t left = rest_.block - used_;
+        return take_from_row(model.block, model.bytes() <= left ? model.count : left / model.block);
+    }
+
+    piece take_rows(std::size_t rows) {
+        const piece taken{rest_.start, rest_.block, rows, rest_.stride};
+        rest_.drop_rows(rows);
+        return taken;
+    }
+
+    piece take_from_row(std::size_t block, std::size_t count) {
+        const piece taken{rest_.start + used_, block, count, static_cast<std::int64_t>(block)};
+        used_ += taken.bytes();
+        if (used_ == rest_.block) {
+            used_ = 0;
+            rest_.drop_rows(1);
+        }
+        return taken;
+    }
+
+    void load_next_piece() {
+        if (++index_ == pattern_->pieces().size()) begin_next_pass();
+        rest_ = pattern_->pieces()[index_];
+        rest_.start += pass_origin_;
+    }
+
+    // A pass is one run through the pieces. Its number holds the index of every loop as a digit.
+    void begin_next_pass() {
+        index_ = 0;
+        pass_origin_ = origin_;
+        std::size_t digits = ++pass_;
+        for (const layout::loop& each : pattern_->loops()) {
+            pass_origin_ += digits % each.count * static_cast<std::uint64_t>(each.stride);
+            digits /= each.count;
+        }
+        pass_origin_ += digits * static_cast<std::uint64_t>(stride_);
+    }
+
+    piece rest_;
+    std::size_t used_ = 0;  // Of the first row of rest_.
+    const layout* pattern_ = nullptr;
+    std::size_t index_ = 0;
+    std::size_t pass_ = 0;
+    std::uint64_t origin_ = 0;
+    std::uint64_t pass_origin_ = 0;
+    std::int64_t stride_ = 0;
+};
+
+}  // namespace farside

@@ -1,0 +1,109 @@
+#include "data/layout.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.hpp"
+#include "data/cursor.hpp"
+
+namespace farside {
+namespace {
+
+[[noreturn]] void fail_too_large() {
+    fail(errc::count, "the count and datatype reach past 2^63 bytes. Check both.");
+}
+
+std::int64_t checked_sum(std::int64_t left, std::int64_t right) {
+    std::int64_t sum = 0;
+    if (__builtin_add_overflow(left, right, &sum)) fail_too_large();
+    return sum;
+}
+
+}  // namespace
+
+std::int64_t checked_product(std::int64_t left, std::int64_t right) {
+    std::int64_t product = 0;
+    if (__builtin_mul_overflow(left, right, &product)) fail_too_large();
+    return product;
+}
+
+footprint footprint::repeated(std::size_t count, std::int64_t stride) const {
+    if (count == 0 || bytes == 0) return {};
+    const auto times = static_cast<std::int64_t>(count);
+    const std::int64_t last = checked_product(times - 1, stride);
+    return {static_cast<std::size_t>(checked_product(times, static_cast<std::int64_t>(bytes))),
+            checked_sum(low, std::min<std::int64_t>(last, 0)), checked_sum(high, std::max<std::int64_t>(last, 0))};
+}
+
+footprint footprint::shifted(std::int64_t distance) const {
+    if (bytes == 0) return {};
+    return {bytes, checked_sum(low, distance), checked_sum(high, distance)};
+}
+
+layout::layout(std::size_t bytes) : extent_{shape::contiguous(bytes).extent} {
+    if (bytes > 0) pieces_.push_back({0, bytes});
+}
+
+layout& layout::repeat(std::size_t count, std::int64_t stride) {
+    extent_ = extent_.repeated(count, stride);
+    if (extent_.bytes == 0) return *this = layout{};
+    if (count > 1 && !(is_one_piece() && try_repeat(pieces_.front(), count, stride))) {
+        loops_.push_back({count, stride});
+    }
+    return *this;
+}
+
+layout& layout::shift(std::int64_t distance) {
+    extent_ = extent_.shifted(distance);
+    for (piece& each : pieces_) each.start += static_cast<std::uint64_t>(distance);
+    return *this;
+}
+
+layout& layout::append(const layout& part, std::int64_t offset, std::size_t count, std::int64_t stride) {
+    const shape copies = shape::of(part, count, stride);
+    const footprint added = copies.extent.shifted(offset);
+    if (added.bytes == 0) return *this;
+    if (extent_.bytes == 0) return (*this = part).repeat(count, stride).shift(offset);
+
+    unroll();
+    extent_ = {static_cast<std::size_t>(
+                   checked_sum(static_cast<std::int64_t>(extent_.bytes), static_cast<std::int64_t>(added.bytes))),
+               std::min(extent_.low, added.low), std::max(extent_.high, added.high)};
+    cursor{static_cast<std::uint64_t>(offset), copies}.walk(added.bytes, [&](const piece& next) { push(next); });
+    return *this;
+}
+
+void layout::unroll() {
+    if (loops_.empty()) return;
+    const layout rolled = std::exchange(*this, {});
+    extent_ = rolled.extent_;
+    cursor{0, shape::of(rolled, 1, 0)}.walk(extent_.bytes, [&](const piece& next) { push(next); });
+}
+
+void layout::push(const piece& next) {
+    if (!pieces_.empty() && next.count == 1) {
+        piece& last = pieces_.back();
+        if (last.count == 1 && next.start == last.start + last.block) {
+            last.block += next.block;
+            return;
+        }
+        if (last.count == 1) last.stride = static_cast<std::int64_t>(next.start - last.start);
+        if (next.block == last.block && next.start == last.row(last.count)) {
+            ++last.count;
+            return;
+        }
+    }
+    pieces_.push_back(next);
+}
+
+shape shape::of(const layout& pattern, std::size_t count, std::int64_t stride) {
+    const footprint extent = pattern.extent().repeated(count, stride);
+    if (extent.bytes == 0) return {};
+    if (pattern.is_one_piece()) {
+        piece whole = pattern.pieces().front();
+        if (try_repeat(whole, count, stride) && whole.count == 1) return {extent};
+    }
+    return {extent, &pattern, count, stride};
+}
+
+}  // namespace farside

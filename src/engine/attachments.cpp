@@ -1,0 +1,95 @@
+#include "engine/attachments.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+
+namespace farside {
+
+bool attachment_list::covers(shm::arena_view& owner, const piece& addresses) const {
+    attachment known;
+    for (std::size_t row = 0; row < addresses.count; ++row) {
+        std::uint64_t start = addresses.row(row);
+        std::uint64_t bytes = addresses.block;
+        while (!fits(start - known.start, bytes, known.size)) {
+            known = at_or_before(owner, start);
+            if (start - known.start >= known.size) return false;
+            const std::uint64_t covered = std::min(bytes, known.start + known.size - start);
+            start += covered;
+            bytes -= covered;
+        }
+    }
+    return true;
+}
+
+template <class Change>
+void attachments::edit(Change change) {
+    const std::uint64_t before = list_.version.load(std::memory_order_relaxed);
+    list_.version.store(before + 1, std::memory_order_relaxed);
+    // Pairs with the fence in at_or_before(): a reader that sees any of the change sees the odd version.
+    fence(std::memory_order_release);
+    change();
+    list_.count.store(count_, std::memory_order_release);
+    list_.version.store(before + 2, std::memory_order_release);
+}
+
+std::size_t attachments::position_of(std::uint64_t start) const {
+    const auto* found = std::partition_point(entries(), entries() + count_,
+                                             [&](const auto& each) { return each.read().start < start; });
+    return static_cast<std::size_t>(found - entries());
+}
+
+void attachments::grow() {
+    const std::size_t capacity = std::max<std::size_t>(2 * capacity_, 8);
+    shm::arena::block array = arena_.allocate(capacity * sizeof(attachment_list::entry));
+    auto* copies = reinterpret_cast<attachment_list::entry*>(array.get());
+    for (std::size_t index = 0; index < count_; ++index) copies[index].write(entries()[index].read());
+    edit([&] { list_.entries.store(arena_.locate(copies, 1), std::memory_order_relaxed); });
+    // A reader may still be in the old array, so it is kept as it is. All of them take less than the new one.
+    outgrown_.push_back(std::exchange(array_, std::move(array)));
+    capacity_ = capacity;
+}
+
+void attachments::attach(std::uint64_t start, std::uint64_t size) {
+    const std::lock_guard guard{lock_};
+    if (size == 0) {
+        empty_.insert(start);
+        return;
+    }
+    if (start + size < start) fail(errc::size, "{} bytes at {:#x} run past the last address.", size, start);
+    const std::size_t position = position_of(start);
+    for (std::size_t index = position == 0 ? 0 : position - 1; index < std::min(position + 1, count_); ++index) {
+        const attachment other = entries()[index].read();
+        if (start < other.start + other.size && other.start < start + size) {
+            fail(errc::attach, "{} bytes at {:#x} overlap the {} attached at {:#x}. Detach those first.", size,
+                 start, other.size, other.start);
+        }
+    }
+    if (count_ == capacity_) grow();
+    edit([&] {
+        for (std::size_t index = count_++; index > position; --index) {
+            entries()[index].write(entries()[index - 1].read());
+        }
+        entries()[position].write({start, size, arena_.locate(pointer_to(start), size)});
+    });
+}
+
+void attachments::detach(std::uint64_t start) {
+    const std::lock_guard guard{lock_};
+    if (const auto empty = empty_.find(start); empty != empty_.end()) {
+        empty_.erase(empty);
+        return;
+    }
+    const std::size_t position = position_of(start);
+    if (position == count_ || entries()[position].read().start != start) {
+        fail(errc::base, "nothing is attached at {:#x}. Pass the address that was attached.", start);
+    }
+    edit([&] {
+        for (std::size_t index = position + 1; index < count_; ++index) {
+            entries()[index - 1].write(entries()[index].read());
+        }
+        --count_;
+    });
+}
+
+}  // namespace farside

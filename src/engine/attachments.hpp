@@ -1,0 +1,97 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+#include <unordered_set>
+#include <vector>
+
+#include "agent/executor.hpp"
+#include "base/backoff.hpp"
+#include "transport/shm/arena.hpp"
+
+namespace farside {
+
+// A range of addresses attached to a dynamic window.
+struct attachment {
+    std::uint64_t start = 0;
+    std::uint64_t size = 0;
+    shm::place mapped_at = shm::place::nowhere;
+};
+
+// A rank's attachments, sorted, in its arena. Origins search them there, under a sequence lock, so that
+// attaching stays local and a bad address is refused by the call that names it.
+struct alignas(cache_line) attachment_list {
+    struct entry {
+        std::atomic<std::uint64_t> start;
+        std::atomic<std::uint64_t> size;
+        std::atomic<shm::place> mapped_at;
+
+        attachment read() const {
+            return {start.load(std::memory_order_relaxed), size.load(std::memory_order_relaxed),
+                    mapped_at.load(std::memory_order_relaxed)};
+        }
+        void write(const attachment& value) {
+            start.store(value.start, std::memory_order_relaxed);
+            size.store(value.size, std::memory_order_relaxed);
+            mapped_at.store(value.mapped_at, std::memory_order_relaxed);
+        }
+    };
+
+    std::atomic<std::uint64_t> version;  // Odd while the owner changes the list.
+    std::atomic<shm::place> entries;
+    std::atomic<std::uint64_t> count;
+
+    // The last attachment that starts at or before the address; an empty one if there is none.
+    attachment at_or_before(shm::arena_view& owner, std::uint64_t address) const {
+        for (backoff pace;; pace.pause()) {
+            // The acquires pair with the releases in attachments::edit().
+            const std::uint64_t before = version.load(std::memory_order_acquire);
+            // The count is read first: the array never shrinks, and grows before the count does.
+            std::uint64_t left = count.load(std::memory_order_acquire);
+            attachment found;
+            if (left > 0) {
+                const entry* first = owner.resolve<entry>(entries.load(std::memory_order_relaxed));
+                for (; left > 1; left -= left / 2) {
+                    if (first[left / 2].start.load(std::memory_order_relaxed) <= address) first += left / 2;
+                }
+                found = first->read();
+            }
+            fence(std::memory_order_acquire);
+            if (before % 2 == 0 && version.load(std::memory_order_relaxed) == before) [[likely]] {
+                return found.start <= address ? found : attachment{};
+            }
+        }
+    }
+
+    // Rows may lie in different attachments, and may run from one into the next.
+    bool covers(shm::arena_view& owner, const piece& addresses) const;
+};
+
+// The owner's side of an attachment_list.
+class attachments final : public region_map {
+public:
+    explicit attachments(attachment_list& list) : list_{list} {}
+
+    void attach(std::uint64_t start, std::uint64_t size);
+    void detach(std::uint64_t start);
+    bool covers(const piece& addresses) const override { return list_.covers(arena_.view(), addresses); }
+
+private:
+    attachment_list::entry* entries() const { return reinterpret_cast<attachment_list::entry*>(array_.get()); }
+    std::size_t position_of(std::uint64_t start) const;
+    void grow();
+    template <class Change>
+    void edit(Change change);
+
+    attachment_list& list_;
+    shm::arena& arena_ = shm::arena::instance();
+    std::mutex lock_;
+    shm::arena::block array_;
+    std::vector<shm::arena::block> outgrown_;
+    std::size_t capacity_ = 0;
+    std::size_t count_ = 0;
+    std::unordered_multiset<std::uint64_t> empty_;  // They cover nothing, and may share a start with others.
+};
+
+}  // namespace farside

@@ -1,0 +1,207 @@
+#include "engine/bulk.hpp"
+
+#include <algorithm>
+#include <memory>
+#include <optional>
+
+#include "agent/executor.hpp"
+#include "base/error.hpp"
+#include "engine/runtime.hpp"
+
+namespace farside {
+namespace {
+
+// Holds the elements of any granule.
+struct bounce_buffer {
+    static constexpr std::size_t capacity = atomic_domain::granule + cache_line;
+    alignas(cache_line) std::array<std::byte, capacity> bytes;
+};
+
+std::size_t unit_of(const bulk_transfer& whole) { return round_down(16 * kib, whole.what.item.size()); }
+
+std::uint32_t units_in(const bulk_transfer& whole) {
+    return static_cast<std::uint32_t>((whole.bytes + unit_of(whole) - 1) / unit_of(whole));
+}
+
+bulk_transfer slice(bulk_transfer whole, std::uint64_t skipped, std::uint64_t bytes) {
+    whole.offset += skipped;
+    whole.source += skipped;
+    whole.result += skipped;
+    whole.bytes = std::min(bytes, whole.bytes - skipped);
+    return whole;
+}
+
+bulk_transfer slice(const bulk_transfer& whole, bulk_job::range units) {
+    return slice(whole, units.front * unit_of(whole), (units.back - units.front) * unit_of(whole));
+}
+
+// Claims shrink with what is left, so that system calls are few and both sides finish together.
+std::uint32_t claim_size(bulk_job::range left, std::uint32_t divisor) {
+    constexpr std::uint32_t least = 2;
+    constexpr std::uint32_t most = 32;
+    return std::min(left.back - left.front, std::clamp((left.back - left.front) / divisor, least, most));
+}
+
+// The origin's hold on the target's job, or on a private one if someone else has that.
+class invitation {
+public:
+    invitation(peer& target, const bulk_transfer& transfer) : units_{units_in(transfer)} {
+        std::uint64_t vacant = 0;
+        // Pairs with the release in the destructor.
+        if (!host_is_crowded.get() && target.line().declared().has_put_and_get &&
+            target.job().origin.compare_exchange_strong(vacant, runtime::get().id(), std::memory_order_acquire)) {
+            job_ = &target.job();
+        }
+        job_->transfer = transfer;
+        job_->helped.store(0, std::memory_order_relaxed);
+        job_->helper_gave_up.store(false, std::memory_order_relaxed);
+        job_->unclaimed.store({0, units_}, std::memory_order_release);
+    }
+    invitation(const invitation&) = delete;
+    invitation& operator=(const invitation&) = delete;
+
+    ~invitation() {
+        while (claim()) {  // After a failure, the helper must still leave the caller's buffers.
+        }
+        job_->origin.store(0, std::memory_order_release);
+    }
+
+    // Returns nothing once the helper has finished all the rest.
+    std::optional<bulk_job::range> claim() {
+        for (backoff pace;;) {
+            bulk_job::range left = job_->unclaimed.load(std::memory_order_relaxed);
+            const std::uint32_t front = left.front + claim_size(left, 3);
+            if (front == left.front) {
+                if (job_->helped.load(std::memory_order_acquire) == units_ - left.back) return std::nullopt;
+                pace.pause();
+            } else if (job_->unclaimed.compare_exchange_weak(left, {front, left.back})) {
+                return bulk_job::range{left.front, front};
+            }
+        }
+    }
+
+    // What the helper claimed and could not do.
+    bulk_transfer given_up() const {
+        return job_->helper_gave_up.load(std::memory_order_relaxed) ? job_->given_up : bulk_transfer{};
+    }
+
+private:
+    std::uint32_t units_;
+    bulk_job alone_{};
+    bulk_job* job_ = &alone_;
+};
+
+// Calls step() on parts that each need at most one stripe. Returns what is left if a step returns false.
+template <class Step>
+bulk_transfer in_granules(bulk_transfer rest, Step step) {
+    while (rest.bytes > 0) {
+        const std::uint64_t bytes =
+            rest.what.is_atomic() ? round_up(left_in_granule(rest.offset), rest.what.item.size()) : rest.bytes;
+        const bulk_transfer part = slice(rest, 0, bytes);
+        if (!step(part)) break;
+        rest = slice(rest, part.bytes, rest.bytes);
+    }
+    return rest;
+}
+
+// The two steps below return false, with the target's memory as it was, if the system refuses a copy.
+
+bool step_as_origin(link& target, const local_region& theirs, const bulk_transfer& part, bounce_buffer& bounce) {
+    const std::uint64_t there = theirs.base + part.offset;
+    const std::span source{pointer_to(part.source), part.bytes};
+    stripe_holder holder;
+    if (part.what.is_atomic()) holder.hold(theirs.domain, part.offset);
+    if (!part.what.writes()) return target.get(there, {pointer_to(part.result), part.bytes});
+    if (part.what.op == reduction::replace && !part.what.fetches()) return target.put(there, source);
+
+    const std::span copy{bounce.bytes.data(), part.bytes};
+    if (!target.get(there, copy)) return false;
+    update_held(part.what, copy.data(), copy.size(), source.data(), pointer_to(part.result));
+    return target.put(there, copy);
+}
+
+bool step_as_helper(link& origin, const local_region& own, bulk_transfer part, bounce_buffer& bounce) try {
+    const std::span there{pointer_to(own.base + part.offset), part.bytes};
+    if (part.what.code == opcode::put) return origin.get(part.source, there);
+    if (part.what.code == opcode::get) return origin.put(part.result, there);
+
+    const bool in_place =
+        part.what.op == reduction::replace && !part.what.fetches() && !own.scalars_are_stored_whole;
+    const std::span source{bounce.bytes.data(), part.bytes};
+    if (part.what.writes() && !in_place && !origin.get(part.source, source)) return false;
+    stripe_holder holder;
+    holder.hold(own.domain, part.offset);
+    if (in_place) return origin.get(part.source, there);
+    if (part.what.fetches() && !origin.put(part.result, there)) return false;
+    part.what.code = opcode::accumulate;
+    update_held(part.what, there.data(), there.size(), source.data(), nullptr);
+    return true;
+} catch (const error&) {
+    return false;  // The origin meets the same fault, and has a caller to tell.
+}
+
+template <class DoPart>
+void share(peer& target, const bulk_transfer& whole, DoPart do_part) {
+    invitation job{target, whole};
+    while (const auto units = job.claim()) do_part(slice(whole, *units));
+    if (const bulk_transfer left = job.given_up(); left.bytes > 0) do_part(left);
+}
+
+[[gnu::noinline]] bool help(bulk_job& job) {
+    struct helper {
+        spin_lock busy;
+        bounce_buffer bounce;
+    };
+    auto& only = immortal<helper>();
+    const std::unique_lock guard{only.busy, std::try_to_lock};
+    if (!guard || job.helper_gave_up.load(std::memory_order_relaxed)) return false;
+    bulk_job::range left = job.unclaimed.load(std::memory_order_relaxed);
+    // The helper copies through the kernel, which may be several times slower than the origin's way.
+    const bulk_job::range units{left.back - claim_size(left, 5), left.back};
+    if (units.front == units.back || !job.unclaimed.compare_exchange_strong(left, {left.front, units.front})) {
+        return false;
+    }
+
+    link& origin = runtime::get().known(job.origin.load(std::memory_order_relaxed)).line();
+    const local_region& own = exposure::find(job.transfer.region)->memory();
+    const bulk_transfer undone = in_granules(slice(job.transfer, units), [&](const bulk_transfer& part) {
+        return step_as_helper(origin, own, part, only.bounce);
+    });
+    if (undone.bytes > 0) {
+        job.given_up = undone;
+        job.helper_gave_up.store(true, std::memory_order_relaxed);
+    }
+    job.helped.fetch_add(units.back - units.front);
+    return true;
+}
+
+}  // namespace
+
+void bulk_to_mapped(peer& target, const local_region& mapping, const bulk_transfer& transfer) {
+    share(target, transfer, [&](const bulk_transfer& part) {
+        stripe_holder holder;
+        perform(holder, mapping, part.what, part.offset, part.bytes, pointer_to(part.source),
+                pointer_to(part.result));
+    });
+}
+
+void bulk_to_private(peer& target, const local_region& theirs, const bulk_transfer& transfer) {
+    // The copies below would overtake what is still in the ring.
+    if (requester* earlier = target.requests_made()) earlier->complete();
+    const auto bounce = std::make_unique_for_overwrite<bounce_buffer>();
+    share(target, transfer, [&](const bulk_transfer& claimed) {
+        const bulk_transfer left = in_granules(
+            claimed, [&](const bulk_transfer& part) { return step_as_origin(target.line(), theirs, part, *bounce); });
+        if (left.bytes == 0) return;
+        target.requests().wait(target.requests().issue(left.what, left.region, left.offset, left.bytes,
+                                                       pointer_to(left.source), pointer_to(left.result)));
+    });
+}
+
+bool assist_with_bulk() {
+    bulk_job& job = runtime::get().job();
+    const bulk_job::range left = job.unclaimed.load(std::memory_order_relaxed);
+    return left.front != left.back && help(job);
+}
+
+}  // namespace farside

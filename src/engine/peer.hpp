@@ -1,0 +1,65 @@
+#pragma once
+
+#include <sched.h>
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+
+#include "agent/requester.hpp"
+#include "transport/shm/endpoint.hpp"
+
+namespace farside {
+
+struct bulk_job;
+
+// What processes tell each other when they first meet.
+struct introduction {
+    std::uint64_t host = 0;  // A hash of the host name.
+    shm::address address;
+    shm::place job_place = shm::place::nowhere;
+    shm::place cores_place = shm::place::nowhere;  // Of the cpu_set_t that it may run on.
+    bool can_fence_host = false;
+    bool concurrent = false;
+};
+
+// Another process, or this one. Peers live as long as the process.
+class peer {
+public:
+    // Throws if there is no route to it.
+    peer(const introduction& who, shm::endpoint& transport, progress& waiting)
+        : memory_{transport.memory_of(who.address.name)},
+          link_{transport.link_to(who.address)},
+          job_{*memory_.resolve<bulk_job>(who.job_place)},
+          progress_{waiting} {}
+
+    shm::arena_view& memory() { return memory_; }
+    link& line() { return *link_; }
+    bulk_job& job() { return job_; }
+
+    // Null until something has been asked of it. The acquire pairs with the release in connect().
+    requester* requests_made() { return requester_.load(std::memory_order_acquire); }
+    requester& requests() {
+        requester* made = requests_made();
+        return made != nullptr ? *made : connect();
+    }
+
+private:
+    [[gnu::cold, gnu::noinline]] requester& connect() {
+        const std::lock_guard guard{connecting_};
+        if (requests_made() == nullptr) {
+            requester_.store(new requester{*link_, progress_}, std::memory_order_release);
+        }
+        return *requests_made();
+    }
+
+    std::atomic<requester*> requester_{nullptr};
+    shm::arena_view& memory_;
+    std::unique_ptr<link> link_;
+    bulk_job& job_;
+    progress& progress_;
+    std::mutex connecting_;
+};
+
+}  // namespace farside

@@ -1,0 +1,209 @@
+#include "engine/region_set.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace farside {
+namespace {
+
+// A rank's control block in its arena: the list, then the stripes, then the words.
+constexpr std::size_t stripes_offset = sizeof(attachment_list);
+constexpr std::size_t words_offset(std::size_t stripes) { return stripes_offset + stripes * sizeof(stripe); }
+
+std::uint32_t stripes_for(region_kind kind, std::uint64_t size) {
+    const std::uint64_t granules = size / atomic_domain::granule + 1;
+    if (kind == region_kind::dynamic || granules > atomic_domain::max_stripes) return atomic_domain::max_stripes;
+    return std::bit_ceil(static_cast<std::uint32_t>(granules));
+}
+
+template <class Step>
+void attempt(std::optional<error>& failure, Step step) {
+    try {
+        if (!failure) step();
+    } catch (const std::exception&) {
+        failure = current_error();
+    }
+}
+
+errc code_of(const std::optional<error>& failure) { return failure ? failure->code() : errc::none; }
+
+struct extent_request {
+    std::uint64_t size;
+    bool may_be_apart;
+    errc failure;
+};
+
+}  // namespace
+
+// What each rank tells the others.
+struct region_set::card {
+    std::uint64_t size = 0;
+    std::uint64_t unit = 1;
+    std::uint64_t address = 0;
+    shm::place data = shm::place::nowhere;
+    shm::place control = shm::place::nowhere;
+    region_key key{};
+    errc failure = errc::none;
+    obstacle objection = obstacle::none;
+    bool is_private = false;
+    bool has_agent = false;
+    bool in_new_segment = false;
+};
+
+void fail_together(const std::optional<error>& own, errc others, int failed_rank) {
+    if (own) throw error{*own};
+    fail(others, "rank {} failed in this collective call. See its error for the cause.", failed_rank);
+}
+
+region_set::region_set(std::shared_ptr<group> members, collectives& together, region_request request,
+                       std::size_t word_count)
+    : size_{members->size()}, rank_{members->rank()}, members_{std::move(members)} {
+    const auto fail_if_any = [&](const auto& all, auto failure_of) {
+        for (int rank = 0; rank < size_; ++rank) {
+            const errc code = failure_of(all[static_cast<std::size_t>(rank)]);
+            if (code != errc::none) fail_together(request.failure, code, rank);
+        }
+    };
+
+    const card own = prepare(together, request, word_count);
+    const std::vector<card> cards = together.gather(own);
+    fail_if_any(cards, [](const card& each) { return each.failure; });
+    bool needs_mapping = false;
+    bool lacks_agent = false;
+    for (const card& each : cards) {
+        if (each.objection != obstacle::none) throw declined{each.objection};
+        uses_requests_ |= each.is_private && size_ > 1;
+        needs_mapping |= each.in_new_segment;
+        lacks_agent |= !each.has_agent;
+    }
+
+    // Mapping and starting a thread can fail, and only then is a second round needed to agree on the outcome.
+    if (!needs_mapping && !(uses_requests_ && lacks_agent)) {
+        connect(cards, request.kind);
+        return;
+    }
+    attempt(request.failure, [&] {
+        connect(cards, request.kind);
+        if (uses_requests_) runtime::get().waiting().start_agent();
+    });
+    fail_if_any(together.gather(code_of(request.failure)), [](errc code) { return code; });
+    members_->note_mapped(own.control);
+    members_->note_mapped(own.data);
+}
+
+region_set::card region_set::prepare(collectives& together, region_request& request, std::size_t word_count) {
+    card own{.size = request.size, .unit = request.unit, .objection = request.objection};
+    if (request.kind == region_kind::contiguous) allocate_contiguous(together, request);
+    attempt(request.failure, [&] {
+        targets_ = std::make_unique<target[]>(static_cast<std::size_t>(size_));
+        requested_ = std::make_unique_for_overwrite<requester*[]>(static_cast<std::size_t>(size_));
+        if (request.kind == region_kind::allocated) {
+            data_ = shm::arena::instance().allocate(request.size, request.alignment);
+            request.base = data_.get();
+        }
+        expose(request, word_count, own);
+    });
+    own.failure = code_of(request.failure);
+    return own;
+}
+
+// Rank 0 allocates for all. Afterwards the request is for memory that happens to lie in its arena.
+void region_set::allocate_contiguous(collectives& together, region_request& request) {
+    const auto all = together.gather(extent_request{request.size, request.may_be_apart, code_of(request.failure)});
+    if (std::any_of(all.begin(), all.end(), [](const auto& each) { return each.failure != errc::none; })) return;
+    if (std::all_of(all.begin(), all.end(), [](const auto& each) { return each.may_be_apart; })) {
+        request.kind = region_kind::allocated;
+        return;
+    }
+    std::uint64_t total = 0;
+    std::uint64_t own_offset = 0;
+    for (int rank = 0; rank < size_; ++rank) {
+        if (rank == rank_) own_offset = total;
+        if (__builtin_add_overflow(total, all[static_cast<std::size_t>(rank)].size, &total)) total = ~std::uint64_t{0};
+    }
+    shm::place first = shm::place::nowhere;
+    attempt(request.failure, [&] {
+        if (rank_ != 0) return;
+        data_ = shm::arena::instance().allocate(total, request.alignment);
+        first = shm::arena::instance().locate(data_.get(), total);
+    });
+    first = together.gather(first).front();
+    if (first == shm::place::nowhere) return;
+    attempt(request.failure, [&] { request.base = members_->member(0).memory().resolve(first + own_offset); });
+}
+
+void region_set::expose(const region_request& request, std::size_t word_count, card& own) {
+    shm::arena& arena = shm::arena::instance();
+    const bool is_dynamic = request.kind == region_kind::dynamic;
+    const std::uint32_t stripes = stripes_for(request.kind, request.size);
+    control_ = arena.allocate(words_offset(stripes) + word_count * sizeof(std::uint64_t));
+    if (is_dynamic) attachments_.emplace(*reinterpret_cast<attachment_list*>(control_.get()));
+
+    own.address = address_of(request.base);
+    own.control = arena.locate(control_.get(), 1);
+    own.data = arena.locate(request.base, request.size);
+    own.is_private = is_dynamic || (request.kind == region_kind::given && own.size > 0 && own.data == shm::place::nowhere);
+    own.has_agent = runtime::get().waiting().has_agent();
+    own.in_new_segment = !members_->has_mapped(own.control) || !members_->has_mapped(own.data);
+
+    const atomic_domain domain{.stripes = reinterpret_cast<stripe*>(control_.get() + stripes_offset),
+                               .mask = stripes - 1};
+    auto* words = reinterpret_cast<std::atomic<std::uint64_t>*>(control_.get() + words_offset(stripes));
+    exposure_.emplace(local_region{own.address, domain, !own.is_private}, own.size, own_attachments(),
+                      std::span{words, word_count});
+    own.key = exposure_->key();
+    // Pairs with the acquire in execute(), which then sees what the caller has stored in the region.
+    fence(std::memory_order_release);
+}
+
+void region_set::connect(const std::vector<card>& cards, region_kind kind) {
+    const bool may_be_favoured = members_->all_can_fence_host() && !callers_are_concurrent.get();
+    const std::uint64_t token =
+        may_be_favoured ? runtime::get().id() >> stripe::generation_bits | 1 : atomic_domain::never_favoured;
+    std::uint64_t next_contiguous = cards[static_cast<std::size_t>(rank_)].address;
+    for (int rank = 0; rank < rank_; ++rank) next_contiguous -= cards[static_cast<std::size_t>(rank)].size;
+
+    for (int rank = 0; rank < size_; ++rank) {
+        const card& theirs = cards[static_cast<std::size_t>(rank)];
+        target& entry = targets_[static_cast<std::size_t>(rank)];
+        entry.owner = &members_->member(rank);
+        entry.is_self = rank == rank_;
+        entry.size = theirs.size;
+        entry.unit = theirs.unit;
+        entry.key = theirs.key;
+
+        std::byte* control = entry.owner->memory().resolve(theirs.control);
+        const std::uint32_t stripes = stripes_for(kind, theirs.size);
+        entry.memory = {theirs.address,
+                        {reinterpret_cast<stripe*>(control + stripes_offset), token, stripes - 1},
+                        !theirs.is_private};
+        entry.words = reinterpret_cast<std::atomic<std::uint64_t>*>(control + words_offset(stripes));
+        if (kind == region_kind::dynamic) entry.attached = reinterpret_cast<attachment_list*>(control);
+
+        if (kind == region_kind::contiguous) {
+            entry.memory.base = std::exchange(next_contiguous, next_contiguous + theirs.size);
+        } else if (theirs.data != shm::place::nowhere) {
+            entry.memory.base = address_of(entry.owner->memory().resolve(theirs.data));
+        }
+        if (!theirs.is_private || entry.is_self) entry.mapped_size = theirs.size;
+    }
+}
+
+void region_set::add_requested(int rank) {
+    target& entry = targets_[static_cast<std::size_t>(rank)];
+    const std::lock_guard guard{requested_lock_};
+    if (entry.has_requests.load(std::memory_order_acquire)) return;
+    const std::size_t count = requested_count_.load(std::memory_order_relaxed);
+    requested_[count] = &entry.owner->requests();
+    requested_count_.store(count + 1, std::memory_order_release);
+    entry.has_requests.store(true, std::memory_order_release);
+}
+
+void region_set::signal(int rank, std::size_t word, std::uint64_t value) const {
+    const target& to = (*this)[rank];
+    requester* requests = requests_to(rank);
+    if (requests != nullptr && requests->signal_if_busy(to.key, word, value)) return;
+    to.words[word].store(value, std::memory_order_release);  // Pairs with the acquire of whoever awaits the word.
+}
+
+}  // namespace farside

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <sched.h>
+
+#include <cstdint>
+#include <mutex>
+#include <unordered_map>
+
+#include "agent/progress.hpp"
+#include "engine/peer.hpp"
+
+namespace farside {
+
+// What all windows of a process share. It starts with the first, and lasts as long as the process.
+class runtime {
+public:
+    struct options {
+        bool concurrent = false;      // Whether several threads may call at once.
+        void (*drive_host)() = [] {};  // Called now and then by waiting callers, never by the agent.
+    };
+
+    // The first call that succeeds sets the options.
+    static runtime& start(const options& chosen);
+    static bool started() { return instance_.load(std::memory_order_acquire) != nullptr; }
+    // Pairs with the release in start().
+    static runtime& get() { return *instance_.load(std::memory_order_acquire); }
+
+    const introduction& self() const { return self_; }
+    std::uint64_t id() const { return self_.address.name.process_id; }
+    progress& waiting() { return progress_; }
+    bulk_job& job() { return job_; }
+
+    // Throws if there is no route to the process.
+    peer& meet(const introduction& who);
+    peer& known(std::uint64_t process_id);
+
+private:
+    explicit runtime(const options& chosen);
+
+    static inline constinit std::atomic<runtime*> instance_{nullptr};
+
+    shm::endpoint transport_;
+    progress progress_;
+    bulk_job& job_;
+    introduction self_;
+    std::mutex peers_lock_;
+    std::unordered_map<std::uint64_t, peer> peers_;
+    cpu_set_t cores_of_peers_{};
+};
+
+}  // namespace farside

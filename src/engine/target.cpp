@@ -1,0 +1,92 @@
+#include "engine/target.hpp"
+
+#include "base/error.hpp"
+
+namespace farside {
+
+[[gnu::always_inline]] inline target::route target::find_route(std::uint64_t start, std::uint64_t span,
+                                                               local_region& mapping) const {
+    if (attached == nullptr) {
+        if (!fits(start, span, size)) return route::outside;
+        return mapped_size > 0 ? route::mapped : route::requests;
+    }
+    const attachment range = attached->at_or_before(owner->memory(), start);
+    if (!fits(start - range.start, span, range.size)) return route::outside;
+    if (is_self) return route::mapped;
+    if (range.mapped_at == shm::place::nowhere) return route::requests;
+    mapping.base = address_of(owner->memory().resolve(range.mapped_at)) - range.start;
+    return route::mapped;
+}
+
+void target::fail_range(std::uint64_t start, std::uint64_t span) const {
+    if (attached != nullptr) {
+        fail(errc::range, "the {} bytes at address {:#x} are not all attached. Attach them at the target first.",
+             span, start);
+    }
+    fail(errc::range, "{} bytes at byte offset {} lie outside the target's {}. Check the displacement and count.",
+         span, static_cast<std::int64_t>(start), size);
+}
+
+pending target::transfer(action what, std::uint64_t offset, std::size_t bytes, const std::byte* source,
+                         std::byte* result) const {
+    local_region mapping = memory;
+    const route way = find_route(offset, bytes, mapping);
+    if (way == route::outside) [[unlikely]] {
+        const shape whole = shape::contiguous(bytes);
+        return transfer(what, offset, whole, bytes, {address_of(source), shape::contiguous(what.source_bytes(bytes))},
+                        {address_of(result), whole});
+    }
+
+    const bool is_bulk = bytes >= (way == route::mapped ? least_bulk_to_mapped : least_bulk_to_private);
+    if (is_bulk && !is_self && !what.item.has_hole() && owner->line().declared().has_put_and_get) [[unlikely]] {
+        const bulk_transfer bulk{what, key, offset, bytes, address_of(source), address_of(result)};
+        (way == route::mapped ? bulk_to_mapped : bulk_to_private)(*owner, mapping, bulk);
+        return {};
+    }
+    if (way == route::requests) {
+        requester& requests = owner->requests();
+        return {&requests, requests.issue(what, key, offset, bytes, source, result)};
+    }
+    stripe_holder holder;
+    perform(holder, mapping, what, offset, bytes, source, result);
+    return {};
+}
+
+pending target::transfer(action what, std::uint64_t offset, const shape& form, std::size_t bytes,
+                         const buffer& source, const buffer& result) const {
+    std::int64_t first = 0;
+    if (__builtin_add_overflow(static_cast<std::int64_t>(offset), form.extent.low, &first)) {
+        fail_range(offset, form.extent.span());
+    }
+    const auto start = static_cast<std::uint64_t>(first);
+    local_region mapping = memory;
+    const route way = find_route(start, form.extent.span(), mapping);
+    cursor there{offset, form};
+
+    if (way == route::outside) {
+        // A datatype may gather from several attachments, with gaps between them.
+        if (attached == nullptr) fail_range(start, form.extent.span());
+        cursor{there}.walk(bytes, [&](const piece& part) {
+            if (!attached->covers(owner->memory(), part)) fail_range(part.start, part.bytes());
+        });
+        if (what.code == opcode::compare_swap) fail_range(start, bytes);
+    } else if (form.pattern == nullptr && source.form.pattern == nullptr && result.form.pattern == nullptr) {
+        return transfer(what, start, bytes, pointer_to(source.address + source.form.extent.low),
+                        pointer_to(result.address + result.form.extent.low));
+    }
+
+    cursor source_bytes{source.address, source.form};
+    cursor result_bytes{result.address, result.form};
+    if (way == route::mapped || is_self) {
+        stripe_holder holder;
+        there.walk(bytes, [&](const piece& part) { perform(holder, mapping, what, part, source_bytes, result_bytes); });
+        return {};
+    }
+    requester& requests = owner->requests();
+    const requester::ticket ticket = requests.issue(what, key, there, bytes, source_bytes, result_bytes);
+    // Some of those attachments may be mapped, and a later operation on them must not overtake this one.
+    if (way == route::outside) requests.wait(ticket);
+    return {&requests, ticket};
+}
+
+}  // namespace farside

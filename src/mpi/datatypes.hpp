@@ -1,0 +1,31 @@
+#pragma once
+
+#include <mpi.h>
+
+#include "base/error.hpp"
+#include "mpi/flatten.hpp"
+
+namespace farside::mpi {
+
+// Before the first use of what follows.
+void prepare_datatypes();
+
+// Flattened at its first use, and kept until the program frees it. No operation in flight refers to it.
+const flat_type& flattened(MPI_Datatype type, holes choice);
+
+// A count and a datatype.
+struct typed_data {
+    shape form;
+    arithmetic math;
+    bool is_mixed = false;
+    bool is_predefined = false;
+};
+
+inline typed_data describe(MPI_Count count, MPI_Datatype type, holes choice) {
+    if (count < 0) fail(errc::count, "a count is {}. It must not be negative.", count);
+    const flat_type& flat = flattened(type, choice);
+    return {shape::of(flat.bytes, static_cast<std::size_t>(count), flat.extent), flat.math, flat.is_mixed,
+            flat.is_predefined};
+}
+
+}  // namespace farside::mpi

@@ -1,0 +1,223 @@
+// Error handlers, and the way from an exception to one.
+#include <cstdio>
+#include <map>
+
+#include "mpi/entry_points.hpp"
+#include "mpi/fortran.hpp"
+#include "mpi/served_window.hpp"
+
+namespace farside::mpi {
+namespace {
+
+int class_of(errc code) {
+    switch (code) {
+        case errc::argument: return MPI_ERR_ARG;
+        case errc::assertion: return MPI_ERR_ASSERT;
+        case errc::attach: return MPI_ERR_RMA_ATTACH;
+        case errc::base: return MPI_ERR_BASE;
+        case errc::buffer: return MPI_ERR_BUFFER;
+        case errc::count: return MPI_ERR_COUNT;
+        case errc::displacement: return MPI_ERR_DISP;
+        case errc::epoch: return MPI_ERR_RMA_SYNC;
+        case errc::flavor: return MPI_ERR_RMA_FLAVOR;
+        case errc::group: return MPI_ERR_GROUP;
+        case errc::keyval: return MPI_ERR_KEYVAL;
+        case errc::lock_type: return MPI_ERR_LOCKTYPE;
+        case errc::no_memory: return MPI_ERR_NO_MEM;
+        case errc::op: return MPI_ERR_OP;
+        case errc::range: return MPI_ERR_RMA_RANGE;
+        case errc::rank: return MPI_ERR_RANK;
+        case errc::request: return MPI_ERR_REQUEST;
+        case errc::size: return MPI_ERR_SIZE;
+        case errc::type: return MPI_ERR_TYPE;
+        case errc::window: return MPI_ERR_WIN;
+        case errc::none:
+        case errc::system: break;
+    }
+    return MPI_ERR_OTHER;
+}
+
+// Programs compare codes with classes, so the code is the class, and MPI_Error_string adds the message.
+struct latest_error {
+    int code = MPI_SUCCESS;
+    std::array<char, MPI_MAX_ERROR_STRING> message{};
+};
+thread_local constinit latest_error latest;
+
+int remember(const error& failure, const std::string& message) {
+    latest.code = class_of(failure.code());
+    std::snprintf(latest.message.data(), latest.message.size(), "%s", message.c_str());
+    return latest.code;
+}
+
+int error_string(int code, char* string, int* length) {
+    const int result = call_host<"MPI_Error_string">(code, string, length);
+    if (result == MPI_SUCCESS && code == latest.code && code != MPI_SUCCESS) {
+        const std::string whole = text("{} [last from Farside: {}]", string, latest.message.data());
+        *length = std::min(std::snprintf(string, MPI_MAX_ERROR_STRING, "%s", whole.c_str()), MPI_MAX_ERROR_STRING - 1);
+    }
+    return result;
+}
+
+using fortran_handler = void(MPI_Fint* window, MPI_Fint* code);
+
+struct handler_record {
+    MPI_Win_errhandler_function* c_function = nullptr;
+    fortran_handler* fortran_function = nullptr;
+    // The host counts no references for Farside's windows, nor for the handles that they give out. So those
+    // are counted here, and given up before any of the host's.
+    int extra_references = 0;
+};
+
+struct handler_registry {
+    std::mutex lock;
+    std::map<MPI_Errhandler, handler_record> records;
+};
+
+void record_handler(MPI_Errhandler handle, const handler_record& record) {
+    auto& registry = immortal<handler_registry>();
+    const std::lock_guard guard{registry.lock};
+    registry.records[handle] = record;
+}
+
+bool ends_job(MPI_Errhandler handler) {
+#ifdef MPI_ERRORS_ABORT
+    if (handler == MPI_ERRORS_ABORT) return true;
+#else
+    static const void* const errors_abort = find_in_host("ompi_mpi_errors_abort");  // Since Open MPI 5.
+    if (errors_abort != nullptr && handler == errors_abort) return true;
+#endif
+    return handler == MPI_ERRORS_ARE_FATAL;
+}
+
+handler_record add_reference(MPI_Errhandler handler) {
+    auto& registry = immortal<handler_registry>();
+    const std::lock_guard guard{registry.lock};
+    if (!registry.records.contains(handler) && handler != MPI_ERRORS_RETURN && !ends_job(handler)) {
+        fail(errc::argument, "that is not an error handler for windows. Make one with MPI_Win_create_errhandler.");
+    }
+    handler_record& record = registry.records[handler];
+    ++record.extra_references;
+    return record;
+}
+
+int free_handler(MPI_Errhandler* handler) {
+    if (handler != nullptr) {
+        auto& registry = immortal<handler_registry>();
+        const std::lock_guard guard{registry.lock};
+        const auto found = registry.records.find(*handler);
+        if (found != registry.records.end() && found->second.extra_references > 0) {
+            --found->second.extra_references;
+            *handler = MPI_ERRHANDLER_NULL;
+            return MPI_SUCCESS;
+        }
+    }
+    return call_host<"MPI_Errhandler_free">(handler);
+}
+
+// A window holds a reference to its handler, unless that is the default.
+void replace_handler(served_window& where, MPI_Errhandler handler) {
+    if (handler != MPI_ERRORS_ARE_FATAL) add_reference(handler);
+    {
+        const std::lock_guard guard{where.lock};
+        std::swap(where.errhandler, handler);
+    }
+    if (handler != MPI_ERRORS_ARE_FATAL) free_handler(&handler);
+}
+
+void invoke_handler(served_window& where, int code, const std::string& message) {
+    std::unique_lock guard{where.lock};
+    MPI_Errhandler handler = where.errhandler;
+    const handler_record record = add_reference(handler);
+    guard.unlock();
+    if (ends_job(handler)) {
+        announce(message);
+        PMPI_Abort(MPI_COMM_WORLD, code);
+    }
+    free_handler(&handler);
+    MPI_Win handle = where.handle;
+    MPI_Fint fortran_handle = window_handle::to_integer(handle);
+    if (record.c_function != nullptr) record.c_function(&handle, &code);
+    if (record.fortran_function != nullptr) record.fortran_function(&fortran_handle, &code);
+}
+
+std::string message_for(served_window& where, const char* call, std::string_view cause) {
+    const std::lock_guard guard{where.lock};
+    return text("{} by rank {}{}: {}", call, where.core->regions().rank(),
+                where.name.empty() ? "" : " on window " + in_quotes(where.name), cause);
+}
+
+int raise_on(MPI_Comm where, const char* call, const error& failure) {
+    const std::string message = text("{}: {}", call, failure.what());
+    const int code = remember(failure, message);
+    MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
+    PMPI_Comm_get_errhandler(where, &handler);
+    if (ends_job(handler)) announce(message);
+    call_host<"MPI_Errhandler_free">(&handler);
+    PMPI_Comm_call_errhandler(where, code);
+    return code;
+}
+
+int create_handler(MPI_Win_errhandler_function* function, MPI_Errhandler* handler) {
+    const int result = call_host<"MPI_Win_create_errhandler">(function, handler);
+    if (result == MPI_SUCCESS) record_handler(*handler, {.c_function = function});
+    return result;
+}
+
+void create_fortran_handler(fortran_handler* function, MPI_Fint* handler, MPI_Fint* ierror) {
+    MPI_Fint result = MPI_SUCCESS;
+    call_host<"mpi_win_create_errhandler_", void>(function, handler, &result);
+    if (result == MPI_SUCCESS) record_handler(PMPI_Errhandler_f2c(*handler), {.fortran_function = function});
+    set_ierror(ierror, result);
+}
+
+int set_handler(MPI_Win win, MPI_Errhandler handler) {
+    return serve<"MPI_Win_set_errhandler">(
+        win, [&](served_window& where) { replace_handler(where, handler); }, win, handler);
+}
+
+int get_handler(MPI_Win win, MPI_Errhandler* handler) {
+    const auto body = [&](served_window& where) {
+        const std::lock_guard guard{where.lock};
+        add_reference(required(handler, "errhandler") = where.errhandler);
+    };
+    return serve<"MPI_Win_get_errhandler">(win, body, win, handler);
+}
+
+int call_handler(MPI_Win win, int code) {
+    const auto body = [&](served_window& where) {
+        invoke_handler(where, code,
+                       message_for(where, "MPI_Win_call_errhandler", text("the program raised error {}.", code)));
+    };
+    return serve<"MPI_Win_call_errhandler">(win, body, win, code);
+}
+
+}  // namespace
+
+int raise_on_window(served_window& where, const char* call) {
+    const error failure = current_error();
+    const std::string message = message_for(where, call, failure.what());
+    const int code = remember(failure, message);
+    invoke_handler(where, code, message);
+    return code;
+}
+
+int raise_on_communicator(MPI_Comm where, const char* call) { return raise_on(where, call, current_error()); }
+
+int raise_freed_window(const char* call) {
+    return raise_on(MPI_COMM_WORLD, call, {errc::window, "the window has been freed. Do not keep copies of its handle."});
+}
+
+void release_errhandler(served_window& dying) { replace_handler(dying, MPI_ERRORS_ARE_FATAL); }
+
+void add_error_calls(entry_points& calls) {
+    calls.add("MPI_Win_create_errhandler", create_handler);
+    calls.add("mpi_win_create_errhandler_", create_fortran_handler);
+    calls.add("MPI_Win_set_errhandler", set_handler);
+    calls.add("MPI_Win_get_errhandler", get_handler);
+    calls.add("MPI_Win_call_errhandler", call_handler);
+    calls.add("MPI_Errhandler_free", free_handler);
+    calls.add("MPI_Error_string", error_string);
+}
+
+}  // namespace farside::mpi

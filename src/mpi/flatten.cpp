@@ -1,0 +1,254 @@
+// Turns the constructor calls that made a datatype into a layout.
+#include "mpi/flatten.hpp"
+
+#include <memory_resource>
+#include <span>
+#include <vector>
+
+#include "base/error.hpp"
+#include "mpi/host.hpp"
+
+namespace farside::mpi {
+namespace {
+
+constexpr int value_index_combiner = 20;  // MPI 4.1, so far only in MPICH 5.
+
+// The arguments of a constructor, read in order. A large-count one has its counts and addresses in a third list.
+class arguments {
+public:
+    explicit arguments(MPI_Datatype type) {
+        // Hosts with large counts refuse the older calls for a type that was made with them.
+        static const bool has_large_counts = find_in_host("PMPI_Type_get_envelope_c") != nullptr;
+        if (has_large_counts) {
+            std::array<MPI_Count, 4> sizes{};
+            auto& [ints, addresses, counts, types] = sizes;
+            check_host(call_host<"MPI_Type_get_envelope_c">(type, &ints, &addresses, &counts, &types, &combiner_),
+                       "MPI_Type_get_envelope_c");
+            if (!make_room(ints, addresses, counts, types)) return;
+            call_host<"MPI_Type_get_contents_c">(type, ints, addresses, counts, types, ints_.data(), addresses_.data(),
+                                                 counts_.data(), types_.data());
+        } else {
+            std::array<int, 3> sizes{};
+            auto& [ints, addresses, types] = sizes;
+            check_host(PMPI_Type_get_envelope(type, &ints, &addresses, &types, &combiner_), "MPI_Type_get_envelope");
+            if (!make_room(ints, addresses, 0, types)) return;
+            PMPI_Type_get_contents(type, ints, addresses, types, ints_.data(), addresses_.data(), types_.data());
+        }
+    }
+
+    int combiner() const { return combiner_; }
+    std::span<MPI_Datatype> types() { return types_; }
+    int integer() { return ints_[next_int_++]; }
+    std::int64_t count() { return counts_.empty() ? integer() : counts_[next_count_++]; }
+    std::int64_t address() { return counts_.empty() ? addresses_[next_address_++] : counts_[next_count_++]; }
+    std::size_t size() { return static_cast<std::size_t>(count()); }
+
+    template <class Read>
+    std::pmr::vector<std::int64_t> list(std::size_t length, Read read) {
+        std::pmr::vector<std::int64_t> values(length, &memory_);
+        for (std::int64_t& value : values) value = (this->*read)();
+        return values;
+    }
+
+private:
+    bool make_room(MPI_Count ints, MPI_Count addresses, MPI_Count counts, MPI_Count types) {
+        if (combiner_ == MPI_COMBINER_NAMED) return false;
+        ints_.resize(static_cast<std::size_t>(ints));
+        addresses_.resize(static_cast<std::size_t>(addresses));
+        counts_.resize(static_cast<std::size_t>(counts));
+        types_.resize(static_cast<std::size_t>(types));
+        return true;
+    }
+
+    // Global Arrays makes a datatype for each transfer, so the usual ones are read without the heap.
+    std::array<std::byte, 256> space_;
+    std::pmr::monotonic_buffer_resource memory_{space_.data(), space_.size()};
+    int combiner_ = MPI_COMBINER_NAMED;
+    std::pmr::vector<int> ints_{&memory_};
+    std::pmr::vector<MPI_Aint> addresses_{&memory_};
+    std::pmr::vector<MPI_Count> counts_{&memory_};
+    std::pmr::vector<MPI_Datatype> types_{&memory_};
+    std::size_t next_int_ = 0;
+    std::size_t next_address_ = 0;
+    std::size_t next_count_ = 0;
+};
+
+std::size_t size_of_type(MPI_Datatype type) {
+    MPI_Count size = 0;
+    PMPI_Type_size_x(type, &size);
+    return static_cast<std::size_t>(size);
+}
+
+flat_type predefined(arithmetic math, std::size_t size, holes choice) {
+    flat_type flat{.math = math, .is_predefined = true};
+    if (!math.item.has_hole()) {
+        flat.bytes = layout{size};
+    } else if (choice == holes::include) {
+        flat.bytes = layout{math.item.size()};
+    } else {
+        flat.bytes = layout{size_of(math.item.value)};
+        flat.bytes.append(layout{size_of(math.item.index)}, static_cast<std::int64_t>(math.item.index_offset()));
+    }
+    return flat;
+}
+
+// Flattens a type that MPI_Type_get_contents returned, and gives up the reference that came with it.
+flat_type take_part(MPI_Datatype& handle, holes choice) {
+    flat_type part = flatten(handle, choice);
+    if (!part.is_predefined) call_host<"MPI_Type_free">(&handle);
+    part.is_predefined = false;
+    return part;
+}
+
+flat_type flatten_struct(arguments& given, holes choice) {
+    const std::size_t count = given.size();
+    const auto lengths = given.list(count, &arguments::count);
+    flat_type whole;
+    for (std::size_t index = 0; index < count; ++index) {
+        const flat_type part = take_part(given.types()[index], choice);
+        const std::size_t bytes_before = whole.bytes.extent().bytes;
+        whole.bytes.append(part.bytes, given.address(), static_cast<std::size_t>(lengths[index]), part.extent);
+        if (whole.bytes.extent().bytes == bytes_before) continue;
+        whole.is_mixed |= part.is_mixed || (bytes_before > 0 && part.math.item != whole.math.item);
+        whole.math = whole.is_mixed ? arithmetic::opaque() : part.math;
+    }
+    return whole;
+}
+
+layout indexed(arguments& given, const flat_type& part) {
+    const int combiner = given.combiner();
+    const bool one_length = combiner == MPI_COMBINER_INDEXED_BLOCK || combiner == MPI_COMBINER_HINDEXED_BLOCK;
+    const bool in_bytes = combiner == MPI_COMBINER_HINDEXED || combiner == MPI_COMBINER_HINDEXED_BLOCK;
+    const std::size_t count = given.size();
+    const auto lengths = given.list(one_length ? 1 : count, &arguments::count);
+    layout whole;
+    for (std::size_t index = 0; index < count; ++index) {
+        const std::int64_t offset = in_bytes ? given.address() : checked_product(given.count(), part.extent);
+        whole.append(part.bytes, offset, static_cast<std::size_t>(lengths[one_length ? 0 : index]), part.extent);
+    }
+    return whole;
+}
+
+// Calls visit(dimension, bytes between its indices), from the dimension that varies fastest.
+template <class Visit>
+void for_each_dimension(std::span<const std::int64_t> sizes, int order, std::int64_t stride, Visit visit) {
+    for (std::size_t step = 0; step < sizes.size(); ++step) {
+        const std::size_t dimension = order == MPI_ORDER_C ? sizes.size() - 1 - step : step;
+        visit(dimension, stride);
+        stride = checked_product(stride, sizes[dimension]);
+    }
+}
+
+void cut_subarray(arguments& given, flat_type& part) {
+    const auto dimensions = static_cast<std::size_t>(given.integer());
+    const auto sizes = given.list(dimensions, &arguments::count);
+    const auto taken = given.list(dimensions, &arguments::count);
+    const auto starts = given.list(dimensions, &arguments::count);
+    for_each_dimension(sizes, given.integer(), part.extent, [&](std::size_t dimension, std::int64_t stride) {
+        part.bytes.repeat(static_cast<std::size_t>(taken[dimension]), stride)
+            .shift(checked_product(starts[dimension], stride));
+    });
+}
+
+// Keeps the blocks of one dimension that fall to the process at `position` when they are dealt round.
+void deal(layout& inner, std::int64_t stride, std::int64_t size, std::int64_t block, std::int64_t position,
+          std::int64_t processes) {
+    const std::int64_t cycle = checked_product(block, processes);
+    const std::int64_t from_first = std::max<std::int64_t>(size - position * block, 0);
+    const std::int64_t whole_blocks = from_first / cycle + (from_first % cycle >= block ? 1 : 0);
+    const std::int64_t last_block = std::max<std::int64_t>(from_first - whole_blocks * cycle, 0);
+    const layout one = inner;
+    inner.repeat(static_cast<std::size_t>(block), stride)
+        .repeat(static_cast<std::size_t>(whole_blocks), checked_product(cycle, stride))
+        .append(one, checked_product(whole_blocks * cycle, stride), static_cast<std::size_t>(last_block), stride)
+        .shift(checked_product(position * block, stride));
+}
+
+void cut_darray(arguments& given, flat_type& part) {
+    given.integer();  // The number of processes.
+    std::int64_t rank = given.integer();
+    const auto dimensions = static_cast<std::size_t>(given.integer());
+    const auto sizes = given.list(dimensions, &arguments::count);
+    const auto distributions = given.list(dimensions, &arguments::integer);
+    const auto blocks = given.list(dimensions, &arguments::integer);
+    const auto processes = given.list(dimensions, &arguments::integer);
+    std::vector<std::int64_t> position(dimensions);  // The grid is in C's order, whatever the array's.
+    for (std::size_t dimension = dimensions; dimension-- > 0; rank /= processes[dimension]) {
+        position[dimension] = rank % processes[dimension];
+    }
+    for_each_dimension(sizes, given.integer(), part.extent, [&](std::size_t dimension, std::int64_t stride) {
+        const std::int64_t size = sizes[dimension];
+        const std::int64_t among = processes[dimension];
+        std::int64_t block = blocks[dimension];
+        if (block == MPI_DISTRIBUTE_DFLT_DARG || distributions[dimension] == MPI_DISTRIBUTE_NONE) {
+            block = distributions[dimension] == MPI_DISTRIBUTE_CYCLIC ? 1 : (size + among - 1) / among;
+        }
+        deal(part.bytes, stride, size, std::max<std::int64_t>(block, 1), position[dimension], among);
+    });
+}
+
+void build_from(flat_type& part, arguments& given) {
+    switch (given.combiner()) {
+        case MPI_COMBINER_DUP:
+        case MPI_COMBINER_RESIZED: return;
+        case MPI_COMBINER_CONTIGUOUS: part.bytes.repeat(given.size(), part.extent); return;
+        case MPI_COMBINER_VECTOR:
+        case MPI_COMBINER_HVECTOR: {
+            const std::size_t count = given.size();
+            part.bytes.repeat(given.size(), part.extent);
+            const bool in_bytes = given.combiner() == MPI_COMBINER_HVECTOR;
+            part.bytes.repeat(count, in_bytes ? given.address() : checked_product(given.count(), part.extent));
+            return;
+        }
+        case MPI_COMBINER_INDEXED:
+        case MPI_COMBINER_HINDEXED:
+        case MPI_COMBINER_INDEXED_BLOCK:
+        case MPI_COMBINER_HINDEXED_BLOCK: part.bytes = indexed(given, part); return;
+        case MPI_COMBINER_SUBARRAY: return cut_subarray(given, part);
+        case MPI_COMBINER_DARRAY: return cut_darray(given, part);
+        default:
+            fail(errc::type, "the datatype's combiner {} is not in MPI 5. Use a standard constructor.",
+                 given.combiner());
+    }
+}
+
+flat_type flatten_bytes(MPI_Datatype type, holes choice) {
+    arguments given{type};
+    switch (given.combiner()) {
+        case MPI_COMBINER_NAMED:
+            return predefined(arithmetic_of_named(type, size_of_type(type)), size_of_type(type), choice);
+        case MPI_COMBINER_F90_INTEGER:
+        case MPI_COMBINER_F90_REAL:
+        case MPI_COMBINER_F90_COMPLEX: {
+            const int precision = given.integer();
+            const int range = given.combiner() == MPI_COMBINER_F90_INTEGER ? precision : given.integer();
+            const std::size_t size = size_of_type(type);
+            return predefined(arithmetic_of_f90(given.combiner(), precision, range, size), size, choice);
+        }
+        case MPI_COMBINER_STRUCT: return flatten_struct(given, choice);
+        default: break;
+    }
+    if (given.combiner() == value_index_combiner) {
+        const auto scalar_of = [&](std::size_t index) { return take_part(given.types()[index], choice).math.item.value; };
+        return predefined(arithmetic::of_pair(scalar_of(0), scalar_of(1)), size_of_type(type), choice);
+    }
+    flat_type flat = take_part(given.types().front(), choice);
+    build_from(flat, given);
+    return flat;
+}
+
+}  // namespace
+
+flat_type flatten(MPI_Datatype type, holes choice) {
+    if (const scalar_type* known = find_scalar_type(type)) {
+        return {.bytes = layout{known->size}, .extent = known->size, .math = known->math, .is_predefined = true};
+    }
+    flat_type flat = flatten_bytes(type, choice);
+    MPI_Aint lower_bound = 0;
+    MPI_Aint extent = 0;
+    PMPI_Type_get_extent(type, &lower_bound, &extent);
+    flat.extent = extent;
+    return flat;
+}
+
+}  // namespace farside::mpi

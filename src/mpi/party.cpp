@@ -1,0 +1,135 @@
+#include "mpi/party.hpp"
+
+#include <numeric>
+
+#include "mpi/blocking.hpp"
+#include "mpi/host.hpp"
+
+namespace farside::mpi {
+namespace {
+
+constinit relaxed<bool> finalizing;
+// All of MPI_COMM_WORLD has met, and no rank has threads that could be in a barrier at that moment.
+constinit relaxed<bool> world_has_met;
+
+template <class T>
+struct communicator_cache {
+    static int keyval() {
+        static const int only = [] {
+            const auto erase = [](MPI_Comm /*comm*/, int /*keyval*/, void* value, void* /*extra*/) {
+                delete static_cast<T*>(value);
+                return MPI_SUCCESS;
+            };
+            int made = MPI_KEYVAL_INVALID;
+            check_host(PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, erase, &made, nullptr),
+                       "MPI_Comm_create_keyval");
+            return made;
+        }();
+        return only;
+    }
+    static T* find(MPI_Comm comm) {
+        T* value = nullptr;
+        int found = 0;
+        PMPI_Comm_get_attr(comm, keyval(), &value, &found);
+        return found != 0 ? value : nullptr;
+    }
+    static T& add(MPI_Comm comm, T value) {
+        auto* kept = new T{std::move(value)};
+        check_host(PMPI_Comm_set_attr(comm, keyval(), kept), "MPI_Comm_set_attr");
+        return *kept;
+    }
+};
+
+using parties = communicator_cache<std::shared_ptr<party>>;
+
+bool is_within(MPI_Comm part, MPI_Comm whole) {
+    std::array<MPI_Group, 3> groups{};
+    auto& [of_part, of_whole, outside] = groups;
+    int outsiders = 0;
+    PMPI_Comm_group(part, &of_part);
+    PMPI_Comm_group(whole, &of_whole);
+    PMPI_Group_difference(of_part, of_whole, &outside);
+    PMPI_Group_size(outside, &outsiders);
+    for (MPI_Group& each : groups) PMPI_Group_free(&each);
+    return outsiders == 0;
+}
+
+bool is_part_of_world(MPI_Comm comm) {
+    if (comm == MPI_COMM_WORLD) return true;
+    if (const bool* known = communicator_cache<bool>::find(comm)) return *known;
+    int is_inter = 0;
+    PMPI_Comm_test_inter(comm, &is_inter);
+    return communicator_cache<bool>::add(comm, is_inter == 0 && is_within(comm, MPI_COMM_WORLD));
+}
+
+}  // namespace
+
+host_collectives::host_collectives(MPI_Comm comm) : comm_{comm} {
+    PMPI_Comm_rank(comm, &rank_);
+    PMPI_Comm_size(comm, &size_);
+}
+
+void host_collectives::all_gather(const void* mine, void* all, std::size_t bytes_each) {
+    const auto count = static_cast<int>(bytes_each);
+    check_host(PMPI_Allgather(mine, count, MPI_BYTE, all, count, MPI_BYTE, comm_), "MPI_Allgather");
+}
+
+std::shared_ptr<party> party::of(MPI_Comm comm, host_collectives& together) {
+    if (const auto* known = parties::find(comm)) return *known;
+    return parties::add(comm, std::make_shared<party>(comm, together));
+}
+
+bool party::all_have_met(MPI_Comm comm) {
+    if (world_has_met.get() && is_part_of_world(comm)) return true;
+    const auto* known = parties::find(comm);
+    return known != nullptr && (*known)->members_ != nullptr;
+}
+
+void party::note_finalizing() { finalizing.set(true); }
+
+party::party(MPI_Comm comm, host_collectives& together) {
+    int level = MPI_THREAD_SINGLE;
+    PMPI_Query_thread(&level);
+    try {
+        members_ = std::make_shared<group>(
+            together, runtime::options{.concurrent = level == MPI_THREAD_MULTIPLE, .drive_host = drive_host});
+    } catch (const declined& refusal) {
+        obstacle_ = refusal.cause;
+        return;
+    }
+    join_host_progress();
+    PMPI_Comm_group(comm, &host_group_);
+    counting_.resize(static_cast<std::size_t>(together.size()));
+    std::iota(counting_.begin(), counting_.end(), 0);
+    if (!members_->any_is_concurrent() && is_within(MPI_COMM_WORLD, comm)) world_has_met.set(true);
+}
+
+party::~party() {
+    if (host_group_ != MPI_GROUP_NULL && !finalizing.get()) PMPI_Group_free(&host_group_);
+}
+
+std::shared_ptr<group> party::members() const {
+    if (!members_) throw declined{obstacle_};
+    return members_;
+}
+
+MPI_Group party::new_host_group() const {
+    MPI_Group copy = MPI_GROUP_NULL;
+    check_host(PMPI_Group_union(host_group_, MPI_GROUP_EMPTY, &copy), "MPI_Group_union");
+    return copy;
+}
+
+void party::translate(MPI_Group subset, std::vector<int>& ranks) const {
+    if (subset == MPI_GROUP_NULL) fail(errc::group, "the group is MPI_GROUP_NULL. For no ranks, use MPI_GROUP_EMPTY.");
+    int count = 0;
+    check_host(PMPI_Group_size(subset, &count), "MPI_Group_size");
+    ranks.assign(static_cast<std::size_t>(count), MPI_UNDEFINED);
+    if (count > 0 && ranks.size() <= counting_.size()) {
+        PMPI_Group_translate_ranks(subset, count, counting_.data(), host_group_, ranks.data());
+    }
+    if (std::find(ranks.begin(), ranks.end(), MPI_UNDEFINED) != ranks.end()) {
+        fail(errc::group, "the group has a process outside the window's. Take it from MPI_Win_get_group.");
+    }
+}
+
+}  // namespace farside::mpi

@@ -1,0 +1,116 @@
+// Finds the program's MPI, and loads Farside's library for its ABI. Every process of a job script gets this
+// code, so it uses nothing but libc.
+#include "mpi/preload/host_library.hpp"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <pthread.h>
+
+#include <array>
+#include <climits>
+#include <cstdio>
+#include <cstring>
+
+#include "mpi/preload/bridge.hpp"
+
+namespace farside::mpi {
+namespace {
+
+Dl_info library_of(const void* symbol) {
+    Dl_info found{};
+    dladdr(symbol, &found);
+    return found;
+}
+
+Dl_info own_library() { return library_of(reinterpret_cast<const void*>(&library_of)); }
+
+// The loader's lock is held during the walk, so nothing can be opened from inside it.
+bool loaded_library(int index, std::array<char, PATH_MAX>& path) {
+    struct search {
+        int left;
+        std::array<char, PATH_MAX>& path;
+    } wanted{index, path};
+    const auto visit = [](dl_phdr_info* library, std::size_t /*size*/, void* data) {
+        auto& state = *static_cast<search*>(data);
+        if (state.left-- > 0) return 0;
+        std::snprintf(state.path.data(), state.path.size(), "%s", library->dlpi_name);
+        return 1;
+    };
+    return dl_iterate_phdr(visit, &wanted) != 0;
+}
+
+const char* abi_of(void* host) {
+    if (dlsym(host, "ompi_mpi_comm_world") != nullptr) return "openmpi";
+    if (dlsym(host, "MPII_Win_get_attr") != nullptr) return "mpich";
+    return nullptr;
+}
+
+struct binding {
+    void* host_base = nullptr;
+    decltype(&farside_entry_point) entry_point = nullptr;
+};
+
+binding bind_to(const Dl_info& host_library) {
+    binding bound{host_library.dli_fbase};
+    // The ABI's library takes the host's symbols from the global scope, where Python does not put them.
+    void* host = dlopen(host_library.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_GLOBAL);
+    const bool is_standard_abi = std::strstr(host_library.dli_fname, "libmpi_abi") != nullptr;
+    const char* abi = host == nullptr || is_standard_abi ? nullptr : abi_of(host);
+    if (abi == nullptr) {
+        std::fprintf(stderr, "farside: %s has neither Open MPI's ABI nor MPICH's, so it serves every window.\n",
+                     host_library.dli_fname);
+        return bound;
+    }
+
+    const char* own_path = own_library().dli_fname;
+    const char* last_slash = std::strrchr(own_path, '/');
+    std::array<char, PATH_MAX> path{};
+    std::snprintf(path.data(), path.size(), "%.*slibfarside_%s.so",
+                  last_slash == nullptr ? 0 : static_cast<int>(last_slash + 1 - own_path), own_path, abi);
+    if (void* library = dlopen(path.data(), RTLD_NOW | RTLD_LOCAL)) {
+        bound.entry_point = reinterpret_cast<decltype(bound.entry_point)>(dlsym(library, "farside_entry_point"));
+    } else {
+        std::fprintf(stderr, "farside: the host MPI serves every window, because of this: %s\n", dlerror());
+    }
+    return bound;
+}
+
+binding current_binding() {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static binding bound;
+    pthread_mutex_lock(&lock);
+    if (bound.host_base == nullptr) {
+        if (const void* in_host = find_in_host("PMPI_Init")) bound = bind_to(library_of(in_host));
+    }
+    const binding result = bound;
+    pthread_mutex_unlock(&lock);
+    return result;
+}
+
+}  // namespace
+
+void* find_in_host(const char* name) {
+    if (void* next = dlsym(RTLD_NEXT, name)) return next;
+    std::array<char, PATH_MAX> path{};
+    for (int index = 1; loaded_library(index, path); ++index) {
+        void* library = dlopen(path.data(), RTLD_LAZY | RTLD_NOLOAD);
+        if (library == nullptr) continue;
+        void* found = dlsym(library, name);
+        dlclose(library);
+        if (found != nullptr && library_of(found).dli_fbase != own_library().dli_fbase) return found;
+    }
+    return nullptr;
+}
+
+void* destination_of(const char* symbol, const char* served_as) {
+    const binding bound = current_binding();
+    // A profiler linked after this library gets its MPI_ call, and comes back by the PMPI_ name.
+    if (std::strncmp(symbol, "MPI", 3) == 0) {
+        void* next = dlsym(RTLD_NEXT, symbol);
+        if (next != nullptr && library_of(next).dli_fbase != bound.host_base) return next;
+    }
+    void* served = bound.entry_point != nullptr ? bound.entry_point(served_as, find_in_host) : nullptr;
+    return served != nullptr ? served : find_in_host(symbol);
+}
+
+}  // namespace farside::mpi

@@ -1,0 +1,74 @@
+#include "mpi/requests.hpp"
+
+#include <mutex>
+#include <vector>
+
+#include "base/error.hpp"
+
+namespace farside::mpi {
+namespace {
+
+struct request_record {
+    pending operation;
+    // An operation that does not fetch has its source copied already, and only needs sending on its way.
+    bool fetches = false;
+};
+
+struct request_table {
+    caller_lock lock;
+    std::vector<request_record> records{1};
+    std::vector<std::size_t> vacant;
+};
+
+request_record record_of(MPI_Request request) {
+    auto& table = immortal<request_table>();
+    const std::lock_guard guard{table.lock};
+    const std::size_t index = request_handle::index_of(request);
+    if (index >= table.records.size() || table.records[index].operation.via == nullptr) {
+        fail(errc::request, "the request has already been completed. Do not keep copies of its handle.");
+    }
+    return table.records[index];
+}
+
+}  // namespace
+
+MPI_Request new_request(const pending& operation, bool fetches) {
+    auto& table = immortal<request_table>();
+    std::unique_lock guard{table.lock};
+    std::size_t index = table.records.size();
+    if (!table.vacant.empty()) {
+        index = table.vacant.back();
+        table.vacant.pop_back();
+    } else if (index < request_handle::capacity) {
+        table.records.emplace_back();
+    } else {
+        guard.unlock();
+        operation.via->wait(operation.ticket);
+        return finished_request();
+    }
+    table.records[index] = {operation, fetches};
+    return request_handle::from_index(index);
+}
+
+bool is_complete(MPI_Request request) {
+    if (request == finished_request()) return true;
+    const auto [operation, fetches] = record_of(request);
+    return operation.via->test(operation.ticket, fetches ? requester::milestone::answered : requester::milestone::sent);
+}
+
+void await(MPI_Request request) {
+    if (request == finished_request()) return;
+    const auto [operation, fetches] = record_of(request);
+    operation.via->wait(operation.ticket, fetches ? requester::milestone::answered : requester::milestone::sent);
+}
+
+void release(MPI_Request request) {
+    if (request == finished_request()) return;
+    record_of(request);
+    auto& table = immortal<request_table>();
+    const std::lock_guard guard{table.lock};
+    table.records[request_handle::index_of(request)] = {};
+    table.vacant.push_back(request_handle::index_of(request));
+}
+
+}  // namespace farside::mpi

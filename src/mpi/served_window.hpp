@@ -1,0 +1,102 @@
+#pragma once
+
+#include <mpi.h>
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/handle_table.hpp"
+#include "mpi/handles.hpp"
+#include "mpi/hints.hpp"
+#include "mpi/host.hpp"
+#include "mpi/party.hpp"
+#include "window/window.hpp"
+
+namespace farside::mpi {
+
+struct attribute {
+    int keyval;
+    // C reads a Fortran integer through a pointer, so it needs an address of its own.
+    std::unique_ptr<MPI_Aint> fortran_value;
+    void* c_value;
+};
+
+// A window with all that MPI attaches to it.
+struct served_window {
+    std::optional<window> core;  // Set once creation has succeeded.
+    MPI_Win handle = MPI_WIN_NULL;
+    std::shared_ptr<party> members;
+    bool wants_polls = false;
+    // Kept so that an epoch allocates nothing.
+    std::vector<int> post_ranks;
+    std::vector<int> start_ranks;
+
+    // The predefined attributes, which programs read through pointers.
+    void* base = nullptr;
+    MPI_Aint size = 0;
+    int disp_unit = 1;
+    int flavor = 0;
+    int model = MPI_WIN_UNIFIED;
+
+    caller_lock lock;  // Guards the rest. Never held during a callback.
+    MPI_Errhandler errhandler = MPI_ERRORS_ARE_FATAL;
+    std::string name;
+    hints info;
+    std::vector<attribute> attributes;
+};
+
+inline constinit handle_table<served_window, 1 << 18> served_windows;
+
+// Null for a handle of the host, and for one that has been freed.
+[[gnu::always_inline]] inline served_window* find_window(MPI_Win handle) {
+    return served_windows.find(window_handle::index_of(handle));
+}
+
+// These call an error handler, the first two for the exception being handled, and return the MPI code.
+int raise_on_window(served_window& where, const char* call);
+int raise_on_communicator(MPI_Comm where, const char* call);
+int raise_freed_window(const char* call);
+
+// Runs `body` on the window if it is Farside's, and otherwise passes the arguments to the host.
+template <call_name Name, class Body, class... Args>
+[[gnu::always_inline]] inline int serve(MPI_Win handle, Body body, Args... arguments) {
+    served_window* found = find_window(handle);
+    if (found == nullptr) [[unlikely]] {
+        return window_handle::is_ours(handle) ? raise_freed_window(Name.text.data()) : call_host<Name>(arguments...);
+    }
+    try {
+        body(*found);
+        return MPI_SUCCESS;
+    } catch (const std::exception&) {
+        return raise_on_window(*found, Name.text.data());
+    }
+}
+
+// The failure of this rank's checks for a collective call, to be shared with the others. One that ends the
+// job is thrown at once, since the others might be waiting for a lock that this rank holds.
+template <class Check>
+std::optional<error> own_failure(served_window& where, Check check) {
+    try {
+        check();
+        return std::nullopt;
+    } catch (const error& failure) {
+        const std::lock_guard guard{where.lock};
+        if (where.errhandler == MPI_ERRORS_ARE_FATAL) throw;
+        return failure;
+    }
+}
+
+template <class T>
+T& required(T* pointer, const char* name) {
+    if (pointer == nullptr) [[unlikely]] fail(errc::argument, "`{}` is a null pointer. Pass the address of a variable.", name);
+    return *pointer;
+}
+
+// For MPI_Win_free.
+void delete_attributes(served_window& dying);
+void release_errhandler(served_window& dying);
+
+}  // namespace farside::mpi

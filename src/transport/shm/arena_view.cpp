@@ -1,0 +1,55 @@
+#include "transport/shm/arena_view.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "base/error.hpp"
+
+namespace farside::shm {
+
+std::string arena_name::file_name() const { return text("farside-{:016x}", process_id); }
+
+arena_view::arena_view(const arena_name& neighbours) : arena_view{neighbours, -1} {
+    if (header().process_id != name_.process_id) fail(errc::system, "process {} is not the rank", name_.pid);
+}
+
+arena_view::arena_view(const arena_name& name, int own_descriptor)
+    : name_{name}, own_descriptor_{own_descriptor} {}
+
+// The file is opened anew for each segment, so that a large host does not cost a descriptor per rank.
+int arena_view::open_file() const {
+    const std::string path = text("/proc/{}/fd/{}", name_.pid, name_.descriptor);
+    // In another PID namespace the path may lead to a stranger's pipe or device, which must not be opened.
+    std::array<char, 64> target{};
+    if (readlink(path.c_str(), target.data(), target.size() - 1) < 0 ||
+        !std::string_view{target.data()}.starts_with("/memfd:" + name_.file_name())) {
+        fail(errc::system, "the memory of process {} cannot be reached through /proc", name_.pid);
+    }
+    const int descriptor = open(path.c_str(), O_RDWR | O_CLOEXEC);
+    if (descriptor < 0) fail_system("open a neighbour's memory");
+    return descriptor;
+}
+
+std::byte* arena_view::map_segment(std::size_t segment) {
+    const auto [file_offset, bytes] =
+        segment == 0 ? arena_header::extent{0, arena_header::first_segment_bytes} : header().segments[segment];
+    const std::lock_guard guard{mapping_};
+    if (std::byte* mapped = bases_[segment].load(std::memory_order_relaxed)) return mapped;
+
+    const int descriptor = own_descriptor_ >= 0 ? own_descriptor_ : open_file();
+    void* base =
+        mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, static_cast<off_t>(file_offset));
+    const int cause = errno;
+    if (descriptor != own_descriptor_) close(descriptor);
+    errno = cause;
+    if (base == MAP_FAILED) fail_system("map shared memory");
+    // Dumping a sparse segment would allocate all of it, once for each rank that maps it.
+    madvise(base, bytes, MADV_DONTDUMP);
+    bases_[segment].store(static_cast<std::byte*>(base), std::memory_order_release);
+    return static_cast<std::byte*>(base);
+}
+
+}  // namespace farside::shm

@@ -1,0 +1,71 @@
+#include "transport/shm/endpoint.hpp"
+
+#include "base/error.hpp"
+#include "transport/shm/ring_link.hpp"
+
+namespace farside::shm {
+
+endpoint::endpoint()
+    : arena_{arena::instance()}, lobby_{*reinterpret_cast<lobby*>(arena_.allocate(sizeof(lobby)).release())} {}
+
+address endpoint::own_address() {
+    return {arena_.view().name(), arena_.locate(&lobby_, sizeof lobby_), address_of(&arena_.view().header())};
+}
+
+arena_view& endpoint::memory_of(const arena_name& owner) {
+    if (owner.process_id == arena_.view().name().process_id) return arena_.view();
+    const std::lock_guard guard{views_lock_};
+    auto& view = views_[owner.process_id];
+    if (!view) view = std::make_unique<arena_view>(owner);
+    return *view;
+}
+
+std::unique_ptr<link> endpoint::link_to(const address& neighbour) {
+    return std::make_unique<ring_link>(neighbour, *memory_of(neighbour.name).resolve<lobby>(neighbour.lobby_place));
+}
+
+bool endpoint::has_requests() const {
+    const std::uint32_t admitted = admitted_.load(std::memory_order_acquire);  // Pairs with admit().
+    for (std::uint32_t index = 0; index < admitted; ++index) {
+        const slot* next = inboxes_[index]->next.load(std::memory_order_relaxed);
+        if (next->turn.load(std::memory_order_relaxed) != slot::state::answered) return true;
+    }
+    return lobby_.arrival_count.load(std::memory_order_relaxed) != admitted;
+}
+
+bool endpoint::serve(handler answer) {
+    if (lobby_.arrival_count.load(std::memory_order_relaxed) != admitted_.load(std::memory_order_relaxed)) {
+        admit();
+    }
+    bool served = false;
+    for (std::uint32_t index = 0; index < admitted_.load(std::memory_order_relaxed); ++index) {
+        inbox& from = *inboxes_[index];
+        slot& next = *from.next.load(std::memory_order_relaxed);
+        const slot::state turn = next.turn.load(std::memory_order_acquire);  // Pairs with ring_link::send().
+        if (turn == slot::state::answered) continue;
+        const std::span body{next.body};
+        answer(body.first(next.request_bytes), body.subspan(next.request_bytes, next.reply_bytes));
+        next.turn.store(slot::state::answered, std::memory_order_release);  // Pairs with take_reply().
+        if (turn == slot::state::requested) {
+            from.next.store(&next == &from.slots->back() ? from.slots->data() : &next + 1,
+                            std::memory_order_relaxed);
+        }
+        served = true;
+    }
+    return served;
+}
+
+[[gnu::cold]] void endpoint::admit() try {
+    for (std::uint32_t index = admitted_.load(std::memory_order_relaxed); index < lobby::max_origins; ++index) {
+        const lobby::arrival& arrival = lobby_.arrivals[index];
+        const place ring_place = arrival.ring_place.load(std::memory_order_acquire);
+        if (ring_place == place::nowhere) return;
+        ring* slots = memory_of(arrival.origin).resolve<ring>(ring_place);
+        inboxes_[index] = new inbox{slots, slots->data()};
+        admitted_.store(index + 1, std::memory_order_release);
+    }
+} catch (const std::exception& failure) {
+    die(text("cannot accept a neighbour's requests: {}", failure.what()));
+}
+
+}  // namespace farside::shm

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <unordered_map>
+
+#include "transport/shm/arena.hpp"
+#include "transport/shm/ring.hpp"
+#include "transport/transport.hpp"
+
+namespace farside::shm {
+
+// All that a neighbour needs to reach this process.
+struct address {
+    arena_name name;
+    place lobby_place = place::nowhere;
+    std::uint64_t header_address = 0;  // In the owner, where cross-process copies must find its id.
+};
+
+// This process on the shared-memory transport.
+class endpoint final : public listener {
+public:
+    endpoint();
+
+    address own_address();
+    // Throws if the arena cannot be mapped.
+    arena_view& memory_of(const arena_name& owner);
+    std::unique_ptr<link> link_to(const address& neighbour);
+
+    bool has_requests() const override;
+    bool serve(handler answer) override;
+    void sleep(std::optional<std::chrono::nanoseconds> limit) override { lobby_.bell.wait(limit); }
+    void wake() override { lobby_.bell.ring(); }
+
+private:
+    struct inbox {
+        ring* slots;
+        std::atomic<slot*> next;
+    };
+
+    void admit();
+
+    arena& arena_;
+    lobby& lobby_;
+    std::atomic<std::uint32_t> admitted_{0};
+    std::array<inbox*, lobby::max_origins> inboxes_;
+    std::mutex views_lock_;
+    std::unordered_map<std::uint64_t, std::unique_ptr<arena_view>> views_;
+};
+
+}  // namespace farside::shm

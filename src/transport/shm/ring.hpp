@@ -1,0 +1,61 @@
+// What the two ends of a shared-memory connection have in common.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+#include "base/memory.hpp"
+#include "transport/shm/arena_view.hpp"
+
+namespace farside::shm {
+
+// One exchange. The reply is written right behind the request, so a small one crosses between the cores in
+// a single cache line. That takes about half the time of a line for each direction.
+struct alignas(cache_line) slot {
+    enum class state : std::uint32_t {
+        answered,
+        requested,
+        requested_again_here,  // The next request will be in this slot, whose line is then still at hand.
+    };
+    static constexpr std::size_t header_bytes = 8;
+    static constexpr std::size_t capacity = 4 * kib + cache_line - header_bytes;
+
+    // Each side releases the slot by storing here, and acquires it by seeing the other's store.
+    std::atomic<state> turn;
+    std::uint16_t request_bytes;
+    std::uint16_t reply_bytes;
+    std::array<std::byte, capacity> body;
+};
+
+// It lies in the origin's arena.
+using ring = std::array<slot, 32>;
+
+// Lets a thread sleep until a thread of any process rings.
+class doorbell {
+public:
+    void ring();
+    void wait(std::optional<std::chrono::nanoseconds> limit);
+
+private:
+    enum state : std::uint32_t { awake, asleep, rung };
+    std::atomic<std::uint32_t> state_;
+};
+
+// Where origins tell a target of their rings. It lies in the target's arena.
+struct lobby {
+    struct arrival {
+        arena_name origin;
+        std::atomic<place> ring_place;  // Released by the origin; acquired by endpoint::admit().
+    };
+    static constexpr std::size_t max_origins = 4096;
+
+    alignas(cache_line) doorbell bell;
+    alignas(cache_line) std::atomic<std::uint32_t> arrival_count;
+    alignas(cache_line) std::array<arrival, max_origins> arrivals;
+};
+
+}  // namespace farside::shm

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <sys/uio.h>
+
+#include "base/fence.hpp"
+#include "transport/shm/endpoint.hpp"
+
+namespace farside::shm {
+
+// Sends through a ring, and puts and gets with the kernel's cross-process copy.
+class ring_link final : public link {
+public:
+    ring_link(const address& neighbour, lobby& neighbours_lobby)
+        : neighbour_{neighbour}, lobby_{neighbours_lobby} {}
+
+    capabilities declared() const override;
+    void connect() override;
+    bool can_send() const override { return !staying_ && in_flight_ < std::tuple_size_v<ring>; }
+    void send(std::span<const std::byte> request, std::size_t reply_bytes, sequel next) override;
+    const std::byte* take_reply() override;
+    void wake_peer() override { lobby_.bell.ring(); }
+    bool put(std::uint64_t remote_address, std::span<const std::byte> data) override;
+    bool get(std::uint64_t remote_address, std::span<std::byte> data) override;
+
+private:
+    enum class copying : std::uint8_t { untried, allowed, forbidden };
+
+    bool may_copy();
+    bool copy(decltype(process_vm_readv)* call, std::uint64_t remote_address, const void* local,
+              std::size_t bytes);
+
+    address neighbour_;
+    lobby& lobby_;
+    ring* slots_ = nullptr;
+    std::size_t oldest_ = 0;
+    std::size_t in_flight_ = 0;
+    bool staying_ = false;  // The newest request said that the next will use its slot.
+    relaxed<copying> copying_;
+};
+
+}  // namespace farside::shm

@@ -1,0 +1,38 @@
+#include "window/epoch_lock.hpp"
+
+namespace farside {
+
+void epoch_lock::queue_for(lock_mode mode, progress& waiting) const {
+    const std::uint64_t ticket = word_.fetch_add(std::uint64_t{1} << next_shift) >> next_shift;
+    const std::uint64_t conflicts = mode == lock_mode::exclusive ? holders : exclusive;
+    waiting.wait_until([&] {
+        std::uint64_t seen = word_.load(std::memory_order_relaxed);
+        if ((seen >> served_shift & ticket_mask) != ticket || (seen & conflicts) != 0) return false;
+        const std::uint64_t following = (ticket + 1) & ticket_mask;
+        const std::uint64_t next = seen >> next_shift;
+        // An empty queue goes back to zero, which is what lock() guesses.
+        const std::uint64_t queue = following == next ? 0 : next << next_shift | following << served_shift;
+        return word_.compare_exchange_strong(seen, queue | ((seen & holders) + holder(mode)));
+    });
+}
+
+bool epoch_lock::try_share() const {
+    for (std::uint64_t seen = 0; (seen & exclusive) == 0;) {
+        if (word_.compare_exchange_weak(seen, seen + 1)) return true;
+    }
+    return false;
+}
+
+bool blanket_lock::try_share() const {
+    for (std::uint64_t seen = word_.load(std::memory_order_relaxed); seen != retired;) {
+        if (word_.compare_exchange_weak(seen, seen + 1)) return true;
+    }
+    return false;
+}
+
+void blanket_lock::wait_for_sharers(progress& waiting) const {
+    word_.fetch_or(retired);
+    waiting.wait_until([&] { return word_.load(std::memory_order_acquire) == retired; });
+}
+
+}  // namespace farside

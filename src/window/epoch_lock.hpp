@@ -1,0 +1,63 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "agent/progress.hpp"
+
+namespace farside {
+
+enum class lock_mode : std::uint8_t { shared, exclusive };
+
+// The lock of one rank's window, in one shared word. Waiters are served in order of arrival, so none starves.
+// Taking it and giving it up are full fences; each release pairs with the next acquisition.
+class epoch_lock {
+public:
+    explicit epoch_lock(std::atomic<std::uint64_t>& word) : word_{word} {}
+
+    void lock(lock_mode mode, progress& waiting) const {
+        // Guessing that it is free saves a load, and with it a transfer of the cache line.
+        std::uint64_t idle = 0;
+        if (!word_.compare_exchange_strong(idle, holder(mode))) [[unlikely]] queue_for(mode, waiting);
+    }
+    void unlock(lock_mode mode) const { word_.fetch_sub(holder(mode)); }
+
+    // Passes the queue, as lock_all does.
+    bool try_share() const;
+
+private:
+    // From the lowest bit: 23 bits of sharers, the exclusive bit, the ticket being served, the next ticket.
+    static constexpr std::uint64_t exclusive = std::uint64_t{1} << 23;
+    static constexpr std::uint64_t holders = 2 * exclusive - 1;
+    static constexpr unsigned served_shift = 24;
+    static constexpr unsigned next_shift = 44;
+    static constexpr std::uint64_t ticket_mask = (1 << 20) - 1;
+
+    static constexpr std::uint64_t holder(lock_mode mode) { return mode == lock_mode::exclusive ? exclusive : 1; }
+    void queue_for(lock_mode mode, progress& waiting) const;
+
+    std::atomic<std::uint64_t>& word_;
+};
+
+// Lets lock_all take one share for the whole window, until the first exclusive lock is asked for and the
+// shares of that kind have ended. From then on the word never changes, and costs a read of a cached line.
+class blanket_lock {
+public:
+    explicit blanket_lock(std::atomic<std::uint64_t>& word) : word_{word} {}
+
+    bool try_share() const;
+    void unshare() const { word_.fetch_sub(1); }
+    void retire(progress& waiting) const {
+        // Pairs with unshare().
+        if (word_.load(std::memory_order_acquire) != retired) [[unlikely]] wait_for_sharers(waiting);
+    }
+
+private:
+    static constexpr std::uint64_t retired = std::uint64_t{1} << 63;
+
+    void wait_for_sharers(progress& waiting) const;
+
+    std::atomic<std::uint64_t>& word_;
+};
+
+}  // namespace farside

@@ -1,0 +1,144 @@
+// Locks and flushes.
+#include "window/window.hpp"
+#include "window/words.hpp"
+
+namespace farside {
+
+epoch_lock window::lock_of(int rank) const { return epoch_lock{regions_[rank].words[words::lock]}; }
+blanket_lock window::blanket() const { return blanket_lock{regions_[0].words[words::blanket]}; }
+
+void window::lock(int rank, lock_mode mode, bool unchecked) {
+    check_rank(rank);
+    {
+        const std::lock_guard guard{epoch_guard_};
+        if (epoch_ != epoch::lock) check_no_access_epoch();
+        relaxed<access>& state = state_of(rank).access;
+        if (state.get() != access::closed) {
+            fail(errc::epoch, "this process has already locked rank {}. Call MPI_Win_unlock first.", rank);
+        }
+        const access held = mode == lock_mode::exclusive ? access::exclusive : access::shared;
+        state.set(unchecked ? access::unchecked : held);
+        ++locks_held_;
+        enter(epoch::lock);
+    }
+    if (!unchecked) {
+        if (mode == lock_mode::exclusive) blanket().retire(progress_);
+        lock_of(rank).lock(mode, progress_);
+    }
+    // Pairs with the release in execute(): a rank that locks itself sees what its agent has stored.
+    farside::fence(std::memory_order_acquire);
+}
+
+void window::unlock(int rank) {
+    check_rank(rank);
+    const access held = state_of(rank).access.get();
+    if (held == access::closed || held == access::started) {
+        fail(errc::epoch, "this process has not locked rank {}. Call MPI_Win_lock first.", rank);
+    }
+    requester* requests = regions_.requests_to(rank);
+    if (requests != nullptr) requests->complete();
+    {
+        const std::lock_guard guard{epoch_guard_};
+        state_of(rank).access.set(access::closed);
+        if (--locks_held_ == 0) enter(epoch::none);
+    }
+    if (held == access::unchecked) {
+        farside::fence(std::memory_order_seq_cst);  // As in publish_stores().
+    } else {
+        farside::fence(std::memory_order_release);  // Pairs with the acquire in execute().
+        lock_of(rank).unlock(held == access::exclusive ? lock_mode::exclusive : lock_mode::shared);
+    }
+    pass_time();
+    check_refusals(requests);
+}
+
+void window::lock_all(bool unchecked) {
+    {
+        const std::lock_guard guard{epoch_guard_};
+        check_no_access_epoch();
+        enter(epoch::lock_all);
+    }
+    if (unchecked) {
+        shares_ = shares::none;
+    } else if (blanket().try_share()) {
+        shares_ = shares::blanket;
+    } else {
+        share_each_rank();
+        shares_ = shares::each_rank;
+    }
+    farside::fence(std::memory_order_acquire);  // As in lock().
+}
+
+// All or nothing: waiting with some shares held could deadlock with a rank that nests exclusive locks.
+void window::share_each_rank() {
+    for (int first = 0;;) {
+        progress_.wait_until([&] { return lock_of(first).try_share(); });
+        int taken = 1;
+        while (taken < size() && lock_of((first + taken) % size()).try_share()) ++taken;
+        if (taken == size()) return;
+        for (int index = 0; index < taken; ++index) lock_of((first + index) % size()).unlock(lock_mode::shared);
+        first = (first + taken) % size();
+    }
+}
+
+void window::unlock_all() {
+    {
+        const std::lock_guard guard{epoch_guard_};
+        if (epoch_ != epoch::lock_all) {
+            fail(errc::epoch, "no epoch of MPI_Win_lock_all is open. Call MPI_Win_lock_all first.");
+        }
+        enter(epoch::none);
+    }
+    complete_requests();
+    farside::fence(std::memory_order_seq_cst);  // As in publish_stores().
+    if (shares_ == shares::blanket) blanket().unshare();
+    if (shares_ == shares::each_rank) {
+        for (int rank = 0; rank < size(); ++rank) lock_of(rank).unlock(lock_mode::shared);
+    }
+    pass_time();
+    check_refusals();
+}
+
+void window::flush(int rank) {
+    check_rank(rank);
+    check_in_epoch();
+    requester* requests = regions_.requests_to(rank);
+    if (requests != nullptr) requests->complete();
+    publish_stores();
+    pass_time();
+    check_refusals(requests);
+}
+
+void window::flush_all() {
+    check_in_epoch();
+    complete_requests();
+    publish_stores();
+    pass_time();
+    check_refusals();
+}
+
+void window::flush_local(int rank) {
+    check_rank(rank);
+    check_in_epoch();
+    requester* requests = regions_.requests_to(rank);
+    if (requests != nullptr) requests->complete_locally();
+    pass_time();
+    check_refusals(requests);
+}
+
+void window::flush_local_all() {
+    check_in_epoch();
+    complete_requests_locally();
+    pass_time();
+    check_refusals();
+}
+
+void window::sync() {
+    // A program that loops on sync may be waiting for the answer to a put that it never flushed.
+    if (has_staged_.get()) complete_requests_locally();
+    pass_time();
+    // Orders the caller's loads and stores with operations on its window, as in publish_stores().
+    farside::fence(std::memory_order_seq_cst);
+}
+
+}  // namespace farside

@@ -1,0 +1,29 @@
+// The shared words with which the ranks of a window synchronize. Each rank has the same set.
+#pragma once
+
+#include <bit>
+#include <cstddef>
+
+#include "base/memory.hpp"
+
+namespace farside::words {
+
+inline constexpr std::size_t per_line = cache_line / sizeof(std::uint64_t);
+
+inline constexpr std::size_t lock = 0;
+inline constexpr std::size_t blanket = per_line;  // Only rank 0's is used.
+
+constexpr std::size_t barrier_rounds(int ranks) { return std::bit_width(static_cast<unsigned>(ranks - 1)); }
+
+// Consecutive barriers use different words, since a rank may be one barrier ahead of another.
+constexpr std::size_t barrier(std::size_t round, std::uint64_t number) { return (2 + round) * per_line + number % 2; }
+
+// How often a rank has posted to this one, and completed at it.
+constexpr std::size_t posts_of(int rank, int ranks) {
+    return barrier(barrier_rounds(ranks), 0) + 2 * static_cast<std::size_t>(rank);
+}
+constexpr std::size_t completes_of(int rank, int ranks) { return posts_of(rank, ranks) + 1; }
+
+constexpr std::size_t count(int ranks) { return posts_of(ranks, ranks); }
+
+}  // namespace farside::words

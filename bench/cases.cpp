@@ -19,22 +19,22 @@ plan contiguous(std::size_t bytes) {
 
 void put(trial& run, const plan& moves, std::size_t batch) {
     const int count = static_cast<int>(moves.width);
-    time_writes(run, moves, batch, false, [&, peer = run.peer(), win = run.window.handle](word* from, MPI_Aint at) {
-        run.mpi.Put(from, count, MPI_DOUBLE, peer, at, count, MPI_DOUBLE, win);
+    time_writes(run, moves, batch, false, [count, call = run.mpi.Put, peer = run.peer(), win = run.window.handle](word* from, MPI_Aint at) {
+        call(from, count, MPI_DOUBLE, peer, at, count, MPI_DOUBLE, win);
     });
 }
 
 void get(trial& run, const plan& moves, std::size_t batch) {
     const int count = static_cast<int>(moves.width);
-    time_reads(run, moves, batch, [&, peer = run.peer(), win = run.window.handle](word* to, MPI_Aint at) {
-        run.mpi.Get(to, count, MPI_DOUBLE, peer, at, count, MPI_DOUBLE, win);
+    time_reads(run, moves, batch, [count, call = run.mpi.Get, peer = run.peer(), win = run.window.handle](word* to, MPI_Aint at) {
+        call(to, count, MPI_DOUBLE, peer, at, count, MPI_DOUBLE, win);
     });
 }
 
 void accumulate(trial& run, const plan& moves, std::size_t batch) {
     const int count = static_cast<int>(moves.width);
-    time_writes(run, moves, batch, true, [&, peer = run.peer(), win = run.window.handle](word* from, MPI_Aint at) {
-        run.mpi.Accumulate(from, count, MPI_DOUBLE, peer, at, count, MPI_DOUBLE, MPI_SUM, win);
+    time_writes(run, moves, batch, true, [count, call = run.mpi.Accumulate, peer = run.peer(), win = run.window.handle](word* from, MPI_Aint at) {
+        call(from, count, MPI_DOUBLE, peer, at, count, MPI_DOUBLE, MPI_SUM, win);
     });
 }
 

@@ -24,6 +24,17 @@ bool is_served_by_farside(const calls& mpi, const test_window& window) {
     return found != 0;
 }
 
+// Open MPI 4 crashes in a compare-and-swap on an allocated window.
+bool crashes_host(const std::string& flavor, const bench_case& what) {
+    static const bool is_open_mpi_4 = [] {
+        std::array<char, 8192> version{};  // The longest of any ABI.
+        int length = 0;
+        MPI_Get_library_version(version.data(), &length);
+        return std::string_view{version.data()}.starts_with("Open MPI v4");
+    }();
+    return is_open_mpi_4 && flavor == "allocated" && what.name.starts_with("Compare-and-swap");
+}
+
 class session {
 public:
     session(const options& chosen, int rank) : chosen_{chosen}, rank_{rank}, source_{words()}, results_{words()} {
@@ -41,7 +52,7 @@ public:
         for (int round = 0; round < chosen_.rounds; ++round) {
             for (std::size_t index = 0; index < cases_.size(); ++index) {
                 row& result = rows[first + index];
-                if (of_host.was_made()) run_once(cases_[index], host_, of_host, flavor, result.host);
+                if (of_host.was_made() && !crashes_host(flavor, cases_[index])) run_once(cases_[index], host_, of_host, flavor, result.host);
                 if (has_farside) run_once(cases_[index], linked_, of_farside, flavor, result.farside);
             }
         }

@@ -51,31 +51,42 @@ inline void check_window(trial& run, const plan& moves, bool accumulated) {
     run.with_own_memory([&] { run.expect(std::equal(model.begin(), model.end(), run.window.memory)); });
 }
 
-// Runs write(source, displacement) for each operation, with a flush after every `batch`, a power of two.
+// Calls operate(local buffer, displacement) for each operation, with a flush after every `batch`, or none if
+// that is zero. The loop itself must cost little next to calls of a few nanoseconds.
+template <class Operate>
+[[gnu::noinline]] void run_pass(const trial& run, const plan& moves, std::size_t batch, word* local,
+                                std::size_t local_step, MPI_Aint base, Operate operate) {
+    const auto flush = run.mpi.Win_flush;
+    const MPI_Win win = run.window.handle;
+    const int peer = run.peer();
+    const std::size_t step = moves.step * sizeof(word);
+    const std::size_t wrap = moves.wrap * sizeof(word);
+    const word* const end = local + moves.count * local_step;
+    for (std::size_t position = 0; local != end;) {
+        const word* const batch_end = batch == 0 ? end : local + batch * local_step;
+        do {
+            operate(local, base + static_cast<MPI_Aint>(position & wrap));
+            position += step;
+        } while ((local += local_step) != batch_end);
+        if (batch != 0) flush(peer, win);
+    }
+}
+
 template <class Write>
-void time_writes(trial& run, const plan moves, std::size_t batch, bool accumulated, Write write) {
+void time_writes(trial& run, const plan& moves, std::size_t batch, bool accumulated, Write write) {
     run.fill(moves.window_words());
     run.time_in_lock_all(moves.is_origin(run.rank), moves.count, [&](std::size_t pass) {
-        const MPI_Aint base = run.window.at(run.peer(), 0);
-        for (std::size_t index = 0; index < moves.count; ++index) {
-            write(run.source + moves.origin(pass, index), base + static_cast<MPI_Aint>(moves.place(index) * sizeof(word)));
-            if (((index + 1) & (batch - 1)) == 0) run.mpi.Win_flush(run.peer(), run.window.handle);
-        }
+        run_pass(run, moves, batch, run.source + moves.origin(pass, 0), moves.origin(0, 1), run.window.at(run.peer(), 0), write);
     });
     check_window(run, moves, accumulated);
 }
 
-// The same for read(result, displacement). A batch of zero means that it completes itself.
 template <class Read>
-void time_reads(trial& run, const plan moves, std::size_t batch, Read read) {
+void time_reads(trial& run, const plan& moves, std::size_t batch, Read read) {
     constexpr std::size_t shift = 8;  // The warm-up reads other words, so its results do not pass.
     run.fill(moves.window_words());
     run.time_in_lock_all(moves.is_origin(run.rank), moves.count, [&](std::size_t pass) {
-        const MPI_Aint base = run.window.at(run.peer(), pass * shift);
-        for (std::size_t index = 0; index < moves.count; ++index) {
-            read(run.results + index * moves.words(), base + static_cast<MPI_Aint>(moves.place(index) * sizeof(word)));
-            if (((index + 1) & (batch - 1)) == 0) run.mpi.Win_flush(run.peer(), run.window.handle);
-        }
+        run_pass(run, moves, batch, run.results, moves.words(), run.window.at(run.peer(), pass * shift), read);
     });
     if (!moves.is_origin(run.rank)) return;
     moves.for_each_word([&](std::size_t index, std::size_t here, std::size_t there) {

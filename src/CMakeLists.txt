@@ -1,3 +1,10 @@
+# The paths of small operations cross several layers, and must be inlined across them.
+if(NOT FARSIDE_SANITIZE)
+    set(CMAKE_INTERPROCEDURAL_OPTIMIZATION ON)
+    set_source_files_properties(data/kernels.cpp data/scalar_kernels.cpp base/text.cpp cli/main.cpp
+        mpi/preload/trampolines.cpp PROPERTIES COMPILE_OPTIONS -fno-lto)
+endif()
+
 add_library(farside_core STATIC
     base/backoff.cpp base/error.cpp base/fence.cpp base/settings.cpp base/text.cpp
     data/kernels.cpp data/layout.cpp data/scalar_kernels.cpp
@@ -12,6 +19,8 @@ target_include_directories(farside_core SYSTEM PUBLIC $<TARGET_PROPERTY:fmt::fmt
 target_link_libraries(farside_core PUBLIC Threads::Threads)
 # Packing a few scalars into a vector makes later loads of them wait for the store.
 target_compile_options(farside_core PUBLIC -fno-tree-slp-vectorize -fno-plt)
+# A check that always passes is cheapest as a branch of its own.
+target_compile_options(farside_core PUBLIC $<$<CXX_COMPILER_ID:GNU>:--param=logical-op-non-short-circuit=0>)
 
 foreach(abi IN LISTS FARSIDE_ABIS)
     farside_add_module(farside_${abi} "farside_entry_point"

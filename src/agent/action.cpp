@@ -2,24 +2,50 @@
 
 namespace farside {
 
+namespace {
+
+// Calls apply() with the addresses of each part of `there`, holding the stripe that the part needs.
+template <class Apply>
+[[gnu::always_inline]] inline void for_each_part(stripe_holder& holder, const local_region& region, action what,
+                                                 const piece& there, Apply apply) {
+    const auto apply_at = [&](const piece& part) {
+        apply(piece{region.base + part.start, part.block, part.count, part.stride});
+    };
+    if (what.code == opcode::get) order_get();
+    if (!what.is_atomic()) return apply_at(there);
+    for_each_granule(there, what.item.size(), [&](const piece& part) {
+        holder.hold(region.domain, part.start);
+        apply_at(part);
+    });
+}
+
+}  // namespace
+
 void perform(stripe_holder& holder, const local_region& region, action what, const piece& there, cursor& source,
              cursor& result) {
-    const auto apply = [&](piece part) {
-        part.start += region.base;
+    const kernel copy = kernels.find(reduction::replace, what.item);
+    const kernel update = kernels.find(what.op, what.item);
+    for_each_part(holder, region, what, there, [&](const piece& part) {
         if (what.fetches()) {
-            const kernel copy = kernels.find(reduction::replace, what.item);
             result.match(part, [&](const piece& from, const piece& to) { combine(copy, to, from, what.item); });
         }
         if (what.writes()) {
-            const kernel update = kernels.find(what.op, what.item);
             source.match(part, [&](const piece& to, const piece& from) { combine(update, to, from, what.item); });
         }
-    };
-    if (what.code == opcode::get) order_get();
-    if (!what.is_atomic()) return apply(there);
-    for_each_granule(there, what.item.size(), [&](const piece& part) {
-        holder.hold(region.domain, part.start);
-        apply(part);
+    });
+}
+
+void perform(stripe_holder& holder, const local_region& region, action what, const piece& there,
+             const std::byte* source, std::byte* result) {
+    std::size_t done = 0;
+    for_each_part(holder, region, what, there, [&](const piece& part) {
+        if (what.fetches()) {
+            combine(kernels.find(reduction::replace, what.item), part.packed_at(address_of(result) + done), part, what.item);
+        }
+        if (what.writes()) {
+            combine(kernels.find(what.op, what.item), part, part.packed_at(address_of(source) + done), what.item);
+        }
+        done += part.bytes();
     });
 }
 

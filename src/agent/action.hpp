@@ -2,8 +2,9 @@
 // remote requests both end here.
 #pragma once
 
+#include <bit>
 #include <cstdint>
-#include <cstring>
+#include <type_traits>
 
 #include "agent/atomic_domain.hpp"
 #include "data/cursor.hpp"
@@ -14,7 +15,7 @@ namespace farside {
 enum class opcode : std::uint8_t { put, get, accumulate, fetch_accumulate, compare_swap, signal };
 
 // The source of a compare_swap is two elements: the new value, then the expected one.
-struct action {
+struct alignas(4) action {
     opcode code = opcode::put;
     reduction op = reduction::replace;
     element item{};
@@ -41,6 +42,7 @@ struct local_region {
     bool scalars_are_stored_whole = false;
 };
 
+// Reads one scalar with no lock, so that polling a flag does not hold up its writer.
 // Not checked by the thread sanitizer: it races, as intended, with the plain stores of a kernel.
 template <class Word>
 [[gnu::no_sanitize("thread")]] inline bool try_read_word(const std::byte* there, std::byte* result) {
@@ -50,21 +52,12 @@ template <class Word>
     return true;
 }
 
-// Reads one scalar with no lock, so that polling a flag does not hold up its writer.
-[[gnu::always_inline]] inline bool try_read_scalar(const local_region& region, scalar kind, std::uint64_t offset,
-                                                   std::byte* result) {
-    if (!region.scalars_are_stored_whole || is_complex(kind)) return false;
-    const std::byte* there = pointer_to(region.base + offset);
-    if (size_of(kind) == 8) return try_read_word<std::uint64_t>(there, result);
-    return size_of(kind) == 4 && try_read_word<std::uint32_t>(there, result);
-}
-
 // A get may follow the caller's plain read of a flag, and must not be done before it (G3). Pairs with the
 // flush of the rank that wrote the data and then the flag.
 [[gnu::always_inline]] inline void order_get() { fence(std::memory_order_acquire); }
 
 // Applies an atomic action to contiguous bytes whose stripe is held.
-inline void update_held(action what, std::byte* there, std::size_t bytes, const std::byte* source,
+[[gnu::always_inline]] inline void update_held(action what, std::byte* there, std::size_t bytes, const std::byte* source,
                         std::byte* result) {
     if (what.item.is_pair()) [[unlikely]] {
         if (what.fetches()) kernels.find(reduction::replace, what.item)(result, 0, there, 0, bytes, 1, what.item);
@@ -76,31 +69,53 @@ inline void update_held(action what, std::byte* there, std::size_t bytes, const 
     if (what.writes()) kernels.find(what.op, what.item)(there, 0, source, 0, bytes, 1, what.item);
 }
 
+// Does an action on one scalar if that takes no call, and otherwise nothing. It reads, replaces or sums.
+template <class Word>
+[[gnu::always_inline]] inline bool try_perform_word(const local_region& region, action what, std::uint64_t offset,
+                                                    const std::byte* source, const std::byte* expected,
+                                                    std::byte* result) {
+    using bits = std::conditional_t<sizeof(Word) == 8, std::uint64_t, std::uint32_t>;
+    std::byte* there = pointer_to(region.base + offset);
+    if (what.code == opcode::put) return store(there, load<bits>(source)), true;
+    if (what.code == opcode::get) return order_get(), store(result, load<bits>(there)), true;
+    if (!what.writes() && region.scalars_are_stored_whole) return try_read_word<bits>(there, result);
+
+    std::atomic<bool>* held = region.domain.try_enter(region.domain.stripe_of(offset));
+    if (held == nullptr) [[unlikely]] return false;
+    const auto old = load<bits>(there);
+    if (what.op == reduction::sum) {
+        store<Word>(there, std::bit_cast<Word>(old) + load<Word>(source));
+    } else if (what.writes() && (what.code != opcode::compare_swap || old == load<bits>(expected))) {
+        store(there, load<bits>(source));
+    }
+    atomic_domain::leave(held);
+    if (what.fetches()) store(result, old);
+    return true;
+}
+
 // `there` holds offsets in the region, and the cursors addresses. A cursor that the action does not need
 // is left alone.
 void perform(stripe_holder& holder, const local_region& region, action what, const piece& there, cursor& source,
              cursor& result);
 
-// The same for contiguous bytes.
-inline void perform(stripe_holder& holder, const local_region& region, action what, std::uint64_t offset,
+// The same for contiguous memory on the caller's side.
+void perform(stripe_holder& holder, const local_region& region, action what, const piece& there,
+             const std::byte* source, std::byte* result);
+
+// The same for contiguous bytes on both sides.
+[[gnu::always_inline]] inline void perform(stripe_holder& holder, const local_region& region, action what, std::uint64_t offset,
                     std::size_t bytes, const std::byte* source, std::byte* result) {
     std::byte* there = pointer_to(region.base + offset);
-    if (what.code == opcode::put) return copy_bytes(there, source, bytes);
+    if (what.code == opcode::put) return copy_data(there, source, bytes);
     if (what.code == opcode::get) {
         order_get();
-        return copy_bytes(result, there, bytes);
+        return copy_data(result, there, bytes);
     }
     if (bytes <= left_in_granule(offset) || what.code == opcode::compare_swap) {
-        if (!what.writes() && !what.item.is_pair() && bytes == size_of(what.item.value) &&
-            try_read_scalar(region, what.item.value, offset, result)) {
-            return;
-        }
         holder.hold(region.domain, offset);
         return update_held(what, there, bytes, source, result);
     }
-    cursor source_bytes{address_of(source), bytes};
-    cursor result_bytes{address_of(result), bytes};
-    perform(holder, region, what, piece{offset, bytes}, source_bytes, result_bytes);
+    perform(holder, region, what, piece{offset, bytes}, source, result);
 }
 
 }  // namespace farside

@@ -1,44 +1,52 @@
 #include "agent/atomic_domain.hpp"
 
+#include <chrono>
+
 #include "base/backoff.hpp"
 
 namespace farside {
 namespace {
 
-// Long enough that the time saved has paid for the heavy fence that may follow.
-constexpr std::uint32_t first_favoured_streak = 1024;
+std::int64_t now_ns() {
+    return std::chrono::nanoseconds{std::chrono::steady_clock::now().time_since_epoch()}.count();
+}
 
-[[gnu::noinline]] void wait_for_lock(stripe& wanted) {
+void take_lock(stripe& wanted) {
     // Each look takes the line from the holder, so the looks thin out and it gets a run of work done.
-    constexpr unsigned longest_gap = 32;
+    constexpr unsigned longest_gap = 64;
     backoff pace;
-    for (unsigned gap = 4;; gap = std::min(2 * gap, longest_gap)) {
+    for (unsigned gap = 16; wanted.locked.load(std::memory_order_relaxed) ||
+                           wanted.locked.exchange(true, std::memory_order_acquire);
+         gap = std::min(2 * gap, longest_gap)) {
         for (unsigned spin = 0; spin < gap && !pace.pause();) ++spin;
-        if (!wanted.locked.load(std::memory_order_relaxed) &&
-            !wanted.locked.exchange(true, std::memory_order_acquire)) {
-            return;
-        }
     }
 }
 
-[[gnu::cold]] void end_favour(stripe& held) {
+void end_favour(stripe& held, std::uint32_t favourite) {
+    const std::int64_t start = now_ns();
     held.favourite.store(0, std::memory_order_relaxed);
-    heavy_fence(fence_scope::host);  // Pairs with the light fence in try_enter_as_favourite().
-    const std::atomic<bool>& inside = held.favourite_inside[held.generation++];
-    for (backoff pace; inside.load(std::memory_order_acquire);) pace.pause();
+    heavy_fence(fence_scope::host);  // Pairs with the light fence in try_enter().
+    for (backoff pace; held.is_inside(favourite).load(std::memory_order_acquire);) pace.pause();
+
+    // A heavy fence interrupts every rank on the host, so it has to stay rare.
+    constexpr std::int64_t shortest_good_favour_ns = 1'000'000;
+    constexpr int most_doublings = 20;
+    const bool too_soon = start - held.favoured_since_ns < shortest_good_favour_ns;
+    held.doublings = static_cast<std::uint8_t>(std::clamp(held.doublings + (too_soon ? 1 : -2), 0, most_doublings));
+    held.last_user = 0;
 }
 
 }  // namespace
 
-std::atomic<bool>* atomic_domain::lock(stripe& wanted) const {
-    if (wanted.locked.exchange(true, std::memory_order_acquire)) [[unlikely]] wait_for_lock(wanted);
-    if (wanted.favourite.load(std::memory_order_relaxed) != 0) [[unlikely]] end_favour(wanted);
+std::atomic<bool>* atomic_domain::enter(stripe& wanted) const {
+    take_lock(wanted);
+    if (const std::uint32_t favourite = wanted.favourite.load(std::memory_order_relaxed)) end_favour(wanted, favourite);
+    if (extend_streak(wanted)) return &wanted.locked;
 
-    wanted.streak = wanted.last_token == token ? wanted.streak + 1 : 0;
-    wanted.last_token = token;
-    if (wanted.streak == first_favoured_streak << wanted.generation && token != never_favoured &&
-        wanted.generation < wanted.favourite_inside.size() && accept_heavy_fences(fence_scope::host)) {
-        wanted.favourite.store(token << stripe::generation_bits | wanted.generation, std::memory_order_relaxed);
+    wanted.last_user = 0;
+    if (accept_heavy_fences(fence_scope::host)) {
+        wanted.favoured_since_ns = now_ns();
+        wanted.favourite.store(user, std::memory_order_relaxed);
     }
     return &wanted.locked;
 }

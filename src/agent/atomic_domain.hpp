@@ -13,20 +13,24 @@
 namespace farside {
 
 // One lock of an atomic domain, in shared memory. An atomic instruction costs more than all the rest of a
-// small accumulate, so a process that takes the lock many times in a row becomes its favourite, and enters
-// with plain stores. Anyone else ends that with a heavy fence, and doubles the streak that it takes.
-struct alignas(cache_line) stripe {
-    static constexpr unsigned generation_bits = 4;
-    static constexpr std::uint64_t generation_mask = (1 << generation_bits) - 1;
+// small accumulate, so a user that takes the lock many times in a row becomes its favourite, and enters with
+// plain stores. Anyone else ends that with a heavy fence.
+struct stripe {
+    static constexpr std::uint32_t shortest_favoured_streak = 256;
 
     std::atomic<bool> locked;
-    // These three belong to whoever holds `locked`.
-    std::uint8_t generation;
-    std::uint32_t streak;
-    std::uint64_t last_token;
-    std::atomic<std::uint64_t> favourite;  // Its token and its generation, or zero.
-    // A flag for each generation, because a former favourite may be late in noticing.
-    std::array<std::atomic<bool>, 1 << generation_bits> favourite_inside;
+    // Only the holder of `locked` writes the rest.
+    std::uint8_t doublings;  // Of the streak that it takes, for each favour in a row that ended too soon.
+    std::uint32_t streak_left;
+    std::uint32_t last_user;
+    std::atomic<std::uint32_t> favourite;  // Zero if there is none.
+    std::int64_t favoured_since_ns;
+
+    // A flag for each user follows, since a former favourite may be late in noticing.
+    std::atomic<bool>& is_inside(std::uint32_t user) { return reinterpret_cast<std::atomic<bool>*>(this + 1)[user]; }
+    static constexpr std::uint32_t size_for(std::uint32_t users) {
+        return static_cast<std::uint32_t>(round_up(sizeof(stripe) + users + 1, cache_line));
+    }
 };
 
 // The locks that make all atomics on one region atomic with each other (G2). An element belongs to the
@@ -34,30 +38,51 @@ struct alignas(cache_line) stripe {
 struct atomic_domain {
     static constexpr std::uint64_t granule = 64 * kib;
     static constexpr std::uint32_t max_stripes = 16;
-    static constexpr std::uint64_t never_favoured = ~std::uint64_t{0};
+    static constexpr std::uint32_t never_favoured = ~std::uint32_t{0};
 
-    stripe* stripes = nullptr;
-    // Names the caller; it fits above the generation bits. Only one thread of a process may use its token.
-    std::uint64_t token = never_favoured;
+    std::byte* stripes = nullptr;
+    std::uint32_t stripe_size = 0;
     std::uint32_t mask = 0;
+    std::uint32_t user = never_favoured;  // Counted from 1. No two threads may use one number at once.
 
-    stripe& stripe_of(std::uint64_t offset) const { return stripes[offset / granule & mask]; }
+    stripe& stripe_of(std::uint64_t offset) const {
+        return *reinterpret_cast<stripe*>(stripes + (offset / granule & mask) * stripe_size);
+    }
 
-    // Both return the flag whose clearing gives the stripe up; the first only to the favourite.
-    [[gnu::always_inline]] std::atomic<bool>* try_enter_as_favourite(stripe& wanted) const {
-        const std::uint64_t favourite = wanted.favourite.load(std::memory_order_relaxed);
-        if (favourite >> stripe::generation_bits != token) return nullptr;
-        std::atomic<bool>& inside = wanted.favourite_inside[favourite & stripe::generation_mask];
-        inside.store(true, std::memory_order_relaxed);
-        light_fence();  // Pairs with the heavy fence in end_favour(). Without both, each could miss the other.
-        if (wanted.favourite.load(std::memory_order_acquire) == favourite) [[likely]] return &inside;
-        inside.store(false, std::memory_order_relaxed);
+    // Both return the flag whose clearing gives the stripe up. The first returns null if it would need a call.
+    [[gnu::always_inline]] std::atomic<bool>* try_enter(stripe& wanted) const {
+        const std::uint32_t favourite = wanted.favourite.load(std::memory_order_relaxed);
+        if (favourite == user) [[likely]] {
+            std::atomic<bool>& inside = wanted.is_inside(favourite);
+            inside.store(true, std::memory_order_relaxed);
+            light_fence();  // Pairs with the heavy fence in end_favour(). Without both, each could miss the other.
+            if (wanted.favourite.load(std::memory_order_acquire) == favourite) [[likely]] return &inside;
+            inside.store(false, std::memory_order_relaxed);
+            return nullptr;
+        }
+        if (wanted.locked.load(std::memory_order_relaxed) || wanted.locked.exchange(true, std::memory_order_acquire)) {
+            return nullptr;
+        }
+        if (wanted.favourite.load(std::memory_order_relaxed) == 0 && extend_streak(wanted)) return &wanted.locked;
+        leave(&wanted.locked);
         return nullptr;
     }
-    std::atomic<bool>* lock(stripe& wanted) const;
+    std::atomic<bool>* enter(stripe& wanted) const;
 
-    // Pairs with the acquires in lock() and end_favour().
+    // Pairs with the acquires in try_enter(), enter() and end_favour().
     static void leave(std::atomic<bool>* flag) { flag->store(false, std::memory_order_release); }
+
+private:
+    // Returns false once it is long enough.
+    [[gnu::always_inline]] bool extend_streak(stripe& held) const {
+        if (held.last_user != user || user == never_favoured) {
+            held.last_user = user;
+            held.streak_left = stripe::shortest_favoured_streak << held.doublings;
+        }
+        if (held.streak_left == 0) return false;
+        --held.streak_left;
+        return true;
+    }
 };
 
 // Holds at most one stripe at a time, and so cannot deadlock.
@@ -66,18 +91,18 @@ public:
     stripe_holder() = default;
     stripe_holder(const stripe_holder&) = delete;
     stripe_holder& operator=(const stripe_holder&) = delete;
-    ~stripe_holder() { release(); }
+    [[gnu::always_inline]] ~stripe_holder() { release(); }
 
-    void hold(const atomic_domain& domain, std::uint64_t offset) {
+    [[gnu::always_inline]] void hold(const atomic_domain& domain, std::uint64_t offset) {
         stripe& wanted = domain.stripe_of(offset);
         if (&wanted == held_) return;
         release();
-        flag_ = domain.try_enter_as_favourite(wanted);
-        if (flag_ == nullptr) flag_ = domain.lock(wanted);
+        flag_ = domain.try_enter(wanted);
+        if (flag_ == nullptr) flag_ = domain.enter(wanted);
         held_ = &wanted;
     }
 
-    void release() {
+    [[gnu::always_inline]] void release() {
         if (std::exchange(held_, nullptr) != nullptr) atomic_domain::leave(flag_);
     }
 
@@ -98,7 +123,8 @@ void for_each_granule(piece rest, std::size_t element_size, Visit visit) {
         std::size_t rows = 1;
         if (rest.block <= room) {
             if (rest.count > 1 && rest.stride > 0) {
-                rows = std::min(rest.count, (room - rest.block) / static_cast<std::uint64_t>(rest.stride) + 1);
+                const bool all_fit = rest.row(rest.count - 1) - rest.start <= room - rest.block;
+                rows = all_fit ? rest.count : (room - rest.block) / static_cast<std::uint64_t>(rest.stride) + 1;
             }
             visit(piece{rest.start, rest.block, rows, rest.stride});
         } else {

@@ -55,7 +55,11 @@ bool progress::serve_idly() {
     constexpr int most_requests = 256;
     int served = 0;
     for (int stay = 1; stay > 0 && served < most_requests; --stay) {
-        if (incoming_.serve(execute)) stay = host_is_crowded.get() ? 2 : std::min(8 * ++served, longest_stay);
+        if (incoming_.serve(execute)) {
+            ++served;
+            stay = host_is_crowded.get() ? 2 : std::min(8 * served, longest_stay);
+            cpu_relax();  // Looking again at once would take the line from the origin before it has written.
+        }
         cpu_relax();
     }
     serving_.unlock();

@@ -62,7 +62,7 @@ public:
         polls_left_.set(left);
         return left > 0;
     }
-    void pass_time();
+    [[gnu::noinline]] void pass_time();
 
     void start_agent();
     void stop_agent();
@@ -75,8 +75,8 @@ public:
     }
 
 private:
-    bool serve_now();
-    void start_ticking();
+    [[gnu::noinline]] bool serve_now();
+    [[gnu::noinline]] void start_ticking();
     void run_agent();
     void serve_as_agent();
     bool tick_all();

@@ -1,10 +1,11 @@
 // The agent protocol. A request is a list of commands, which the target executes in order:
 //
-//     command, [stride, if count > 1], source bytes padded to 8
+//     command, [rows, unless it is short], source bytes padded to 8
 //
 // Its reply is a verdict, then the fetched bytes of every command with no padding.
 #pragma once
 
+#include <bit>
 #include <cstdint>
 
 #include "agent/action.hpp"
@@ -15,13 +16,34 @@ enum class region_key : std::uint32_t {};
 
 // For a signal, `offset` is the index of one of the region's words, and the source is its new value.
 struct command {
+    struct rows {
+        std::uint32_t block;
+        std::uint32_t count;
+        std::int64_t stride;
+    };
+
     action what;
-    region_key region;
+    std::uint32_t short_bytes : 8;  // Zero if `rows` follows.
+    std::uint32_t region : 24;
     std::uint64_t offset;
-    std::uint32_t block;
-    std::uint32_t count;
+
+    static constexpr bool is_short(const piece& there) { return there.count == 1 && there.block < 256; }
+    static constexpr std::size_t size_for(const piece& there) { return 16 + (is_short(there) ? 0 : sizeof(rows)); }
+    static constexpr std::size_t max_size = 16 + sizeof(rows);
+
+    // In whole words, since a load that spans several fresh stores has to wait for them.
+    [[gnu::always_inline]] static void write(std::byte* to, action what, region_key key, const piece& there) {
+        static_assert(std::endian::native == std::endian::little);
+        const auto byte_at = [](auto value, unsigned index) { return static_cast<std::uint64_t>(value) << 8 * index; };
+        store(to, byte_at(what.code, 0) | byte_at(what.op, 1) | byte_at(what.item.value, 2) |
+                      byte_at(what.item.index, 3) | byte_at(is_short(there) ? there.block : 0, 4) | byte_at(key, 5));
+        store(to + 8, there.start);
+        if (is_short(there)) return;
+        store(to + 16, there.block | byte_at(there.count, 4));
+        store(to + 24, there.stride);
+    }
 };
-static_assert(sizeof(command) == 24);
+static_assert(sizeof(command) == 16);
 
 // The commands after a refused one are still executed.
 enum class verdict : std::uint64_t { done, refused };

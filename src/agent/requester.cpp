@@ -8,36 +8,53 @@ requester::requester(link& line, progress& waiting)
     : link_{line},
       progress_{waiting},
       capacity_{line.declared().max_exchange_bytes},
-      staging_(capacity_),
       deliveries_(std::bit_ceil(line.declared().max_in_flight + 1)),
       delivery_mask_{deliveries_.size() - 1} {
     link_.connect();
     progress_.watch(*this);
 }
 
-requester::ticket requester::issue_long(action what, region_key region, std::uint64_t offset, std::size_t bytes,
-                                        const std::byte* source, std::byte* result) {
-    return issue(what, region, {offset, bytes}, bytes, {address_of(source), bytes}, {address_of(result), bytes});
+requester::ticket requester::issue(action what, region_key region, std::uint64_t offset, std::size_t bytes,
+                                   const std::byte* source, std::byte* result) {
+    if (bytes <= tiny_copy_limit) return issue_tiny(what, region, offset, bytes, source, result);
+    if (burst_bytes + command::max_size + 2 * padded(bytes) <= capacity_) {
+        const std::lock_guard guard{lock_};
+        if (used() >= burst_bytes) send(link::sequel::any);
+        std::byte* operands = stage(what, region, {offset, bytes});
+        if (what.writes()) copy_to_cold(operands, source, bytes);
+        if (what.fetches()) expect({address_of(result), bytes}, what.item);
+        return staged_ticket();
+    }
+    cursor there{offset, bytes};
+    cursor source_bytes{address_of(source), bytes};
+    cursor result_bytes{address_of(result), bytes};
+    return issue(what, region, there, bytes, source_bytes, result_bytes);
 }
 
-requester::ticket requester::issue(action what, region_key region, cursor there, std::size_t bytes, cursor source,
-                                   cursor result) {
-    constexpr std::size_t overhead = sizeof(command) + sizeof(piece::stride) + 7;  // With the padding.
-    constexpr std::size_t least_worth_adding = 64;  // Holds the largest element in both directions.
+requester::ticket requester::issue(action what, region_key region, cursor& there, std::size_t bytes, cursor& source,
+                                   cursor& result) {
+    constexpr std::size_t overhead = command::max_size + 7;  // With the padding.
+    constexpr std::size_t least_worth_adding = 256;  // Holds the largest element in both directions.
     const kernel copy = kernels.find(reduction::replace, element{});
-    const std::size_t element_size = what.item.size();
+    const std::size_t directions = what.writes() && what.fetches() ? 2 : 1;
+    // Several requests let the two sides copy at the same time, and large ones cost less for each byte.
+    const std::size_t request_goal = std::min(capacity_, std::max(bytes * directions / 4, 8 * kib) + 4 * cache_line);
 
     const std::lock_guard guard{lock_};
     while (bytes > 0) {
-        if (room() < overhead + least_worth_adding) send(link::sequel::any);
-        std::size_t limit = (room() - overhead) / (what.writes() && what.fetches() ? 2 : 1);
-        limit = bytes <= limit ? bytes : round_down(limit, element_size);
+        if (used() + overhead + least_worth_adding > request_goal) send(link::sequel::any);
+        std::size_t limit = (request_goal - used() - overhead) >> (directions - 1);
+        limit = bytes <= limit ? bytes : round_down(limit, what.item.size());
         const piece part = there.take(limit);
         bytes -= part.bytes();
-        std::uint64_t packed = address_of(stage(what, region, part));
+        std::byte* packed = stage(what, region, part);
         if (what.writes()) {
             source.walk(part.bytes(), [&](const piece& from) {
-                combine(copy, {packed, from.block, from.count, static_cast<std::int64_t>(from.block)}, from, {});
+                if (from.count == 1) {
+                    copy_to_cold(packed, pointer_to(from.start), from.block);
+                } else {
+                    combine(copy, from.packed_at(address_of(packed)), from, {});
+                }
                 packed += from.bytes();
             });
         }
@@ -53,7 +70,7 @@ bool requester::signal_if_busy(region_key region, std::size_t word, std::uint64_
         }
         if (answered_.get() == sent_) return false;
     }
-    if (room() < sizeof(command) + sizeof value) send(link::sequel::any);
+    if (used() >= burst_bytes) send(link::sequel::any);
     store(stage(signal_action, region, {word, sizeof value}), value);
     send(link::sequel::any);
     return true;
@@ -64,9 +81,12 @@ void requester::start_completing() {
     if (staged_ > 0) send(link::sequel::after_reply);
 }
 
-void requester::complete() {
+bool requester::complete() {
     const std::lock_guard guard{lock_};
-    finish_through(staged_ > 0 ? sent_ + 1 : sent_);
+    const std::uint64_t last = staged_ > 0 ? sent_ + 1 : sent_;
+    if (answered_.get() == last) return false;
+    finish_through(last);
+    return true;
 }
 
 void requester::await_results() {
@@ -92,27 +112,38 @@ bool requester::test(ticket awaited, milestone wanted) {
     const auto request = static_cast<std::uint64_t>(awaited);
     const std::lock_guard guard{lock_};
     while (answered_.get() < request && collect_one()) failed_tests_ = 0;
-    if (request > sent_ && link_.can_send()) send(link::sequel::any);
+    if (request > sent_) send(link::sequel::any);
     if (request <= (wanted == milestone::sent ? sent_ : answered_.get())) return true;
     if (++failed_tests_ % tests_per_wake == 0) link_.wake_peer();
     return false;
 }
 
 void requester::finish_through(std::uint64_t request) {
-    if (request > sent_) send(link::sequel::after_reply);
-    while (answered_.get() < request) await(answered_.get() + 1);
+    if (request > sent_) {
+        send(link::sequel::after_reply);
+        // Looking for the reply at once would take the request's cache line back before it is answered.
+        cpu_relax();
+        cpu_relax();
+    }
+    while (answered_.get() < request) await_one();
+}
+
+void requester::open() {
+    if (settled_.get()) progress_.note_traffic();
+    while ((open_request_ = link_.open_request()) == nullptr) await_one();
+    settled_.set(false);
 }
 
 void requester::send(link::sequel next) {
-    while (!link_.can_send()) await(answered_.get() + 1);
-    link_.send({staging_.data(), staged_}, reply_bytes_, next);
+    link_.send(staged_, reply_bytes_, next);
     ++sent_;
     staged_ = 0;
+    growing_ = nullptr;
     reply_bytes_ = sizeof(verdict);
 }
 
-void requester::await(std::uint64_t request) {
-    progress_.wait_until([&] { return answered_.get() >= request || collect_one(); },
+void requester::await_one() {
+    progress_.wait_until([&] { return collect_one(); },
                          [&](std::uint64_t round) {
                              if (round > 1) link_.wake_peer();  // Nobody is polling there.
                          });
@@ -126,11 +157,10 @@ bool requester::collect_one() {
     if (load<verdict>(reply) != verdict::done) [[unlikely]] refused_.store(true);
     reply += sizeof(verdict);
     for (const auto& [to, item] : deliveries) {
-        if (to.count == 1 && !item.is_pair()) [[likely]] {
-            copy_bytes(pointer_to(to.start), reply, to.block);
+        if (to.count == 1 && !item.has_hole()) [[likely]] {
+            copy_data(pointer_to(to.start), reply, to.block);
         } else {
-            combine(kernels.find(reduction::replace, item), to,
-                    {address_of(reply), to.block, to.count, static_cast<std::int64_t>(to.block)}, item);
+            combine(kernels.find(reduction::replace, item), to, to.packed_at(address_of(reply)), item);
         }
         reply += to.bytes();
     }
@@ -146,7 +176,7 @@ bool requester::tick() noexcept {
     if (moving || !lock_.try_visit()) return true;
     while (collect_one()) {
     }
-    if (staged_ > 0 && link_.can_send()) send(link::sequel::any);
+    if (staged_ > 0) send(link::sequel::any);
     if (answered_.get() < sent_) link_.wake_peer();
     lock_.end_visit();
     return true;

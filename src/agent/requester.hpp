@@ -20,18 +20,20 @@ public:
 
     requester(link& line, progress& waiting);
 
-    // Both return the request that holds the end of the operation.
-    ticket issue(action what, region_key region, std::uint64_t offset, std::size_t bytes, const std::byte* source,
-                 std::byte* result) {
-        if (bytes > tiny_copy_limit) return issue_long(what, region, offset, bytes, source, result);
+    // These return the request that holds the end of the operation.
+    [[gnu::always_inline]] ticket issue_tiny(action what, region_key region, std::uint64_t offset, std::size_t bytes,
+                                             const std::byte* source, std::byte* result) {
         const std::lock_guard guard{lock_};
-        const std::size_t source_bytes = what.source_bytes(bytes);
-        if (room() < sizeof(command) + padded(source_bytes) + bytes) [[unlikely]] send(link::sequel::any);
-        copy_bytes(stage(what, region, {offset, bytes}), source, source_bytes);
+        if (used() >= burst_bytes) [[unlikely]] send(link::sequel::any);
+        std::byte* operands = stage(what, region, {offset, bytes});
+        if (what.writes()) copy_tiny(operands, source, bytes);
+        if (what.code == opcode::compare_swap) copy_tiny(operands + bytes, source + bytes, bytes);
         if (what.fetches()) expect({address_of(result), bytes}, what.item);
         return staged_ticket();
     }
-    ticket issue(action what, region_key region, cursor there, std::size_t bytes, cursor source, cursor result);
+    ticket issue(action what, region_key region, std::uint64_t offset, std::size_t bytes, const std::byte* source,
+                 std::byte* result);
+    ticket issue(action what, region_key region, cursor& there, std::size_t bytes, cursor& source, cursor& result);
 
     // Sets one of the region's words, after everything issued so far. Returns false, and does nothing, if
     // all of that is known to be complete.
@@ -39,59 +41,59 @@ public:
 
     // Sends what is staged. The caller is about to wait for it.
     void start_completing();
-    // Waits until everything issued is in the target's memory, and all results have arrived.
-    void complete();
+    // Waits until everything issued is in the target's memory, and all results have arrived. Returns
+    // whether there was anything to wait for.
+    [[gnu::noinline, gnu::flatten]] bool complete();
     // Both wait for results only. The second also sends whatever else is staged.
     void await_results();
-    void complete_locally();
+    [[gnu::noinline]] void complete_locally();
     bool test(ticket awaited, milestone wanted);
-    void wait(ticket awaited, milestone wanted = milestone::answered);
+    [[gnu::noinline, gnu::flatten]] void wait(ticket awaited, milestone wanted = milestone::answered);
 
     // Whether the target has refused a command since the last call.
     bool take_refusal() { return refused_.load(std::memory_order_relaxed) && refused_.exchange(false); }
 
 private:
     struct delivery {
+        delivery(std::uint64_t start, std::size_t block, std::size_t count, std::int64_t stride, element of)
+            : addresses{start, block, count, stride}, item{of} {}
         piece addresses;
         element item;
     };
 
-    std::size_t room() const { return capacity_ - staged_ - reply_bytes_; }
+    // Small commands leave in requests of about this size, so that the target works while more are packed.
+    static constexpr std::size_t burst_bytes = 2 * kib;
+
+    std::size_t used() const { return staged_ + reply_bytes_; }
     ticket staged_ticket() const { return ticket{sent_ + 1}; }
 
     // Appends a command, and returns where its source bytes go.
-    std::byte* stage(action what, region_key region, const piece& there) {
-        if (settled_.get()) {
-            settled_.set(false);
-            progress_.note_traffic();
-        }
-        std::byte* at = &staging_[staged_];
-        store(at + offsetof(command, what), what);
-        store(at + offsetof(command, region), region);
-        store(at + offsetof(command, offset), there.start);
-        store(at + offsetof(command, block), static_cast<std::uint32_t>(there.block));
-        store(at + offsetof(command, count), static_cast<std::uint32_t>(there.count));
-        std::size_t header_bytes = sizeof(command);
-        if (there.count > 1) {
-            store(at + header_bytes, there.stride);
-            header_bytes += sizeof there.stride;
-        }
+    [[gnu::always_inline]] std::byte* stage(action what, region_key region, const piece& there) {
+        if (staged_ == 0) open();
+        std::byte* at = open_request_ + staged_;
+        const std::size_t header_bytes = command::size_for(there);
         staged_ += header_bytes + padded(what.source_bytes(there.bytes()));
+        command::write(at, what, region, there);
         return at + header_bytes;
     }
 
-    void expect(const piece& addresses, element item) {
-        deliveries_of(sent_ + 1).push_back({addresses, item});
+    [[gnu::always_inline]] void expect(const piece& addresses, element item) {
         reply_bytes_ += addresses.bytes();
+        const bool is_plain = addresses.count == 1 && !item.has_hole();
+        if (is_plain && growing_ != nullptr && growing_->start + growing_->block == addresses.start) {
+            growing_->block += addresses.block;
+            return;
+        }
+        delivery& added = deliveries_of(sent_ + 1).emplace_back(addresses.start, addresses.block, addresses.count, addresses.stride, item);
+        growing_ = is_plain ? &added.addresses : nullptr;
         last_fetch_ = sent_ + 1;
     }
     std::vector<delivery>& deliveries_of(std::uint64_t request) { return deliveries_[request & delivery_mask_]; }
 
-    ticket issue_long(action what, region_key region, std::uint64_t offset, std::size_t bytes,
-                      const std::byte* source, std::byte* result);
-    void send(link::sequel next);
+    [[gnu::noinline]] void open();
+    [[gnu::noinline]] void send(link::sequel next);
     bool collect_one();
-    void await(std::uint64_t request);
+    void await_one();
     void finish_through(std::uint64_t request);
     bool tick() noexcept override;
 
@@ -99,10 +101,11 @@ private:
     progress& progress_;
     visited_lock lock_;
     std::size_t capacity_;
-    std::vector<std::byte> staging_;
+    std::byte* open_request_ = nullptr;
     std::size_t staged_ = 0;
     std::size_t reply_bytes_ = sizeof(verdict);
     std::vector<std::vector<delivery>> deliveries_;  // For each request staged or in flight.
+    piece* growing_ = nullptr;  // The open request's last delivery, if the next may be joined to it.
     std::uint64_t delivery_mask_;
     std::uint64_t sent_ = 0;
     std::uint64_t last_fetch_ = 0;

@@ -43,7 +43,7 @@ public:
 private:
     static constexpr unsigned spins_per_round = 64;
 
-    void end_round();
+    [[gnu::noinline]] void end_round();
 
     deepest deepest_;
     bool worked_ = false;

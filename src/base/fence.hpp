@@ -10,7 +10,16 @@ namespace farside {
 inline std::atomic<int> fence_order;
 inline void fence(std::memory_order /*unused*/) { fence_order.fetch_add(0); }
 #else
-[[gnu::always_inline]] inline void fence(std::memory_order order) { std::atomic_thread_fence(order); }
+[[gnu::always_inline]] inline void fence(std::memory_order order) {
+#ifdef __x86_64__
+    // The compiler would lock the word that holds the return address, and the return would wait for it.
+    if (order == std::memory_order_seq_cst) {
+        asm volatile("lock orl $0, -128(%%rsp)" : : : "memory", "cc");
+        return;
+    }
+#endif
+    std::atomic_thread_fence(order);
+}
 #endif
 
 // The two halves of an asymmetric full fence. The frequent side pays nothing; the rare side has the

@@ -38,7 +38,7 @@ template <class T>
 
 // The one T of this process. It is never destroyed, because programs call MPI from exit handlers.
 template <class T>
-T& immortal() {
+[[gnu::always_inline]] inline T& immortal() {
     static T* const instance = new T;
     return *instance;
 }

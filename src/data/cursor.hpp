@@ -54,7 +54,7 @@ public:
             } else {
                 std::uint64_t start = theirs.start;
                 walk(theirs.block, [&](const piece& ours) {
-                    visit(piece{start, ours.block, ours.count, static_cast<std::int64_t>(ours.block)}, ours);
+                    visit(ours.packed_at(start), ours);
                     start += ours.bytes();
                 });
             }

@@ -56,6 +56,16 @@ struct element {
     friend constexpr bool operator==(element, element) = default;
 };
 
+// The scalars that one register holds, for which there are paths without a call.
+enum class word_kind : std::uint8_t { integer64, real64, integer32, real32, other };
+
+constexpr word_kind word_kind_of(scalar kind) {
+    if (kind == scalar::float64) return word_kind::real64;
+    if (kind == scalar::float32) return word_kind::real32;
+    if (!is_integer(kind) || (size_of(kind) != 8 && size_of(kind) != 4)) return word_kind::other;
+    return size_of(kind) == 8 ? word_kind::integer64 : word_kind::integer32;
+}
+
 enum class reduction : std::uint8_t {
     no_op,
     replace,

@@ -154,4 +154,22 @@ kernel_set make_kernels([[maybe_unused]] std::size_t vector_bytes) {
 
 const kernel_set kernels = make_kernels(widest_vector());
 
+void copy_to_cold(std::byte* to, const std::byte* from, std::size_t bytes) {
+#ifdef __x86_64__
+    // A string move overwrites whole lines without fetching them from the other core first. Some CPUs run it
+    // byte by byte if the destination is not aligned, or lies just past the source within a page.
+    constexpr std::size_t page = 4 * kib;
+    if (bytes >= kib && (address_of(to) - address_of(from)) % page >= cache_line) {
+        const std::size_t head = (0 - address_of(to)) % cache_line;
+        kernels.copy(to, from, head);
+        to += head;
+        from += head;
+        bytes -= head;
+        asm volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(bytes) : : "memory");
+        return;
+    }
+#endif
+    copy_bytes(to, from, bytes);
+}
+
 }  // namespace farside

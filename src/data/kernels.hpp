@@ -56,6 +56,15 @@ inline constexpr std::size_t tiny_copy_limit = 16;
     kernels.copy(to, from, bytes);
 }
 
+// For a destination that is not in this core's cache, such as one that another core holds. It may store scalars in parts.
+void copy_to_cold(std::byte* to, const std::byte* from, std::size_t bytes);
+
+// For put and get, which need not store scalars whole.
+[[gnu::always_inline]] inline void copy_data(std::byte* to, const std::byte* from, std::size_t bytes) {
+    if (bytes >= 8 * kib) [[unlikely]] return copy_to_cold(to, from, bytes);
+    copy_bytes(to, from, bytes);
+}
+
 [[gnu::always_inline]] inline bool equal_tiny(const std::byte* left, const std::byte* right, std::size_t bytes) {
     if (bytes == 8) return load<std::uint64_t>(left) == load<std::uint64_t>(right);
     if (bytes == 4) return load<std::uint32_t>(left) == load<std::uint32_t>(right);

@@ -97,7 +97,7 @@ void layout::push(const piece& next) {
 }
 
 shape shape::of(const layout& pattern, std::size_t count, std::int64_t stride) {
-    const footprint extent = pattern.extent().repeated(count, stride);
+    const footprint extent = count == 1 ? pattern.extent() : pattern.extent().repeated(count, stride);
     if (extent.bytes == 0) return {};
     if (pattern.is_one_piece()) {
         piece whole = pattern.pieces().front();

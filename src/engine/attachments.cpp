@@ -2,17 +2,25 @@
 
 #include <algorithm>
 
+#include "base/backoff.hpp"
 #include "base/error.hpp"
 
 namespace farside {
 
+attachment attachment_list::wait_and_search(shm::arena_view& owner, std::uint64_t address) const {
+    for (backoff pace;; pace.pause()) {
+        if (attachment found; try_search(owner, address, found)) return found;
+    }
+}
+
 bool attachment_list::covers(shm::arena_view& owner, const piece& addresses) const {
-    attachment known;
+    attachment known = nearest(owner, addresses.start);
+    if (known.holds_all(addresses)) return true;
     for (std::size_t row = 0; row < addresses.count; ++row) {
         std::uint64_t start = addresses.row(row);
         std::uint64_t bytes = addresses.block;
-        while (!fits(start - known.start, bytes, known.size)) {
-            known = at_or_before(owner, start);
+        while (!known.holds(start, bytes)) {
+            known = nearest(owner, start);
             if (start - known.start >= known.size) return false;
             const std::uint64_t covered = std::min(bytes, known.start + known.size - start);
             start += covered;
@@ -26,7 +34,7 @@ template <class Change>
 void attachments::edit(Change change) {
     const std::uint64_t before = list_.version.load(std::memory_order_relaxed);
     list_.version.store(before + 1, std::memory_order_relaxed);
-    // Pairs with the fence in at_or_before(): a reader that sees any of the change sees the odd version.
+    // Pairs with the fence in try_search(): a reader that sees any of the change sees the odd version.
     fence(std::memory_order_release);
     change();
     list_.count.store(count_, std::memory_order_release);
@@ -44,7 +52,7 @@ void attachments::grow() {
     shm::arena::block array = arena_.allocate(capacity * sizeof(attachment_list::entry));
     auto* copies = reinterpret_cast<attachment_list::entry*>(array.get());
     for (std::size_t index = 0; index < count_; ++index) copies[index].write(entries()[index].read());
-    edit([&] { list_.entries.store(arena_.locate(copies, 1), std::memory_order_relaxed); });
+    edit([&] { list_.entries.store(arena_.locate(copies, 1), std::memory_order_release); });
     // A reader may still be in the old array, so it is kept as it is. All of them take less than the new one.
     outgrown_.push_back(std::exchange(array_, std::move(array)));
     capacity_ = capacity;
@@ -70,7 +78,7 @@ void attachments::attach(std::uint64_t start, std::uint64_t size) {
         for (std::size_t index = count_++; index > position; --index) {
             entries()[index].write(entries()[index - 1].read());
         }
-        entries()[position].write({start, size, arena_.locate(pointer_to(start), size)});
+        entries()[position].write({{start, size}, arena_.locate(pointer_to(start), size)});
     });
 }
 

@@ -7,15 +7,12 @@
 #include <vector>
 
 #include "agent/executor.hpp"
-#include "base/backoff.hpp"
 #include "transport/shm/arena.hpp"
 
 namespace farside {
 
 // A range of addresses attached to a dynamic window.
-struct attachment {
-    std::uint64_t start = 0;
-    std::uint64_t size = 0;
+struct attachment : offset_range {
     shm::place mapped_at = shm::place::nowhere;
 };
 
@@ -28,7 +25,7 @@ struct alignas(cache_line) attachment_list {
         std::atomic<shm::place> mapped_at;
 
         attachment read() const {
-            return {start.load(std::memory_order_relaxed), size.load(std::memory_order_relaxed),
+            return {{start.load(std::memory_order_relaxed), size.load(std::memory_order_relaxed)},
                     mapped_at.load(std::memory_order_relaxed)};
         }
         void write(const attachment& value) {
@@ -42,30 +39,32 @@ struct alignas(cache_line) attachment_list {
     std::atomic<shm::place> entries;
     std::atomic<std::uint64_t> count;
 
-    // The last attachment that starts at or before the address; an empty one if there is none.
-    attachment at_or_before(shm::arena_view& owner, std::uint64_t address) const {
-        for (backoff pace;; pace.pause()) {
-            // The acquires pair with the releases in attachments::edit().
-            const std::uint64_t before = version.load(std::memory_order_acquire);
-            // The count is read first: the array never shrinks, and grows before the count does.
-            std::uint64_t left = count.load(std::memory_order_acquire);
-            attachment found;
-            if (left > 0) {
-                const entry* first = owner.resolve<entry>(entries.load(std::memory_order_relaxed));
-                for (; left > 1; left -= left / 2) {
-                    if (first[left / 2].start.load(std::memory_order_relaxed) <= address) first += left / 2;
-                }
-                found = first->read();
-            }
-            fence(std::memory_order_acquire);
-            if (before % 2 == 0 && version.load(std::memory_order_relaxed) == before) [[likely]] {
-                return found.start <= address ? found : attachment{};
-            }
-        }
+    // The only attachment that may hold the address. It may be empty.
+    [[gnu::always_inline]] attachment nearest(shm::arena_view& owner, std::uint64_t address) const {
+        attachment found;
+        if (!try_search(owner, address, found)) [[unlikely]] return wait_and_search(owner, address);
+        return found;
     }
 
     // Rows may lie in different attachments, and may run from one into the next.
     bool covers(shm::arena_view& owner, const piece& addresses) const;
+
+private:
+    [[gnu::always_inline]] bool try_search(shm::arena_view& owner, std::uint64_t address, attachment& found) const {
+        // The acquires pair with the releases in attachments::edit().
+        const std::uint64_t before = version.load(std::memory_order_acquire);
+        // The count is read first: the array never shrinks, and grows before the count does.
+        if (std::uint64_t left = count.load(std::memory_order_acquire); left > 0) {
+            const entry* first = owner.resolve<entry>(entries.load(std::memory_order_acquire));
+            for (; left > 1; left -= left / 2) {
+                if (first[left / 2].start.load(std::memory_order_relaxed) <= address) first += left / 2;
+            }
+            found = first->read();
+        }
+        fence(std::memory_order_acquire);
+        return version.load(std::memory_order_relaxed) == (before & ~std::uint64_t{1});
+    }
+    attachment wait_and_search(shm::arena_view& owner, std::uint64_t address) const;
 };
 
 // The owner's side of an attachment_list.
@@ -75,6 +74,7 @@ public:
 
     void attach(std::uint64_t start, std::uint64_t size);
     void detach(std::uint64_t start);
+    offset_range range_at(std::uint64_t address) const override { return list_.nearest(arena_.view(), address); }
     bool covers(const piece& addresses) const override { return list_.covers(arena_.view(), addresses); }
 
 private:

@@ -1,6 +1,7 @@
 #include "engine/bulk.hpp"
 
 #include <algorithm>
+#include <chrono>
 #include <memory>
 #include <optional>
 
@@ -147,6 +148,22 @@ void share(peer& target, const bulk_transfer& whole, DoPart do_part) {
     if (const bulk_transfer left = job.given_up(); left.bytes > 0) do_part(left);
 }
 
+void send_as_requests(peer& target, const bulk_transfer& part) {
+    requester& via = target.requests();
+    via.wait(via.issue(part.what, part.region, part.offset, part.bytes, pointer_to(part.source), pointer_to(part.result)));
+}
+
+void copy_directly(peer& target, const local_region& theirs, const bulk_transfer& whole) {
+    // The copies would overtake what is still in the ring.
+    if (requester* earlier = target.requests_made()) earlier->complete();
+    const auto bounce = std::make_unique_for_overwrite<bounce_buffer>();
+    share(target, whole, [&](const bulk_transfer& claimed) {
+        const bulk_transfer left = in_granules(
+            claimed, [&](const bulk_transfer& part) { return step_as_origin(target.line(), theirs, part, *bounce); });
+        if (left.bytes > 0) send_as_requests(target, left);
+    });
+}
+
 [[gnu::noinline]] bool help(bulk_job& job) {
     struct helper {
         spin_lock busy;
@@ -163,7 +180,8 @@ void share(peer& target, const bulk_transfer& whole, DoPart do_part) {
     }
 
     link& origin = runtime::get().known(job.origin.load(std::memory_order_relaxed)).line();
-    const local_region& own = exposure::find(job.transfer.region)->memory();
+    local_region own = exposure::find(job.transfer.region)->memory();
+    own.domain.user = atomic_domain::never_favoured;  // The agent may be using its number meanwhile.
     const bulk_transfer undone = in_granules(slice(job.transfer, units), [&](const bulk_transfer& part) {
         return step_as_helper(origin, own, part, only.bounce);
     });
@@ -186,16 +204,15 @@ void bulk_to_mapped(peer& target, const local_region& mapping, const bulk_transf
 }
 
 void bulk_to_private(peer& target, const local_region& theirs, const bulk_transfer& transfer) {
-    // The copies below would overtake what is still in the ring.
-    if (requester* earlier = target.requests_made()) earlier->complete();
-    const auto bounce = std::make_unique_for_overwrite<bounce_buffer>();
-    share(target, transfer, [&](const bulk_transfer& claimed) {
-        const bulk_transfer left = in_granules(
-            claimed, [&](const bulk_transfer& part) { return step_as_origin(target.line(), theirs, part, *bounce); });
-        if (left.bytes == 0) return;
-        target.requests().wait(target.requests().issue(left.what, left.region, left.offset, left.bytes,
-                                                       pointer_to(left.source), pointer_to(left.result)));
-    });
+    route_chooser& routes = target.routes_for(transfer.what, transfer.bytes);
+    const bulk_route route = host_is_crowded.get() ? bulk_route::direct : routes.choose();
+    const auto start = std::chrono::steady_clock::now();
+    if (route == bulk_route::direct) {
+        copy_directly(target, theirs, transfer);
+    } else {
+        send_as_requests(target, transfer);
+    }
+    routes.record(route, std::chrono::steady_clock::now() - start, transfer.bytes);
 }
 
 bool assist_with_bulk() {

@@ -11,7 +11,7 @@
 namespace farside {
 
 // Below these sizes the ring, or one core alone, is faster.
-inline constexpr std::size_t least_bulk_to_private = 48 * kib;
+inline constexpr std::size_t least_bulk_to_private = 32 * kib;
 inline constexpr std::size_t least_bulk_to_mapped = 512 * kib;
 
 struct bulk_transfer {

@@ -1,13 +1,13 @@
 #pragma once
 
-#include <sched.h>
-
+#include <array>
 #include <atomic>
 #include <cstdint>
 #include <memory>
 #include <mutex>
 
 #include "agent/requester.hpp"
+#include "engine/route_chooser.hpp"
 #include "transport/shm/endpoint.hpp"
 
 namespace farside {
@@ -38,6 +38,12 @@ public:
     link& line() { return *link_; }
     bulk_job& job() { return job_; }
 
+    // One for each kind of work and each factor of eight in size, since those decide which route wins.
+    route_chooser& routes_for(action what, std::size_t bytes) {
+        const std::size_t kind = what.op > reduction::replace ? 2 : what.writes() ? 1 : 0;
+        return routes_[kind][bytes < 128 * kib ? 0 : bytes < mib ? 1 : 2];
+    }
+
     // Null until something has been asked of it. The acquire pairs with the release in connect().
     requester* requests_made() { return requester_.load(std::memory_order_acquire); }
     requester& requests() {
@@ -60,6 +66,7 @@ private:
     bulk_job& job_;
     progress& progress_;
     std::mutex connecting_;
+    std::array<std::array<route_chooser, 3>, 3> routes_;
 };
 
 }  // namespace farside

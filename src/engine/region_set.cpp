@@ -6,15 +6,31 @@
 namespace farside {
 namespace {
 
-// A rank's control block in its arena: the list, then the stripes, then the words.
-constexpr std::size_t stripes_offset = sizeof(attachment_list);
-constexpr std::size_t words_offset(std::size_t stripes) { return stripes_offset + stripes * sizeof(stripe); }
+// A rank's control block in its arena: its attachment list, then its stripes, then the words.
+class control_layout {
+public:
+    control_layout(region_kind kind, std::uint64_t size, int ranks)
+        : stripe_size_{stripe::size_for(agent_user(ranks))},
+          stripes_{kind == region_kind::dynamic ? atomic_domain::max_stripes
+                                                : std::bit_ceil(static_cast<std::uint32_t>(std::min<std::uint64_t>(
+                                                      size / atomic_domain::granule + 1, atomic_domain::max_stripes)))} {}
 
-std::uint32_t stripes_for(region_kind kind, std::uint64_t size) {
-    const std::uint64_t granules = size / atomic_domain::granule + 1;
-    if (kind == region_kind::dynamic || granules > atomic_domain::max_stripes) return atomic_domain::max_stripes;
-    return std::bit_ceil(static_cast<std::uint32_t>(granules));
-}
+    // The users of a domain are the ranks, and whoever is serving the owner's requests.
+    static std::uint32_t rank_user(int rank) { return static_cast<std::uint32_t>(rank) + 1; }
+    static std::uint32_t agent_user(int ranks) { return rank_user(ranks); }
+
+    std::size_t words_offset() const { return sizeof(attachment_list) + std::size_t{stripes_} * stripe_size_; }
+    std::atomic<std::uint64_t>* words(std::byte* block) const {
+        return reinterpret_cast<std::atomic<std::uint64_t>*>(block + words_offset());
+    }
+    atomic_domain domain(std::byte* block, std::uint32_t user) const {
+        return {block + sizeof(attachment_list), stripe_size_, stripes_ - 1, user};
+    }
+
+private:
+    std::uint32_t stripe_size_;
+    std::uint32_t stripes_;
+};
 
 template <class Step>
 void attempt(std::optional<error>& failure, Step step) {
@@ -135,8 +151,8 @@ void region_set::allocate_contiguous(collectives& together, region_request& requ
 void region_set::expose(const region_request& request, std::size_t word_count, card& own) {
     shm::arena& arena = shm::arena::instance();
     const bool is_dynamic = request.kind == region_kind::dynamic;
-    const std::uint32_t stripes = stripes_for(request.kind, request.size);
-    control_ = arena.allocate(words_offset(stripes) + word_count * sizeof(std::uint64_t));
+    const control_layout control{request.kind, request.size, size_};
+    control_ = arena.allocate(control.words_offset() + word_count * sizeof(std::uint64_t));
     if (is_dynamic) attachments_.emplace(*reinterpret_cast<attachment_list*>(control_.get()));
 
     own.address = address_of(request.base);
@@ -146,11 +162,10 @@ void region_set::expose(const region_request& request, std::size_t word_count, c
     own.has_agent = runtime::get().waiting().has_agent();
     own.in_new_segment = !members_->has_mapped(own.control) || !members_->has_mapped(own.data);
 
-    const atomic_domain domain{.stripes = reinterpret_cast<stripe*>(control_.get() + stripes_offset),
-                               .mask = stripes - 1};
-    auto* words = reinterpret_cast<std::atomic<std::uint64_t>*>(control_.get() + words_offset(stripes));
-    exposure_.emplace(local_region{own.address, domain, !own.is_private}, own.size, own_attachments(),
-                      std::span{words, word_count});
+    const std::uint32_t user =
+        members_->all_can_fence_host() ? control_layout::agent_user(size_) : atomic_domain::never_favoured;
+    exposure_.emplace(local_region{own.address, control.domain(control_.get(), user), !own.is_private}, own.size,
+                      own_attachments(), std::span{control.words(control_.get()), word_count});
     own.key = exposure_->key();
     // Pairs with the acquire in execute(), which then sees what the caller has stored in the region.
     fence(std::memory_order_release);
@@ -158,8 +173,7 @@ void region_set::expose(const region_request& request, std::size_t word_count, c
 
 void region_set::connect(const std::vector<card>& cards, region_kind kind) {
     const bool may_be_favoured = members_->all_can_fence_host() && !callers_are_concurrent.get();
-    const std::uint64_t token =
-        may_be_favoured ? runtime::get().id() >> stripe::generation_bits | 1 : atomic_domain::never_favoured;
+    const std::uint32_t user = may_be_favoured ? control_layout::rank_user(rank_) : atomic_domain::never_favoured;
     std::uint64_t next_contiguous = cards[static_cast<std::size_t>(rank_)].address;
     for (int rank = 0; rank < rank_; ++rank) next_contiguous -= cards[static_cast<std::size_t>(rank)].size;
 
@@ -172,13 +186,11 @@ void region_set::connect(const std::vector<card>& cards, region_kind kind) {
         entry.unit = theirs.unit;
         entry.key = theirs.key;
 
-        std::byte* control = entry.owner->memory().resolve(theirs.control);
-        const std::uint32_t stripes = stripes_for(kind, theirs.size);
-        entry.memory = {theirs.address,
-                        {reinterpret_cast<stripe*>(control + stripes_offset), token, stripes - 1},
-                        !theirs.is_private};
-        entry.words = reinterpret_cast<std::atomic<std::uint64_t>*>(control + words_offset(stripes));
-        if (kind == region_kind::dynamic) entry.attached = reinterpret_cast<attachment_list*>(control);
+        std::byte* block = entry.owner->memory().resolve(theirs.control);
+        const control_layout control{kind, theirs.size, size_};
+        entry.memory = {theirs.address, control.domain(block, user), !theirs.is_private};
+        entry.words = control.words(block);
+        if (kind == region_kind::dynamic) entry.attached = reinterpret_cast<attachment_list*>(block);
 
         if (kind == region_kind::contiguous) {
             entry.memory.base = std::exchange(next_contiguous, next_contiguous + theirs.size);
@@ -192,11 +204,11 @@ void region_set::connect(const std::vector<card>& cards, region_kind kind) {
 void region_set::add_requested(int rank) {
     target& entry = targets_[static_cast<std::size_t>(rank)];
     const std::lock_guard guard{requested_lock_};
-    if (entry.has_requests.load(std::memory_order_acquire)) return;
+    if (requests_to(rank) != nullptr) return;
     const std::size_t count = requested_count_.load(std::memory_order_relaxed);
     requested_[count] = &entry.owner->requests();
     requested_count_.store(count + 1, std::memory_order_release);
-    entry.has_requests.store(true, std::memory_order_release);
+    entry.requests.store(requested_[count], std::memory_order_release);
 }
 
 void region_set::signal(int rank, std::size_t word, std::uint64_t value) const {

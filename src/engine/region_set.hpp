@@ -49,12 +49,14 @@ public:
     // Whether some rank's memory may be reached by requests, which the ranks must then serve.
     bool uses_requests() const { return uses_requests_; }
 
-    // Call it with what every transfer to the rank returns.
-    void note(int rank, const pending& operation) {
-        if (operation.via != nullptr && !(*this)[rank].has_requests.load(std::memory_order_acquire)) [[unlikely]] add_requested(rank);
+    // After a transfer at the offset has returned something pending.
+    void note_requested(int rank, std::uint64_t offset) {
+        if (requests_to(rank) == nullptr) [[unlikely]] add_requested(rank);
+        target& to = targets_[static_cast<std::size_t>(rank)];
+        if (!to.is_requested(offset, 1)) to.note_requested(offset);
     }
     requester* requests_to(int rank) const {
-        return (*this)[rank].has_requests.load(std::memory_order_acquire) ? (*this)[rank].owner->requests_made() : nullptr;
+        return (*this)[rank].requests.load(std::memory_order_acquire);
     }
     // Visits the ranks that requests have gone to, and no others.
     template <class Visit>

@@ -10,12 +10,22 @@ namespace farside {
         if (!fits(start, span, size)) return route::outside;
         return mapped_size > 0 ? route::mapped : route::requests;
     }
-    const attachment range = attached->at_or_before(owner->memory(), start);
-    if (!fits(start - range.start, span, range.size)) return route::outside;
+    const attachment range = attached->nearest(owner->memory(), start);
+    if (!range.holds(start, span)) return route::outside;
     if (is_self) return route::mapped;
     if (range.mapped_at == shm::place::nowhere) return route::requests;
     mapping.base = address_of(owner->memory().resolve(range.mapped_at)) - range.start;
     return route::mapped;
+}
+
+void target::note_requested(std::uint64_t offset) {
+    if (attached == nullptr) return requested_size.store(size, std::memory_order_release);
+    if (callers_are_concurrent.get()) return;
+    // The version is read first, so a change in between only makes the range count as stale.
+    requested_version = attached->version.load(std::memory_order_acquire) & ~std::uint64_t{1};
+    const attachment range = attached->nearest(owner->memory(), offset);
+    requested_start = range.start;
+    requested_size.store(range.mapped_at == shm::place::nowhere ? range.size : 0, std::memory_order_relaxed);
 }
 
 void target::fail_range(std::uint64_t start, std::uint64_t span) const {
@@ -44,8 +54,8 @@ pending target::transfer(action what, std::uint64_t offset, std::size_t bytes, c
         return {};
     }
     if (way == route::requests) {
-        requester& requests = owner->requests();
-        return {&requests, requests.issue(what, key, offset, bytes, source, result)};
+        requester& via = owner->requests();
+        return {&via, via.issue(what, key, offset, bytes, source, result)};
     }
     stripe_holder holder;
     perform(holder, mapping, what, offset, bytes, source, result);
@@ -71,10 +81,21 @@ pending target::transfer(action what, std::uint64_t offset, const shape& form, s
         });
         if (what.code == opcode::compare_swap) fail_range(start, bytes);
     } else if (form.pattern == nullptr && source.form.pattern == nullptr && result.form.pattern == nullptr) {
-        return transfer(what, start, bytes, pointer_to(source.address + source.form.extent.low),
-                        pointer_to(result.address + result.form.extent.low));
+        return transfer(what, start, bytes, pointer_to(source.first()),
+                        pointer_to(result.first()));
     }
 
+    if (way == route::mapped && source.form.pattern == nullptr && result.form.pattern == nullptr) {
+        stripe_holder holder;
+        const std::byte* from = pointer_to(source.first());
+        std::byte* to = pointer_to(result.first());
+        there.walk(bytes, [&](const piece& part) {
+            perform(holder, mapping, what, part, from, to);
+            from = pointer_to(address_of(from) + part.bytes());
+            to = pointer_to(address_of(to) + part.bytes());
+        });
+        return {};
+    }
     cursor source_bytes{source.address, source.form};
     cursor result_bytes{result.address, result.form};
     if (way == route::mapped || is_self) {
@@ -82,11 +103,11 @@ pending target::transfer(action what, std::uint64_t offset, const shape& form, s
         there.walk(bytes, [&](const piece& part) { perform(holder, mapping, what, part, source_bytes, result_bytes); });
         return {};
     }
-    requester& requests = owner->requests();
-    const requester::ticket ticket = requests.issue(what, key, there, bytes, source_bytes, result_bytes);
+    requester& via = owner->requests();
+    const requester::ticket ticket = via.issue(what, key, there, bytes, source_bytes, result_bytes);
     // Some of those attachments may be mapped, and a later operation on them must not overtake this one.
-    if (way == route::outside) requests.wait(ticket);
-    return {&requests, ticket};
+    if (way == route::outside) via.wait(ticket);
+    return {&via, ticket};
 }
 
 }  // namespace farside

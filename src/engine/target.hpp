@@ -20,6 +20,8 @@ struct pending {
 struct buffer {
     std::uint64_t address = 0;
     shape form;
+
+    std::uint64_t first() const { return address + static_cast<std::uint64_t>(form.extent.low); }
 };
 
 // One rank's region, as an origin sees it.
@@ -35,13 +37,28 @@ struct alignas(cache_line) target {
     const attachment_list* attached = nullptr;    // Set for a dynamic region, whose offsets are addresses.
     region_key key{};
     bool is_self = false;
-    std::atomic<bool> has_requests{false};  // Released by region_set::add_requested().
+    // Set once an operation on the region has gone by request. Released by region_set::add_requested().
+    std::atomic<requester*> requests{nullptr};
+    // The range that the last request went to. Concurrent callers keep none for a dynamic region.
+    std::atomic<std::uint64_t> requested_size{0};
+    std::uint64_t requested_start = 0;
+    std::uint64_t requested_version = 0;
 
-    // The inline path. Returns false, having done nothing, unless the bytes are mapped, in range and few
-    // enough for one core.
-    [[gnu::always_inline]] bool reaches_inline(std::uint64_t offset, std::uint64_t bytes) const {
-        return offset < mapped_size && bytes <= mapped_size - offset && bytes < least_bulk_to_mapped;
+    // Whether the bytes are in range, for the inline path.
+    [[gnu::always_inline]] bool maps(std::uint64_t offset, std::uint64_t bytes) const {
+        std::uint64_t end = 0;
+        return !__builtin_add_overflow(offset, bytes, &end) && end <= mapped_size;
     }
+
+    // Whether the bytes are known to be in range, and reached by `requests`, which is then set.
+    [[gnu::always_inline]] bool is_requested(std::uint64_t offset, std::uint64_t bytes) const {
+        // Pairs with the release in note_requested().
+        const std::uint64_t known_size = requested_size.load(std::memory_order_acquire);
+        return fits(offset - requested_start, bytes, known_size) &&
+               (attached == nullptr || attached->version.load(std::memory_order_relaxed) == requested_version);
+    }
+    // After an operation at the offset has gone by request.
+    void note_requested(std::uint64_t offset);
 
     // Both check the range, and touch nothing if it is wrong. `bytes` is not zero, and may be less than
     // the shapes have.

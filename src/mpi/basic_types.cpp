@@ -152,12 +152,13 @@ void fill_scalar_types() {
         scalar_type& slot = scalar_types[slot_of(handle)];
         const arithmetic math = arithmetic_of(kind, static_cast<std::size_t>(size));
         if (slot.size == 0 && math.item.size() == static_cast<std::size_t>(size)) {
-            slot = {handle, math, static_cast<std::uint32_t>(size)};
+            slot = {handle, math, static_cast<std::uint8_t>(size),
+                    math.allows(reduction::sum) ? word_kind_of(math.item.value) : word_kind::other};
         }
     }
 }
 
-reduction rarer_reduction_of(MPI_Op op) {
+reduction reduction_of(MPI_Op op) {
     const auto* found =
         std::find_if(reductions.begin(), reductions.end(), [&](const auto& each) { return each.handle == op; });
     return static_cast<reduction>(found - reductions.begin());

@@ -34,7 +34,8 @@ arithmetic arithmetic_of_f90(int combiner, int precision, int range, std::size_t
 struct alignas(16) scalar_type {
     MPI_Datatype handle;
     arithmetic math;
-    std::uint32_t size;
+    std::uint8_t size;
+    word_kind word;  // `other` unless it can be summed.
 };
 inline constinit std::array<scalar_type, std::is_pointer_v<MPI_Datatype> ? 512 : 256> scalar_types{};
 void fill_scalar_types();
@@ -55,13 +56,13 @@ void fill_scalar_types();
 
 // Stands for an operation that is not predefined. No type allows it.
 inline constexpr reduction unknown_reduction{reduction_count};
-reduction rarer_reduction_of(MPI_Op op);
+reduction reduction_of(MPI_Op op);
 const char* name_of(reduction op);
 
-[[gnu::always_inline]] inline reduction reduction_of(MPI_Op op) {
+[[gnu::always_inline]] inline reduction common_reduction_of(MPI_Op op) {
     if (op == MPI_SUM) return reduction::sum;
     if (op == MPI_NO_OP) return reduction::no_op;
-    return op == MPI_REPLACE ? reduction::replace : rarer_reduction_of(op);
+    return op == MPI_REPLACE ? reduction::replace : unknown_reduction;
 }
 
 }  // namespace farside::mpi

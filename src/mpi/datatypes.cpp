@@ -20,6 +20,7 @@ struct cached_type {
 struct type_cache {
     caller_lock lock;
     std::unordered_map<MPI_Datatype, cached_type> types;
+    const decltype(types)::value_type* last_used = nullptr;
 };
 
 // MPI has no query for this, but packing checks it.
@@ -32,11 +33,19 @@ void check_committed(MPI_Datatype type) {
     }
 }
 
+[[gnu::noinline]] cached_type examine(MPI_Datatype type) {
+    check_committed(type);
+    cached_type made{flatten(type, holes::skip), std::nullopt};
+    if (made.skipping_holes.math.item.has_hole()) made.with_holes = flatten(type, holes::include);
+    return made;
+}
+
 // The host may give the handle to a new type, so the old one is forgotten first.
 int free_type(MPI_Datatype* type) {
     if (type != nullptr && runtime::started()) {
         auto& cache = immortal<type_cache>();
         const std::lock_guard guard{cache.lock};
+        cache.last_used = nullptr;
         cache.types.erase(*type);
     }
     return call_host<"MPI_Type_free">(type);
@@ -55,16 +64,17 @@ void prepare_datatypes() {
 const flat_type& flattened(MPI_Datatype type, holes choice) {
     auto& cache = immortal<type_cache>();
     std::unique_lock guard{cache.lock};
-    auto found = cache.types.find(type);
-    if (found == cache.types.end()) {
-        guard.unlock();  // Flattening frees handles, which may run the program's callbacks.
-        check_committed(type);
-        cached_type made{flatten(type, holes::skip), std::nullopt};
-        if (made.skipping_holes.math.item.has_hole()) made.with_holes = flatten(type, holes::include);
-        guard.lock();
-        found = cache.types.try_emplace(type, std::move(made)).first;
+    if (cache.last_used == nullptr || cache.last_used->first != type) {
+        const auto found = cache.types.find(type);
+        cache.last_used = found == cache.types.end() ? nullptr : &*found;
     }
-    const auto& [skipping_holes, with_holes] = found->second;
+    if (cache.last_used == nullptr) [[unlikely]] {
+        guard.unlock();  // Flattening frees handles, which may run the program's callbacks.
+        cached_type made = examine(type);
+        guard.lock();
+        cache.last_used = &*cache.types.try_emplace(type, std::move(made)).first;
+    }
+    const auto& [skipping_holes, with_holes] = cache.last_used->second;
     return choice == holes::include && with_holes ? *with_holes : skipping_holes;
 }
 

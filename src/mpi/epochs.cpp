@@ -27,13 +27,27 @@ int fence(int assertions, MPI_Win win) {
     return serve<"MPI_Win_fence">(win, body, assertions, win);
 }
 
+constinit std::atomic<std::uint64_t> groups_freed{0};
+
+int free_group(MPI_Group* handle) {
+    ++groups_freed;
+    return call_host<"MPI_Group_free">(handle);
+}
+
+// A handle means the same group until some group is freed.
+const std::vector<int>& ranks_of(MPI_Group handle, const served_window& where, translated_group& last) {
+    if (const std::uint64_t freed = groups_freed.load(); handle != last.handle || freed != last.groups_freed) {
+        last = {handle, freed, where.members->translate(handle)};
+    }
+    return last.ranks;
+}
+
 // Post and start ignore NOCHECK: counting always is right even when only one side gives it.
 
 int post(MPI_Group origins, int assertions, MPI_Win win) {
     const auto body = [&](served_window& where) {
         check_assertions(assertions, MPI_MODE_NOCHECK | MPI_MODE_NOSTORE | MPI_MODE_NOPUT, "NOCHECK, NOSTORE and NOPUT");
-        where.members->translate(origins, where.post_ranks);
-        where.core->post(where.post_ranks);
+        where.core->post(ranks_of(origins, where, where.posted));
     };
     return serve<"MPI_Win_post">(win, body, origins, assertions, win);
 }
@@ -41,8 +55,7 @@ int post(MPI_Group origins, int assertions, MPI_Win win) {
 int start(MPI_Group targets, int assertions, MPI_Win win) {
     const auto body = [&](served_window& where) {
         is_unchecked(assertions);
-        where.members->translate(targets, where.start_ranks);
-        where.core->start(where.start_ranks);
+        where.core->start(ranks_of(targets, where, where.started));
     };
     return serve<"MPI_Win_start">(win, body, targets, assertions, win);
 }
@@ -55,7 +68,7 @@ int test(MPI_Win win, int* flag) {
     return serve<"MPI_Win_test">(win, body, win, flag);
 }
 
-int lock(int lock_type, int rank, int assertions, MPI_Win win) {
+[[gnu::noinline]] int lock_in_full(int lock_type, int rank, int assertions, MPI_Win win) {
     const auto body = [&](served_window& where) {
         if (lock_type != MPI_LOCK_SHARED && lock_type != MPI_LOCK_EXCLUSIVE) [[unlikely]] {
             fail(errc::lock_type, "the lock type is {}. Use MPI_LOCK_SHARED or MPI_LOCK_EXCLUSIVE.", lock_type);
@@ -67,71 +80,60 @@ int lock(int lock_type, int rank, int assertions, MPI_Win win) {
     return serve<"MPI_Win_lock">(win, body, lock_type, rank, assertions, win);
 }
 
+int lock(int lock_type, int rank, int assertions, MPI_Win win) {
+    if (served_window* where = find_window(win); where != nullptr && assertions == 0) [[likely]] {
+        if (lock_type == MPI_LOCK_EXCLUSIVE && where->core->try_lock(rank, lock_mode::exclusive)) return MPI_SUCCESS;
+        if (lock_type == MPI_LOCK_SHARED && where->core->try_lock(rank, lock_mode::shared)) return MPI_SUCCESS;
+    }
+    return lock_in_full(lock_type, rank, assertions, win);
+}
+
 int lock_all(int assertions, MPI_Win win) {
     return serve<"MPI_Win_lock_all">(
         win, [&](served_window& where) { where.core->lock_all(is_unchecked(assertions)); }, assertions, win);
 }
 
-template <call_name Name, void (window::*Call)(int)>
-[[gnu::noinline]] int on_rank(int rank, MPI_Win win) {
+// `Rank` is an int or nothing.
+template <call_name Name, auto Call, class... Rank>
+[[gnu::noinline]] int in_full(MPI_Win win, Rank... rank) {
     const auto body = [&](served_window& where) {
-        if (rank != MPI_PROC_NULL) ((*where.core).*Call)(rank);
+        if (((rank != MPI_PROC_NULL) && ...)) ((*where.core).*Call)(rank...);
     };
-    return serve<Name>(win, body, rank, win);
+    return serve<Name>(win, body, rank..., win);
 }
 
-template <call_name Name, void (window::*Call)()>
-[[gnu::noinline]] int on_window(MPI_Win win) {
-    return serve<Name>(
-        win, [](served_window& where) { ((*where.core).*Call)(); }, win);
-}
-
-int flush(int rank, MPI_Win win) {
-    if (served_window* where = find_window(win); where != nullptr && where->core->try_flush(rank)) [[likely]] {
+template <call_name Name, auto Shortcut, auto Call, class... Rank>
+[[gnu::always_inline]] inline int with_shortcut(MPI_Win win, Rank... rank) {
+    if (served_window* where = find_window(win); where != nullptr && ((*where->core).*Shortcut)(rank...)) [[likely]] {
         return MPI_SUCCESS;
     }
-    return on_rank<"MPI_Win_flush", &window::flush>(rank, win);
+    return in_full<Name, Call>(win, rank...);
 }
 
-int flush_local(int rank, MPI_Win win) {
-    if (served_window* where = find_window(win); where != nullptr && where->core->try_flush_local(rank)) [[likely]] {
-        return MPI_SUCCESS;
-    }
-    return on_rank<"MPI_Win_flush_local", &window::flush_local>(rank, win);
-}
-
-int flush_all(MPI_Win win) {
-    if (served_window* where = find_window(win); where != nullptr && where->core->try_flush_all()) [[likely]] {
-        return MPI_SUCCESS;
-    }
-    return on_window<"MPI_Win_flush_all", &window::flush_all>(win);
-}
-
-int flush_local_all(MPI_Win win) {
-    if (served_window* where = find_window(win); where != nullptr && where->core->try_flush_local_all()) [[likely]] {
-        return MPI_SUCCESS;
-    }
-    return on_window<"MPI_Win_flush_local_all", &window::flush_local_all>(win);
+template <call_name Name, auto Shortcut, auto Call>
+int on_rank(int rank, MPI_Win win) {
+    return with_shortcut<Name, Shortcut, Call>(win, rank);
 }
 
 }  // namespace
 
 void add_epoch_calls(entry_points& calls) {
     calls.add("MPI_Win_fence", fence);
+    calls.add("MPI_Group_free", free_group);
     calls.add("MPI_Win_post", post);
     calls.add("MPI_Win_start", start);
-    calls.add("MPI_Win_complete", on_window<"MPI_Win_complete", &window::complete>);
-    calls.add("MPI_Win_wait", on_window<"MPI_Win_wait", &window::wait>);
+    calls.add("MPI_Win_complete", in_full<"MPI_Win_complete", &window::complete>);
+    calls.add("MPI_Win_wait", in_full<"MPI_Win_wait", &window::wait>);
     calls.add("MPI_Win_test", test);
     calls.add("MPI_Win_lock", lock);
-    calls.add("MPI_Win_unlock", on_rank<"MPI_Win_unlock", &window::unlock>);
+    calls.add("MPI_Win_unlock", on_rank<"MPI_Win_unlock", &window::try_unlock, &window::unlock>);
     calls.add("MPI_Win_lock_all", lock_all);
-    calls.add("MPI_Win_unlock_all", on_window<"MPI_Win_unlock_all", &window::unlock_all>);
-    calls.add("MPI_Win_flush", flush);
-    calls.add("MPI_Win_flush_all", flush_all);
-    calls.add("MPI_Win_flush_local", flush_local);
-    calls.add("MPI_Win_flush_local_all", flush_local_all);
-    calls.add("MPI_Win_sync", on_window<"MPI_Win_sync", &window::sync>);
+    calls.add("MPI_Win_unlock_all", in_full<"MPI_Win_unlock_all", &window::unlock_all>);
+    calls.add("MPI_Win_flush", on_rank<"MPI_Win_flush", &window::try_flush, &window::flush>);
+    calls.add("MPI_Win_flush_all", with_shortcut<"MPI_Win_flush_all", &window::try_flush_all, &window::flush_all>);
+    calls.add("MPI_Win_flush_local", on_rank<"MPI_Win_flush_local", &window::try_flush_local, &window::flush_local>);
+    calls.add("MPI_Win_flush_local_all", with_shortcut<"MPI_Win_flush_local_all", &window::try_flush_local_all, &window::flush_local_all>);
+    calls.add("MPI_Win_sync", in_full<"MPI_Win_sync", &window::sync>);
 }
 
 }  // namespace farside::mpi

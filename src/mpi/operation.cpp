@@ -12,19 +12,12 @@ std::string name_of(MPI_Datatype type) {
     return length > 0 ? in_quotes(name.data()) : "a derived datatype";
 }
 
-struct checked_buffer {
-    typed_data data;
-    buffer memory;
-};
-
-checked_buffer check_buffer(const user_buffer& given, holes choice, const char* role) {
-    const typed_data data = describe(given.count, given.type, choice);
+void check_address(const void* address, const footprint& extent, const char* role) {
     // Null is also MPI_BOTTOM, but no absolute address lies in the first page.
     constexpr std::int64_t first_page_end = 4096;
-    if (given.address == nullptr && data.form.extent.bytes > 0 && data.form.extent.low < first_page_end) {
-        fail(errc::buffer, "the {} buffer of {} bytes is null. Pass its address.", role, data.form.extent.bytes);
+    if (address == nullptr && extent.bytes > 0 && extent.low < first_page_end) {
+        fail(errc::buffer, "the {} buffer of {} bytes is null. Pass its address.", role, extent.bytes);
     }
-    return {data, {address_of(given.address), data.form}};
 }
 
 void check_fit(const user_buffer& given, const operation& asked, std::size_t sent, std::size_t room) {
@@ -73,11 +66,11 @@ void check_arithmetic(const operation& asked, const typed_data& theirs) {
 }
 
 std::uint64_t offset_in(const target& to, MPI_Aint displacement) {
-    std::int64_t offset = 0;
-    if (__builtin_mul_overflow(displacement, static_cast<std::int64_t>(to.unit), &offset)) {
+    std::uint64_t offset = 0;
+    if (!try_offset(to, displacement, offset)) {
         fail(errc::range, "displacement {} times the unit {} overflows. Check the displacement.", displacement, to.unit);
     }
-    return static_cast<std::uint64_t>(offset);
+    return offset;
 }
 
 }  // namespace
@@ -94,18 +87,18 @@ pending carry_out(window& where, const operation& asked) {
     const target& to = where.checked_target(asked.rank);
 
     std::size_t bytes = theirs.form.extent.bytes;
-    checked_buffer source{};
-    checked_buffer result{};
-    if (what.fetches()) {
-        result = check_buffer(asked.result, choice, what.is_atomic() ? "result" : "origin");
-        if (what.is_atomic()) check_same_element(result.data, asked.result, theirs, asked);
-        check_fit(asked.result, asked, bytes, result.data.form.extent.bytes);
-    }
+    const auto checked = [&](const user_buffer& given, const char* role) __attribute__((always_inline)) {
+        const typed_data ours = describe(given.count, given.type, choice);
+        check_address(given.address, ours.form.extent, role);
+        if (what.is_atomic()) check_same_element(ours, given, theirs, asked);
+        return buffer{address_of(given.address), ours.form};
+    };
+    const buffer result = what.fetches() ? checked(asked.result, what.is_atomic() ? "result" : "origin") : buffer{};
+    buffer source = what.writes() ? checked(asked.source, "origin") : buffer{};
+    if (what.fetches()) check_fit(asked.result, asked, bytes, result.form.extent.bytes);
     if (what.writes()) {
-        source = check_buffer(asked.source, choice, "origin");
-        if (what.is_atomic()) check_same_element(source.data, asked.source, theirs, asked);
-        check_fit(asked.source, asked, source.data.form.extent.bytes, bytes);
-        bytes = source.data.form.extent.bytes;
+        check_fit(asked.source, asked, source.form.extent.bytes, bytes);
+        bytes = source.form.extent.bytes;
     }
     if (theirs.form.extent.bytes == 0 || (bytes == 0 && !what.fetches())) return {};
 
@@ -115,13 +108,13 @@ pending carry_out(window& where, const operation& asked) {
     }
     pending left;
     const auto run = [&](action step, std::size_t step_bytes) {
-        left = to.transfer(step, offset, theirs.form, step_bytes, source.memory, result.memory);
-        where.note(asked.rank, step, left);
+        left = to.transfer(step, offset, theirs.form, step_bytes, source, result);
+        where.note(asked.rank, offset, step, left);
     };
-    std::optional<swap_operands> operands;
+    swap_operands operands;
     if (what.code == opcode::compare_swap) {
-        check_buffer({asked.compare, 1, asked.type}, choice, "compare");
-        source.memory.address = address_of(operands.emplace(asked, bytes).bytes.data());
+        check_address(asked.compare, theirs.form.extent, "compare");
+        source.address = address_of(operands.pack(asked.source.address, asked.compare, bytes));
     }
     // With fewer operands than elements, the rest are only read. The first ones are then fetched again.
     if (what.fetches() && bytes < theirs.form.extent.bytes) {

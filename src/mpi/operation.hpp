@@ -23,6 +23,7 @@ struct operation {
     MPI_Datatype type;
     user_buffer source{};  // Both are ignored where the action has no use for them.
     user_buffer result{};
+    MPI_Op host_op{};  // Looked up only if it is not one of the common ones.
     const void* compare = nullptr;
     bool needs_predefined_type = false;
 };
@@ -30,47 +31,33 @@ struct operation {
 // Takes any operation, and throws what is wrong with it before it touches a byte.
 pending carry_out(window& where, const operation& asked);
 
-// The common case: one predefined scalar type and one count throughout, and nothing wrong so far.
-struct plain_operation {
-    const target* to = nullptr;  // Null if the operation is not plain.
-    action what;
-    std::uint64_t offset = 0;
-    std::size_t bytes = 0;
-};
-
-[[gnu::always_inline]] inline plain_operation as_plain(const window& where, const operation& asked) {
-    constexpr MPI_Count count_limit = MPI_Count{1} << 56;  // Times any scalar's size, it cannot overflow.
-    plain_operation plain{.what = {asked.code, asked.op}};
-    const auto matches = [&](const user_buffer& buffer) {
+// The common case is one predefined scalar type and one count throughout. Null if it is not that.
+[[gnu::always_inline]] inline const scalar_type* plain_type_of(const operation& asked) {
+    const action what{asked.code, asked.op};
+    const auto matches = [&](const user_buffer& buffer) __attribute__((always_inline)) {
         return buffer.type == asked.type && buffer.count == asked.count && buffer.address != nullptr;
     };
-    if ((plain.what.writes() && !matches(asked.source)) || (plain.what.fetches() && !matches(asked.result))) return {};
-    if (asked.code == opcode::accumulate && !plain.what.writes()) return {};
-    const scalar_type* type = find_scalar_type(asked.type);
-    if (type == nullptr || asked.count <= 0 || asked.count >= count_limit) return {};
-    if (asked.code == opcode::compare_swap) {
-        if (!type->math.allows_compare_swap() || asked.compare == nullptr) return {};
-    } else if (plain.what.is_atomic() && !type->math.allows(asked.op)) {
-        return {};
-    }
-    if (plain.what.is_atomic()) plain.what.item = {type->math.item.value};
-    plain.bytes = static_cast<std::size_t>(asked.count) * type->size;
+    if (what.writes() && !matches(asked.source)) [[unlikely]] return nullptr;
+    if (what.fetches() && !matches(asked.result)) [[unlikely]] return nullptr;
+    if (asked.code == opcode::accumulate && !what.writes()) [[unlikely]] return nullptr;
+    if (asked.code == opcode::compare_swap && asked.compare == nullptr) [[unlikely]] return nullptr;
+    return find_scalar_type(asked.type);
+}
 
-    plain.to = where.open_target(asked.rank);
-    std::int64_t offset = 0;
-    if (plain.to == nullptr ||
-        __builtin_mul_overflow(asked.displacement, static_cast<std::int64_t>(plain.to->unit), &offset)) {
-        return {};
-    }
-    plain.offset = static_cast<std::uint64_t>(offset);
-    return plain;
+// False if it overflows.
+[[gnu::always_inline]] inline bool try_offset(const target& to, MPI_Aint displacement, std::uint64_t& offset) {
+    std::int64_t product = 0;
+    const bool overflows = __builtin_mul_overflow(displacement, static_cast<std::int64_t>(to.unit), &product);
+    offset = static_cast<std::uint64_t>(product);
+    return !overflows;
 }
 
 // The source of a compare_swap, as an action wants it.
 struct swap_operands {
-    swap_operands(const operation& asked, std::size_t size) {
-        copy_tiny(bytes.data(), static_cast<const std::byte*>(asked.source.address), size);
-        copy_tiny(bytes.data() + size, static_cast<const std::byte*>(asked.compare), size);
+    [[gnu::always_inline]] const std::byte* pack(const void* fresh, const void* expected, std::size_t size) {
+        copy_tiny(bytes.data(), static_cast<const std::byte*>(fresh), size);
+        copy_tiny(bytes.data() + size, static_cast<const std::byte*>(expected), size);
+        return bytes.data();
     }
     std::array<std::byte, 2 * tiny_copy_limit> bytes;
 };

@@ -99,8 +99,6 @@ party::party(MPI_Comm comm, host_collectives& together) {
     }
     join_host_progress();
     PMPI_Comm_group(comm, &host_group_);
-    counting_.resize(static_cast<std::size_t>(together.size()));
-    std::iota(counting_.begin(), counting_.end(), 0);
     if (!members_->any_is_concurrent() && is_within(MPI_COMM_WORLD, comm)) world_has_met.set(true);
 }
 
@@ -119,17 +117,18 @@ MPI_Group party::new_host_group() const {
     return copy;
 }
 
-void party::translate(MPI_Group subset, std::vector<int>& ranks) const {
+std::vector<int> party::translate(MPI_Group subset) const {
     if (subset == MPI_GROUP_NULL) fail(errc::group, "the group is MPI_GROUP_NULL. For no ranks, use MPI_GROUP_EMPTY.");
     int count = 0;
     check_host(PMPI_Group_size(subset, &count), "MPI_Group_size");
-    ranks.assign(static_cast<std::size_t>(count), MPI_UNDEFINED);
-    if (count > 0 && ranks.size() <= counting_.size()) {
-        PMPI_Group_translate_ranks(subset, count, counting_.data(), host_group_, ranks.data());
-    }
+    std::vector<int> theirs(static_cast<std::size_t>(count));
+    std::iota(theirs.begin(), theirs.end(), 0);
+    std::vector<int> ranks(theirs.size(), MPI_UNDEFINED);
+    if (count > 0) PMPI_Group_translate_ranks(subset, count, theirs.data(), host_group_, ranks.data());
     if (std::find(ranks.begin(), ranks.end(), MPI_UNDEFINED) != ranks.end()) {
         fail(errc::group, "the group has a process outside the window's. Take it from MPI_Win_get_group.");
     }
+    return ranks;
 }
 
 }  // namespace farside::mpi

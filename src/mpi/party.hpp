@@ -42,13 +42,12 @@ public:
     std::shared_ptr<group> members() const;
     MPI_Group new_host_group() const;
     // Throws unless all of `subset` are members.
-    void translate(MPI_Group subset, std::vector<int>& ranks) const;
+    std::vector<int> translate(MPI_Group subset) const;
 
 private:
     std::shared_ptr<group> members_;
     obstacle obstacle_ = obstacle::none;
     MPI_Group host_group_ = MPI_GROUP_NULL;
-    std::vector<int> counting_;  // 0, 1, 2, ...
 };
 
 }  // namespace farside::mpi

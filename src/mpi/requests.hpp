@@ -10,7 +10,7 @@ namespace farside::mpi {
 // All operations that finish within their call share one handle.
 inline MPI_Request finished_request() { return request_handle::from_index(0); }
 
-MPI_Request new_request(const pending& operation, bool fetches);
+[[gnu::noinline]] MPI_Request new_request(const pending& operation, bool fetches);
 
 inline MPI_Request request_for(const pending& operation, bool fetches) {
     return operation.via == nullptr ? finished_request() : new_request(operation, fetches);

@@ -24,15 +24,20 @@ struct attribute {
     void* c_value;
 };
 
+struct translated_group {
+    MPI_Group handle = MPI_GROUP_EMPTY;
+    std::uint64_t groups_freed = 0;
+    std::vector<int> ranks;
+};
+
 // A window with all that MPI attaches to it.
 struct served_window {
     std::optional<window> core;  // Set once creation has succeeded.
     MPI_Win handle = MPI_WIN_NULL;
     std::shared_ptr<party> members;
     bool wants_polls = false;
-    // Kept so that an epoch allocates nothing.
-    std::vector<int> post_ranks;
-    std::vector<int> start_ranks;
+    translated_group posted;
+    translated_group started;
 
     // The predefined attributes, which programs read through pointers.
     void* base = nullptr;
@@ -56,9 +61,9 @@ inline constinit handle_table<served_window, 1 << 18> served_windows;
 }
 
 // These call an error handler, the first two for the exception being handled, and return the MPI code.
-int raise_on_window(served_window& where, const char* call);
-int raise_on_communicator(MPI_Comm where, const char* call);
-int raise_freed_window(const char* call);
+[[gnu::cold, gnu::noinline]] int raise_on_window(served_window& where, const char* call);
+[[gnu::cold, gnu::noinline]] int raise_on_communicator(MPI_Comm where, const char* call);
+[[gnu::cold, gnu::noinline]] int raise_freed_window(const char* call);
 
 // Runs `body` on the window if it is Farside's, and otherwise passes the arguments to the host.
 template <call_name Name, class Body, class... Args>

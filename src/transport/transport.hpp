@@ -27,12 +27,13 @@ public:
     virtual ~link() = default;
     virtual capabilities declared() const = 0;
 
-    // Sets up what send() needs.
+    // Sets up what requests need.
     virtual void connect() = 0;
-    virtual bool can_send() const = 0;
-    // The size of a request is a multiple of 8.
-    virtual void send(std::span<const std::byte> request, std::size_t reply_bytes, sequel next) = 0;
-    // The oldest reply not yet taken, or null. It stays valid until the next send().
+    // Where to build the next request, in up to max_exchange_bytes. Null until more replies have been taken.
+    virtual std::byte* open_request() = 0;
+    // Sends the open request, whose size is a multiple of 8.
+    virtual void send(std::size_t request_bytes, std::size_t reply_bytes, sequel next) = 0;
+    // The oldest reply not yet taken, or null. It stays valid until the next open_request() or send().
     virtual const std::byte* take_reply() = 0;
     // Ends the peer's listener::sleep().
     virtual void wake_peer() = 0;

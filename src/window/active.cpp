@@ -1,6 +1,5 @@
 // Fence, post/start/complete/wait, and the barrier that ends a window.
 #include "window/window.hpp"
-#include "window/words.hpp"
 
 namespace farside {
 namespace {
@@ -70,11 +69,11 @@ void window::close(const std::optional<error>& failure) {
     barrier(failure);
 }
 
-void window::post(std::vector<int>& origins) {
+void window::post(const std::vector<int>& origins) {
     const std::lock_guard guard{epoch_guard_};
     if (is_exposed_) fail(errc::epoch, "the window is already posted. Call MPI_Win_wait first.");
     is_exposed_ = true;
-    awaited_.swap(origins);
+    awaited_ = origins;
     farside::fence(std::memory_order_release);  // Pairs with the acquire in execute().
     const std::size_t word = words::posts_of(regions_.rank(), size());
     for (const int origin : awaited_) {
@@ -83,12 +82,12 @@ void window::post(std::vector<int>& origins) {
     }
 }
 
-void window::start(std::vector<int>& targets) {
+void window::start(const std::vector<int>& targets) {
     {
         const std::lock_guard guard{epoch_guard_};
         check_no_access_epoch();
         enter(epoch::start);
-        started_.swap(targets);
+        started_ = targets;
     }
     for (const int rank : started_) {
         rank_state& state = state_of(rank);

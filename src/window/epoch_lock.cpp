@@ -32,7 +32,7 @@ bool blanket_lock::try_share() const {
 
 void blanket_lock::wait_for_sharers(progress& waiting) const {
     word_.fetch_or(retired);
-    waiting.wait_until([&] { return word_.load(std::memory_order_acquire) == retired; });
+    waiting.wait_until([&] { return is_retired(); });
 }
 
 }  // namespace farside

@@ -15,10 +15,13 @@ class epoch_lock {
 public:
     explicit epoch_lock(std::atomic<std::uint64_t>& word) : word_{word} {}
 
-    void lock(lock_mode mode, progress& waiting) const {
-        // Guessing that it is free saves a load, and with it a transfer of the cache line.
+    // Guessing that it is free saves a load, and with it a transfer of the cache line.
+    bool try_lock(lock_mode mode) const {
         std::uint64_t idle = 0;
-        if (!word_.compare_exchange_strong(idle, holder(mode))) [[unlikely]] queue_for(mode, waiting);
+        return word_.compare_exchange_strong(idle, holder(mode));
+    }
+    void lock(lock_mode mode, progress& waiting) const {
+        if (!try_lock(mode)) [[unlikely]] queue_for(mode, waiting);
     }
     void unlock(lock_mode mode) const { word_.fetch_sub(holder(mode)); }
 
@@ -34,7 +37,7 @@ private:
     static constexpr std::uint64_t ticket_mask = (1 << 20) - 1;
 
     static constexpr std::uint64_t holder(lock_mode mode) { return mode == lock_mode::exclusive ? exclusive : 1; }
-    void queue_for(lock_mode mode, progress& waiting) const;
+    [[gnu::noinline]] void queue_for(lock_mode mode, progress& waiting) const;
 
     std::atomic<std::uint64_t>& word_;
 };
@@ -47,15 +50,15 @@ public:
 
     bool try_share() const;
     void unshare() const { word_.fetch_sub(1); }
+    bool is_retired() const { return word_.load(std::memory_order_acquire) == retired; }  // Pairs with unshare().
     void retire(progress& waiting) const {
-        // Pairs with unshare().
-        if (word_.load(std::memory_order_acquire) != retired) [[unlikely]] wait_for_sharers(waiting);
+        if (!is_retired()) [[unlikely]] wait_for_sharers(waiting);
     }
 
 private:
     static constexpr std::uint64_t retired = std::uint64_t{1} << 63;
 
-    void wait_for_sharers(progress& waiting) const;
+    [[gnu::noinline]] void wait_for_sharers(progress& waiting) const;
 
     std::atomic<std::uint64_t>& word_;
 };

@@ -1,25 +1,17 @@
 // Locks and flushes.
 #include "window/window.hpp"
-#include "window/words.hpp"
 
 namespace farside {
-
-epoch_lock window::lock_of(int rank) const { return epoch_lock{regions_[rank].words[words::lock]}; }
-blanket_lock window::blanket() const { return blanket_lock{regions_[0].words[words::blanket]}; }
 
 void window::lock(int rank, lock_mode mode, bool unchecked) {
     check_rank(rank);
     {
         const std::lock_guard guard{epoch_guard_};
         if (epoch_ != epoch::lock) check_no_access_epoch();
-        relaxed<access>& state = state_of(rank).access;
-        if (state.get() != access::closed) {
+        if (state_of(rank).access.get() != access::closed) {
             fail(errc::epoch, "this process has already locked rank {}. Call MPI_Win_unlock first.", rank);
         }
-        const access held = mode == lock_mode::exclusive ? access::exclusive : access::shared;
-        state.set(unchecked ? access::unchecked : held);
-        ++locks_held_;
-        enter(epoch::lock);
+        open_locked(rank, unchecked ? access::unchecked : access_under(mode));
     }
     if (!unchecked) {
         if (mode == lock_mode::exclusive) blanket().retire(progress_);
@@ -36,19 +28,18 @@ void window::unlock(int rank) {
         fail(errc::epoch, "this process has not locked rank {}. Call MPI_Win_lock first.", rank);
     }
     requester* requests = regions_.requests_to(rank);
-    if (requests != nullptr) requests->complete();
+    const bool has_waited = requests != nullptr && requests->complete();
     {
         const std::lock_guard guard{epoch_guard_};
-        state_of(rank).access.set(access::closed);
-        if (--locks_held_ == 0) enter(epoch::none);
+        close_locked(rank);
     }
     if (held == access::unchecked) {
         farside::fence(std::memory_order_seq_cst);  // As in publish_stores().
     } else {
         farside::fence(std::memory_order_release);  // Pairs with the acquire in execute().
-        lock_of(rank).unlock(held == access::exclusive ? lock_mode::exclusive : lock_mode::shared);
+        lock_of(rank).unlock(mode_of(held));
     }
-    pass_time();
+    pass_time(has_waited);
     check_refusals(requests);
 }
 
@@ -103,9 +94,9 @@ void window::flush(int rank) {
     check_rank(rank);
     check_in_epoch();
     requester* requests = regions_.requests_to(rank);
-    if (requests != nullptr) requests->complete();
+    const bool has_waited = requests != nullptr && requests->complete();
     publish_stores();
-    pass_time();
+    pass_time(has_waited);
     check_refusals(requests);
 }
 

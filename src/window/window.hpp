@@ -7,6 +7,7 @@
 
 #include "engine/region_set.hpp"
 #include "window/epoch_lock.hpp"
+#include "window/words.hpp"
 
 namespace farside {
 
@@ -24,19 +25,17 @@ public:
 
     // Transfers (window.cpp).
 
-    // Null unless the rank exists and an epoch to it is open.
-    [[gnu::always_inline]] const target* open_target(int rank) const {
-        return has_rank(rank) && (open_to_all_.get() || state_of(rank).access.get() != access::closed)
-                   ? &regions_[rank]
-                   : nullptr;
+    // Whether the rank exists and an access epoch to it is open.
+    [[gnu::always_inline]] bool is_open_to(int rank) const {
+        if (static_cast<unsigned>(rank) < ranks_open_.get()) [[likely]] return true;
+        return has_rank(rank) && state_of(rank).access.get() != access::closed;
     }
     const target& checked_target(int rank) const {
-        const target* found = open_target(rank);
-        if (found == nullptr) [[unlikely]] fail_closed(rank);
-        return *found;
+        if (!is_open_to(rank)) [[unlikely]] fail_closed(rank);
+        return regions_[rank];
     }
 
-    // Every transfer is reported to one of these two, once it has been made.
+    // Every transfer is reported to one of these, once it has been made.
     [[gnu::always_inline]] void note_inline(action what) {
         if (what.writes()) {
             since_flush_.set(activity::stores);
@@ -44,9 +43,12 @@ public:
             since_flush_.set(after_loads_);
         }
     }
-    void note(int rank, action what, const pending& operation) {
+    void note(int rank, std::uint64_t offset, action what, const pending& operation) {
         if (operation.via == nullptr) return note_inline(what);
-        regions_.note(rank, operation);
+        regions_.note_requested(rank, offset);
+        note_staged();
+    }
+    [[gnu::always_inline]] void note_staged() {
         note_inline(get_action);  // The target's core does the stores.
         has_staged_.set(true);
     }
@@ -63,7 +65,22 @@ public:
     void flush_local_all();
     void sync();
 
-    // These do the whole call if no request is involved, and otherwise nothing.
+    // These do the whole call if it involves no request, no wait and no other thread, and otherwise nothing.
+    [[gnu::always_inline]] bool try_lock(int rank, lock_mode mode) {
+        if (!has_rank(rank) || epoch_ != epoch::none || callers_are_concurrent.get()) return false;
+        if ((mode == lock_mode::exclusive && !blanket().is_retired()) || !lock_of(rank).try_lock(mode)) return false;
+        open_locked(rank, access_under(mode));
+        farside::fence(std::memory_order_acquire);  // As in lock().
+        return true;
+    }
+    [[gnu::always_inline]] bool try_unlock(int rank) {
+        if (!has_rank(rank) || regions_.uses_requests() || callers_are_concurrent.get()) return false;
+        const access held = state_of(rank).access.get();
+        if ((held != access::shared && held != access::exclusive) || !progress::count_down()) return false;
+        close_locked(rank);
+        lock_of(rank).unlock(mode_of(held));
+        return true;
+    }
     [[gnu::always_inline]] bool try_flush(int rank) { return has_rank(rank) && try_flush_all(); }
     [[gnu::always_inline]] bool try_flush_all() {
         if (regions_.uses_requests() || !in_epoch_.get() || !progress::count_down()) return false;
@@ -79,8 +96,8 @@ public:
 
     void check_no_open_epoch() const;  // Other than a fence's. Both collective calls need this.
     void fence(bool opens_epoch, const std::optional<error>& failure);
-    void post(std::vector<int>& origins);  // Both take the vector's contents.
-    void start(std::vector<int>& targets);
+    void post(const std::vector<int>& origins);
+    void start(const std::vector<int>& targets);
     void complete();
     void wait();
     bool test();
@@ -102,8 +119,20 @@ private:
 
     bool has_rank(int rank) const { return static_cast<unsigned>(rank) < static_cast<unsigned>(size()); }
     rank_state& state_of(int rank) const { return states_[static_cast<std::size_t>(rank)]; }
-    epoch_lock lock_of(int rank) const;
-    blanket_lock blanket() const;
+    epoch_lock lock_of(int rank) const { return epoch_lock{regions_[rank].words[words::lock]}; }
+    blanket_lock blanket() const { return blanket_lock{regions_[0].words[words::blanket]}; }
+    static access access_under(lock_mode mode) { return mode == lock_mode::exclusive ? access::exclusive : access::shared; }
+    static lock_mode mode_of(access held) { return held == access::exclusive ? lock_mode::exclusive : lock_mode::shared; }
+
+    void open_locked(int rank, access held) {
+        state_of(rank).access.set(held);
+        ++locks_held_;
+        enter(epoch::lock);
+    }
+    void close_locked(int rank) {
+        state_of(rank).access.set(access::closed);
+        if (--locks_held_ == 0) enter(epoch::none);
+    }
 
     // A store may wait in this core's buffer while later loads go ahead, so G1 takes a full fence. It pairs
     // with the flush or sync of a rank that stores the other way; without both, each could read old data.
@@ -115,22 +144,40 @@ private:
         farside::fence(std::memory_order_seq_cst);
     }
 
-    void enter(epoch kind);
-    void check_no_access_epoch() const;
-    void check_in_epoch() const;
-    [[noreturn]] void fail_rank(int rank) const;
-    [[noreturn]] void fail_closed(int rank) const;
+    void enter(epoch kind) {
+        epoch_ = kind;
+        in_epoch_.set(kind != epoch::none);
+        ranks_open_.set(kind == epoch::fence || kind == epoch::lock_all ? static_cast<unsigned>(size()) : 0);
+    }
+    // A fence opens an epoch only if transfers follow, so any other epoch may take its place.
+    void check_no_access_epoch() const {
+        if (epoch_ > epoch::fence) [[unlikely]] fail_in_epoch();
+    }
+    void check_in_epoch() const {
+        if (!in_epoch_.get()) [[unlikely]] fail_no_epoch();
+    }
+    [[noreturn, gnu::cold, gnu::noinline]] void fail_in_epoch() const;
+    [[noreturn, gnu::cold, gnu::noinline]] static void fail_no_epoch();
+    [[noreturn, gnu::cold, gnu::noinline]] static void fail_refused();
+    [[noreturn, gnu::cold, gnu::noinline]] void fail_rank(int rank) const;
+    [[noreturn, gnu::cold, gnu::noinline]] void fail_closed(int rank) const;
 
     void share_each_rank();
     void complete_requests();
     void complete_requests_locally();
-    void check_refusals(requester* requests) const;
+    static void check_refusals(requester* requests) {
+        if (requests != nullptr && requests->take_refusal()) [[unlikely]] fail_refused();
+    }
     void check_refusals() const;
-    void pass_time();
+    // A rank that has just waited for a request has served the others meanwhile.
+    void pass_time(bool has_waited = false) {
+        if (!progress::count_down()) [[unlikely]] progress_.pass_time();
+        if (!has_waited && regions_.uses_requests()) progress_.serve();
+    }
     void barrier(const std::optional<error>& failure);
     bool all_have_completed();
 
-    relaxed<bool> open_to_all_;
+    relaxed<unsigned> ranks_open_;  // All of them, or none if they are opened one by one.
     relaxed<bool> in_epoch_;
     relaxed<bool> has_staged_;
     relaxed<activity> since_flush_;

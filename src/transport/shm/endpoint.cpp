@@ -43,12 +43,12 @@ bool endpoint::serve(handler answer) {
         slot& next = *from.next.load(std::memory_order_relaxed);
         const slot::state turn = next.turn.load(std::memory_order_acquire);  // Pairs with ring_link::send().
         if (turn == slot::state::answered) continue;
-        const std::span body{next.body};
-        answer(body.first(next.request_bytes), body.subspan(next.request_bytes, next.reply_bytes));
+        std::byte* body = from.source->body_of(next);
+        answer({body, next.request_bytes}, {body + next.request_bytes, next.reply_bytes});
         next.turn.store(slot::state::answered, std::memory_order_release);  // Pairs with take_reply().
         if (turn == slot::state::requested) {
-            from.next.store(&next == &from.slots->back() ? from.slots->data() : &next + 1,
-                            std::memory_order_relaxed);
+            auto& slots = from.source->slots;
+            from.next.store(&next == &slots.back() ? slots.data() : &next + 1, std::memory_order_relaxed);
         }
         served = true;
     }
@@ -60,8 +60,8 @@ bool endpoint::serve(handler answer) {
         const lobby::arrival& arrival = lobby_.arrivals[index];
         const place ring_place = arrival.ring_place.load(std::memory_order_acquire);
         if (ring_place == place::nowhere) return;
-        ring* slots = memory_of(arrival.origin).resolve<ring>(ring_place);
-        inboxes_[index] = new inbox{slots, slots->data()};
+        ring* source = memory_of(arrival.origin).resolve<ring>(ring_place);
+        inboxes_[index] = new inbox{source, source->slots.data()};
         admitted_.store(index + 1, std::memory_order_release);
     }
 } catch (const std::exception& failure) {

@@ -35,7 +35,7 @@ public:
 
 private:
     struct inbox {
-        ring* slots;
+        ring* source;
         std::atomic<slot*> next;
     };
 

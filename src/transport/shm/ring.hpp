@@ -14,25 +14,36 @@
 namespace farside::shm {
 
 // One exchange. The reply is written right behind the request, so a small one crosses between the cores in
-// a single cache line. That takes about half the time of a line for each direction.
-struct alignas(cache_line) slot {
-    enum class state : std::uint32_t {
+// this single cache line. That takes about half the time of a line for each direction.
+struct alignas(2 * cache_line) slot {
+    enum class state : std::uint8_t {
         answered,
         requested,
         requested_again_here,  // The next request will be in this slot, whose line is then still at hand.
     };
-    static constexpr std::size_t header_bytes = 8;
-    static constexpr std::size_t capacity = 4 * kib + cache_line - header_bytes;
+    static constexpr std::size_t capacity = cache_line - 8;
 
     // Each side releases the slot by storing here, and acquires it by seeing the other's store.
     std::atomic<state> turn;
     std::uint16_t request_bytes;
     std::uint16_t reply_bytes;
+    std::uint16_t first_line;  // In the ring's overflow, if the exchange does not fit here.
     std::array<std::byte, capacity> body;
 };
 
 // It lies in the origin's arena.
-using ring = std::array<slot, 32>;
+struct ring {
+    static constexpr std::size_t slot_count = 32;
+    static constexpr std::size_t max_exchange_bytes = 16 * kib + cache_line;
+
+    std::array<slot, slot_count> slots;
+    std::array<std::byte, 8 * max_exchange_bytes> overflow;
+
+    std::byte* body_of(slot& exchange) {
+        const bool is_small = std::size_t{exchange.request_bytes} + exchange.reply_bytes <= slot::capacity;
+        return is_small ? exchange.body.data() : &overflow[exchange.first_line * cache_line];
+    }
+};
 
 // Lets a thread sleep until a thread of any process rings.
 class doorbell {

@@ -3,14 +3,13 @@
 #include <cerrno>
 
 #include "base/error.hpp"
-#include "data/kernels.hpp"
 
 namespace farside::shm {
 
 capabilities ring_link::declared() const {
     return {.name = "shm",
-            .max_exchange_bytes = slot::capacity,
-            .max_in_flight = std::tuple_size_v<ring>,
+            .max_exchange_bytes = ring::max_exchange_bytes,
+            .max_in_flight = ring::slot_count,
             .has_put_and_get = copying_.get() != copying::forbidden};
 }
 
@@ -23,21 +22,46 @@ void ring_link::connect() {
             fail(errc::no_memory, "{} processes already use the target's own memory. Use MPI_Win_allocate.", index);
         }
     } while (!lobby_.arrival_count.compare_exchange_weak(index, index + 1, std::memory_order_relaxed));
-    slots_ = reinterpret_cast<ring*>(memory.release());
+    ring_ = reinterpret_cast<ring*>(memory.release());
     lobby_.arrivals[index].origin = own.view().name();
     // Pairs with the acquire in endpoint::admit().
-    lobby_.arrivals[index].ring_place.store(own.locate(slots_, sizeof(ring)), std::memory_order_release);
+    lobby_.arrivals[index].ring_place.store(own.locate(ring_, sizeof(ring)), std::memory_order_release);
 }
 
-void ring_link::send(std::span<const std::byte> request, std::size_t reply_bytes, sequel next) {
-    slot& free = (*slots_)[(oldest_ + in_flight_++) % slots_->size()];
+std::byte* ring_link::open_request() {
+    if (in_flight_ == 0) {
+        open_at_ = 0;  // So that light traffic keeps to a few lines.
+    } else {
+        if (staying_ || in_flight_ == ring::slot_count) return nullptr;
+        const std::size_t oldest_at = sent_at_[oldest_];
+        const bool must_wrap = open_at_ + ring::max_exchange_bytes > ring_->overflow.size();
+        const std::size_t start = must_wrap ? 0 : open_at_;
+        const bool is_behind_oldest = must_wrap || open_at_ < oldest_at;
+        if ((must_wrap && open_at_ < oldest_at) || (is_behind_oldest && start + ring::max_exchange_bytes >= oldest_at)) {
+            return nullptr;
+        }
+        open_at_ = start;
+    }
+    return &ring_->overflow[open_at_];
+}
+
+void ring_link::send(std::size_t request_bytes, std::size_t reply_bytes, sequel next) {
+    const std::size_t index = (oldest_ + in_flight_++) % ring::slot_count;
+    slot& free = ring_->slots[index];
+    const std::size_t start = sent_at_[index] = open_at_;
     staying_ = next == sequel::after_reply;
-    // The target polls the first line and takes it away between stores, so that line is written last.
-    constexpr std::size_t in_first_line = cache_line - slot::header_bytes;
-    const std::size_t head = std::min(request.size(), in_first_line);
-    if (request.size() > head) copy_bytes(&free.body[head], &request[head], request.size() - head);
-    copy_bytes(free.body.data(), request.data(), head);
-    free.request_bytes = static_cast<std::uint16_t>(request.size());
+    // The target polls the slot and would take it away between stores, so they all come now, in a row.
+    if (request_bytes + reply_bytes <= slot::capacity) {
+        const std::byte* request = &ring_->overflow[start];
+#pragma GCC unroll 7
+        for (std::size_t at = 0; at < slot::capacity; at += 8) {
+            if (at < request_bytes) store(&free.body[at], load<std::uint64_t>(request + at));
+        }
+    } else {
+        free.first_line = static_cast<std::uint16_t>(start / cache_line);
+        open_at_ += round_up(request_bytes + reply_bytes, cache_line);
+    }
+    free.request_bytes = static_cast<std::uint16_t>(request_bytes);
     free.reply_bytes = static_cast<std::uint16_t>(reply_bytes);
     // Pairs with the acquire in endpoint::serve().
     free.turn.store(staying_ ? slot::state::requested_again_here : slot::state::requested,
@@ -45,15 +69,15 @@ void ring_link::send(std::span<const std::byte> request, std::size_t reply_bytes
 }
 
 const std::byte* ring_link::take_reply() {
-    const slot& oldest = (*slots_)[oldest_];
+    slot& oldest = ring_->slots[oldest_];
     // Pairs with the release in endpoint::serve().
     if (in_flight_ == 0 || oldest.turn.load(std::memory_order_acquire) != slot::state::answered) return nullptr;
     if (--in_flight_ == 0 && staying_) {
         staying_ = false;
     } else {
-        oldest_ = (oldest_ + 1) % slots_->size();
+        oldest_ = (oldest_ + 1) % ring::slot_count;
     }
-    return &oldest.body[oldest.request_bytes];
+    return ring_->body_of(oldest) + oldest.request_bytes;
 }
 
 bool ring_link::put(std::uint64_t remote_address, std::span<const std::byte> data) {

@@ -15,8 +15,8 @@ public:
 
     capabilities declared() const override;
     void connect() override;
-    bool can_send() const override { return !staying_ && in_flight_ < std::tuple_size_v<ring>; }
-    void send(std::span<const std::byte> request, std::size_t reply_bytes, sequel next) override;
+    std::byte* open_request() override;
+    void send(std::size_t request_bytes, std::size_t reply_bytes, sequel next) override;
     const std::byte* take_reply() override;
     void wake_peer() override { lobby_.bell.ring(); }
     bool put(std::uint64_t remote_address, std::span<const std::byte> data) override;
@@ -31,7 +31,10 @@ private:
 
     address neighbour_;
     lobby& lobby_;
-    ring* slots_ = nullptr;
+    ring* ring_ = nullptr;
+    // Where in the overflow the open request starts, and those in flight.
+    std::size_t open_at_ = 0;
+    std::array<std::size_t, ring::slot_count> sent_at_{};
     std::size_t oldest_ = 0;
     std::size_t in_flight_ = 0;
     bool staying_ = false;  // The newest request said that the next will use its slot.

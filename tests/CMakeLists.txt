@@ -1,0 +1,78 @@
+find_package(GTest REQUIRED)
+set(FARSIDE_HOSTS "ompi4;mpich4" CACHE STRING "The host MPIs to test on, as scripts/mpi-run names them")
+set(FARSIDE_HOSTS_DIR ${PROJECT_BINARY_DIR}/hosts CACHE PATH "Where scripts/install-hosts has put the others")
+
+set(mpi_run ${PROJECT_SOURCE_DIR}/scripts/mpi-run)
+set(expect ${CMAKE_CURRENT_SOURCE_DIR}/tools/expect)
+set(on_farside $<TARGET_FILE:farside> run)
+set(environment FARSIDE_HOSTS_DIR=${FARSIDE_HOSTS_DIR} OMP_NUM_THREADS=1)
+if(FARSIDE_SANITIZE)
+    # The hosts leak, and are not built for the thread sanitizer.
+    list(APPEND environment MPI_RUN_SECONDS=600 LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/tools/leaks.supp
+        "TSAN_OPTIONS=halt_on_error=1 ignore_noninstrumented_modules=1 suppressions=${CMAKE_CURRENT_SOURCE_DIR}/tools/races.supp")
+endif()
+
+function(farside_test name)
+    add_test(NAME ${name} COMMAND ${ARGN})
+    set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 900)
+endfunction()
+
+add_executable(unit_tests unit/core_test.cpp unit/data_test.cpp)
+target_link_libraries(unit_tests PRIVATE farside_core GTest::gtest_main)
+farside_test(unit unit_tests)
+farside_test(layers ${CMAKE_CURRENT_SOURCE_DIR}/jobs/layers.sh ${PROJECT_SOURCE_DIR}/src)
+
+add_executable(deny tools/deny.cpp)
+add_library(cudart SHARED tools/fake_gpu.c)
+
+# GCC takes MPICH's MPI_STATUSES_IGNORE for an empty array.
+add_compile_options(-Wno-stringop-overflow)
+file(GLOB cases CONFIGURE_DEPENDS cases/*.c)
+foreach(abi IN LISTS FARSIDE_ABIS)
+    add_executable(mpi_tests_${abi}
+        mpi/errors_test.cpp mpi/guarantees_test.cpp mpi/process_test.cpp mpi/property_test.cpp mpi/random_types.cpp
+        mpi/reductions_test.cpp mpi/requests_test.cpp mpi/support.cpp mpi/transfers_test.cpp mpi/windows_test.cpp)
+    target_link_libraries(mpi_tests_${abi} PRIVATE GTest::gmock ${abi}::library)
+    target_compile_options(mpi_tests_${abi} PRIVATE -O1)
+
+    add_library(assert_served_${abi} SHARED tools/assert_served.c)
+    target_link_libraries(assert_served_${abi} PRIVATE ${abi}::headers)
+    add_executable(scenario_${abi} jobs/scenario.c)
+    target_link_libraries(scenario_${abi} PRIVATE ${abi}::library)
+    foreach(source IN LISTS cases)
+        cmake_path(GET source STEM case)
+        add_executable(${case}_${abi} ${source})
+        target_link_libraries(${case}_${abi} PRIVATE assert_served_${abi} ${abi}::library Threads::Threads)
+        set_target_properties(${case}_${abi} PROPERTIES RUNTIME_OUTPUT_DIRECTORY cases)
+    endforeach()
+endforeach()
+
+foreach(host IN LISTS FARSIDE_HOSTS)
+    set(abi mpich)
+    if(host MATCHES "^ompi")
+        set(abi openmpi)
+    endif()
+    set(job ${mpi_run} ${host})
+    set(suite ${on_farside} $<TARGET_FILE:mpi_tests_${abi}>)
+    set(all_but_process --gtest_filter=-Process.*)
+
+    farside_test(${host}/one_rank ${job} 1 ${suite} ${all_but_process})
+    farside_test(${host}/two_ranks ${job} 2 ${suite} ${all_but_process})
+    farside_test(${host}/three_ranks ${job} 3 ${suite} ${all_but_process})
+    farside_test(${host}/threads ${job} 2 ${suite} --threads ${all_but_process})
+    foreach(source IN LISTS cases)
+        cmake_path(GET source STEM case)
+        file(STRINGS ${source} ranks REGEX "^// ranks: ")
+        string(REGEX MATCH "[0-9]+" ranks "${ranks}")
+        farside_test(${host}/case/${case}
+            ${expect} --some "assert_served: shm" -- ${job} ${ranks} ${on_farside} $<TARGET_FILE:${case}_${abi}>)
+    endforeach()
+    if(NOT FARSIDE_SANITIZE)
+        include(jobs/jobs.cmake)
+        include(clients/clients.cmake)
+    endif()
+endforeach()
+
+if(NOT FARSIDE_SANITIZE AND mpich4 IN_LIST FARSIDE_HOSTS)
+    farside_test(command ${CMAKE_CURRENT_SOURCE_DIR}/jobs/command.sh ${PROJECT_BINARY_DIR} $<TARGET_FILE:scenario_mpich>)
+endif()

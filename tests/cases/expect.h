@@ -1,0 +1,12 @@
+#pragma once
+
+#include <mpi.h>
+#include <stdio.h>
+
+static int me, np;
+
+static void expect(const char *what, long long got, long long want) {
+    if (got == want) return;
+    fprintf(stderr, "WRONG on rank %d: %s is %lld, expected %lld\n", me, what, got, want);
+    MPI_Abort(MPI_COMM_WORLD, 1);
+}

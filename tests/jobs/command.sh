@@ -1,0 +1,39 @@
+#!/bin/bash
+# command.sh BUILD_DIRECTORY SCENARIO: the farside command and its libraries, from a moved installation.
+set -euo pipefail
+trap 'echo "command.sh: line $LINENO failed."' ERR
+build=$1 scenario=$2
+here=$(dirname "$(realpath "$0")")
+expect=$here/../tools/expect
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+
+cmake --install "$build" --prefix "$scratch/first" >/dev/null
+mv "$scratch/first" "$scratch/moved here"
+farside="$scratch/moved here/bin/farside"
+libraries="$scratch/moved here/lib/farside"
+
+# A script gets Farside, and a program gets options that look like ours.
+printf '#!/bin/sh\n"$@"\n' >"$scratch/job" && chmod +x "$scratch/job"
+"$expect" --once 'rank 1 is served by shm' -- "$here/../../scripts/mpi-run" mpich4 2 "$farside" run "$scratch/job" "$scenario"
+"$expect" --once '^--help run -- x$' -- "$farside" run -- sh -c 'echo "$@"' sh --help run -- x
+"$expect" --once '^--version$' -- "$farside" run printf '%s\n' --version
+
+# The program takes the command's place.
+status=0 && "$farside" run sh -c 'exit 42' || status=$?
+((status == 42))
+[[ $(sh -c 'echo $$; exec "$0" run sh -c "echo \$\$"' "$farside" | uniq | wc -l) == 1 ]]
+LD_PRELOAD=libm.so.6 "$expect" --once '^libm.so.6:libfarside_mpi.so$' -- "$farside" run "$farside" run printenv LD_PRELOAD
+
+"$expect" --fails --once 'cannot run "no-such-program": No such file' -- "$farside" run no-such-program
+"$expect" --fails --once 'name the program' -- "$farside" run
+FARSIDE_ASSUME_HOST_MEMORY=maybe "$expect" --fails --once 'is "maybe". Set it to true or false' -- "$farside" run true
+
+# Only the interface is exported, and no library but the C runtime's is needed.
+symbols() { nm --dynamic --defined-only --format=just-symbols "$1"; }
+"$expect" --once '^PMPI_Put$' -- nm --dynamic --format=just-symbols "$libraries/libfarside_mpi.so"
+[[ -z $(symbols "$libraries/libfarside_mpi.so" | grep -viE '^p?mpi[xr]?_') ]]
+for name in mpi openmpi mpich; do
+    [[ $name == mpi || $(symbols "$libraries/libfarside_$name.so") == farside_entry_point ]]
+    [[ -z $(readelf -d "$libraries/libfarside_$name.so" | grep NEEDED | grep -vE 'libc\.|libm\.|libgcc_s|ld-linux') ]]
+done

@@ -1,0 +1,164 @@
+#include "support.hpp"
+
+#include <dlfcn.h>
+
+#include <array>
+#include <cstdlib>
+#include <cstring>
+
+namespace {
+
+bool is_dynamic(flavor kind) { return kind == flavor::dynamic || kind == flavor::dynamic_on_mpi_memory; }
+bool uses_mpi_memory(flavor kind) {
+    return kind == flavor::created_on_mpi_memory || kind == flavor::dynamic_on_mpi_memory;
+}
+
+std::string name_of(const testing::TestParamInfo<flavor>& info) {
+    constexpr std::array names{"Allocated", "Shared", "Created", "CreatedOnMpiMemory", "Dynamic", "DynamicOnMpiMemory"};
+    return names.at(info.index);
+}
+
+// A rank that went on after a failure would leave the others waiting.
+class abort_on_failure : public testing::EmptyTestEventListener {
+    void OnTestPartResult(const testing::TestPartResult& result) override {
+        if (!result.failed()) return;
+        std::fprintf(stderr, "Rank %d, %s:%d: %s\n", world_rank(), result.file_name(), result.line_number(),
+                     result.message());
+        MPI_Abort(MPI_COMM_WORLD, 1);
+    }
+    void OnTestEnd(const testing::TestInfo& /*test*/) override { barrier(); }
+};
+
+}  // namespace
+
+INSTANTIATE_TEST_SUITE_P(On, EveryFlavor,
+                         testing::Values(flavor::allocated, flavor::shared, flavor::created,
+                                         flavor::created_on_mpi_memory, flavor::dynamic, flavor::dynamic_on_mpi_memory),
+                         name_of);
+
+int world_rank() {
+    int rank = 0;
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    return rank;
+}
+
+int world_size() {
+    int size = 0;
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    return size;
+}
+
+bool threads_are_allowed() {
+    int level = 0;
+    MPI_Query_thread(&level);
+    return level == MPI_THREAD_MULTIPLE;
+}
+
+int class_of(int code) {
+    int error_class = 0;
+    MPI_Error_class(code, &error_class);
+    return error_class;
+}
+
+std::string message_of(int code) {
+    std::array<char, MPI_MAX_ERROR_STRING> message{};
+    int length = 0;
+    MPI_Error_string(code, message.data(), &length);
+    return {message.data(), static_cast<std::size_t>(length)};
+}
+
+std::optional<std::string> info_of(MPI_Win win, const char* key) {
+    MPI_Info info = MPI_INFO_NULL;
+    std::array<char, 256> value{};
+    int found = 0;
+    MPI_Win_get_info(win, &info);
+    MPI_Info_get(info, key, value.size() - 1, value.data(), &found);
+    MPI_Info_free(&info);
+    return found != 0 ? std::optional<std::string>{value.data()} : std::nullopt;
+}
+
+void expect_served(MPI_Win win) { EXPECT_EQ(info_of(win, "farside_transports"), "shm"); }
+
+void* find_call(const char* name) { return dlsym(RTLD_DEFAULT, name); }
+
+bool host_has(const char* name) {
+    Dl_info host{};
+    dladdr(find_call("PMPI_Init"), &host);
+    return dlsym(dlopen(host.dli_fname, RTLD_LAZY | RTLD_NOLOAD), name) != nullptr;
+}
+
+test_window::test_window(flavor kind, std::size_t bytes)
+    : kind_{kind}, bytes_{bytes}, bases_(static_cast<std::size_t>(world_size())) {
+    const auto size = static_cast<MPI_Aint>(bytes);
+    if (kind == flavor::allocated) {
+        MPI_Win_allocate(size, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base_, &handle_);
+    } else if (kind == flavor::shared) {
+        MPI_Win_allocate_shared(size, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base_, &handle_);
+    } else if (uses_mpi_memory(kind)) {
+        MPI_Alloc_mem(size, MPI_INFO_NULL, &base_);
+    } else {
+        base_ = std::calloc(bytes, 1);
+    }
+    if (is_dynamic(kind)) {
+        MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_WORLD, &handle_);
+        MPI_Win_attach(handle_, base_, size);
+        MPI_Aint own = 0;
+        MPI_Get_address(base_, &own);
+        MPI_Allgather(&own, 1, MPI_AINT, bases_.data(), 1, MPI_AINT, MPI_COMM_WORLD);
+    } else if (handle_ == MPI_WIN_NULL) {
+        MPI_Win_create(base_, size, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &handle_);
+    }
+    expect_served(handle_);
+}
+
+test_window::~test_window() {
+    EXPECT_EQ(MPI_Win_free(&handle_), MPI_SUCCESS);
+    if (uses_mpi_memory(kind_)) MPI_Free_mem(base_);
+    if (kind_ == flavor::created || kind_ == flavor::dynamic) std::free(base_);
+}
+
+MPI_Group group_of(const std::vector<int>& ranks) {
+    MPI_Group world = MPI_GROUP_NULL;
+    MPI_Group chosen = MPI_GROUP_NULL;
+    MPI_Comm_group(MPI_COMM_WORLD, &world);
+    MPI_Group_incl(world, static_cast<int>(ranks.size()), ranks.data(), &chosen);
+    MPI_Group_free(&world);
+    return chosen;
+}
+
+std::vector<std::ptrdiff_t> typemap_of(MPI_Datatype type, int count) {
+    MPI_Datatype whole = MPI_DATATYPE_NULL;
+    MPI_Type_contiguous(count, type, &whole);
+    MPI_Type_commit(&whole);
+    int size = 0;
+    MPI_Aint low = 0;
+    MPI_Aint span = 0;
+    MPI_Type_size(whole, &size);
+    MPI_Type_get_true_extent(whole, &low, &span);
+    std::vector<std::ptrdiff_t> offsets(static_cast<std::size_t>(size), low);
+    std::vector<std::uint8_t> digits(size > 0 ? static_cast<std::size_t>(span) : 0);
+    std::vector<std::uint8_t> packed(offsets.size());
+    // Each byte holds one digit of its own position, and the packed bytes then tell where they came from.
+    for (unsigned shift = 0; digits.size() >> shift != 0; shift += 8) {
+        for (std::size_t at = 0; at < digits.size(); ++at) digits[at] = static_cast<std::uint8_t>(at >> shift);
+        int position = 0;
+        MPI_Pack(digits.data() - low, 1, whole, packed.data(), size, &position, MPI_COMM_SELF);
+        for (std::size_t at = 0; at < packed.size(); ++at) offsets[at] += std::ptrdiff_t{packed[at]} << shift;
+    }
+    MPI_Type_free(&whole);
+    return offsets;
+}
+
+int main(int argc, char** argv) {
+    testing::InitGoogleTest(&argc, argv);
+    const bool threads = argc > 1 && std::strcmp(argv[1], "--threads") == 0;
+    int provided = 0;
+    MPI_Init_thread(nullptr, nullptr, threads ? MPI_THREAD_MULTIPLE : MPI_THREAD_FUNNELED, &provided);
+    if (threads && provided != MPI_THREAD_MULTIPLE) MPI_Abort(MPI_COMM_WORLD, 1);
+    auto& listeners = testing::UnitTest::GetInstance()->listeners();
+    if (world_rank() != 0) delete listeners.Release(listeners.default_result_printer());
+    listeners.Append(new abort_on_failure);
+    const int status = RUN_ALL_TESTS();
+    MPI_Finalize();
+    return testing::UnitTest::GetInstance()->test_to_run_count() == 0 ? 1 : status;
+}

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <gtest/gtest.h>
+#include <mpi.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+int world_rank();
+int world_size();
+inline int next_rank() { return (world_rank() + 1) % world_size(); }
+inline int previous_rank() { return (world_rank() + world_size() - 1) % world_size(); }
+inline void barrier() { MPI_Barrier(MPI_COMM_WORLD); }
+bool threads_are_allowed();
+
+int class_of(int code);
+std::string message_of(int code);
+std::optional<std::string> info_of(MPI_Win win, const char* key);
+void expect_served(MPI_Win win);
+
+void* find_call(const char* name);
+bool host_has(const char* name);
+
+// For a call that not every mpi.h declares.
+template <class... Args>
+int call_by_name(const char* name, Args... arguments) {
+    return reinterpret_cast<int (*)(Args...)>(find_call(name))(arguments...);
+}
+
+enum class flavor { allocated, shared, created, created_on_mpi_memory, dynamic, dynamic_on_mpi_memory };
+inline constexpr int flavor_count = 6;
+
+// A zeroed window over all ranks, with a displacement unit of one byte.
+class test_window {
+public:
+    test_window(flavor kind, std::size_t bytes);
+    test_window(const test_window&) = delete;
+    test_window& operator=(const test_window&) = delete;
+    ~test_window();
+
+    operator MPI_Win() const { return handle_; }  // NOLINT(google-explicit-constructor)
+    MPI_Aint at(int rank, std::size_t offset = 0) const {
+        return bases_[static_cast<std::size_t>(rank)] + static_cast<MPI_Aint>(offset);
+    }
+    template <class T = std::byte>
+    std::span<T> memory() const {
+        return {static_cast<T*>(base_), bytes_ / sizeof(T)};
+    }
+
+    // Runs `use` on this rank's memory, between two barriers and under a lock.
+    template <class Use>
+    void locally(Use use) const {
+        barrier();
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, world_rank(), 0, handle_);
+        use();
+        MPI_Win_unlock(world_rank(), handle_);
+        barrier();
+    }
+
+private:
+    flavor kind_;
+    std::size_t bytes_;
+    void* base_ = nullptr;
+    MPI_Win handle_ = MPI_WIN_NULL;
+    std::vector<MPI_Aint> bases_;
+};
+
+class lock_all_epoch {
+public:
+    explicit lock_all_epoch(MPI_Win win) : win_{win} { MPI_Win_lock_all(0, win); }
+    lock_all_epoch(const lock_all_epoch&) = delete;
+    lock_all_epoch& operator=(const lock_all_epoch&) = delete;
+    ~lock_all_epoch() { MPI_Win_unlock_all(win_); }
+
+private:
+    MPI_Win win_;
+};
+
+MPI_Group group_of(const std::vector<int>& ranks);
+
+// The offset of each byte of a datatype, in order, as the host's own packing sees it.
+std::vector<std::ptrdiff_t> typemap_of(MPI_Datatype type, int count = 1);
+
+class EveryFlavor : public testing::TestWithParam<flavor> {};

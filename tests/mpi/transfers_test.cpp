@@ -1,0 +1,277 @@
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <numeric>
+
+#include "support.hpp"
+
+namespace {
+
+std::vector<std::uint8_t> pattern(std::size_t size, int salt) {
+    std::vector<std::uint8_t> bytes(size);
+    for (std::size_t at = 0; at < size; ++at) bytes[at] = static_cast<std::uint8_t>(at % 251 + at / 4093 + static_cast<std::size_t>(salt));
+    return bytes;
+}
+
+// The sizes lie on both sides of each point where a transfer takes another path. Each large one is repeated,
+// because the routes take turns at first.
+TEST_P(EveryFlavor, PutAndGetMoveExactlyTheirBytes) {
+    constexpr std::size_t margin = 64;
+    const test_window window{GetParam(), 1'300'000};
+    int salt = 0;
+    for (const int size : {1, 7, 8, 9, 16, 17, 33, 255, 256, 1025, 7100, 8192, 16500, 32767, 32768, 32769, 524288,
+                           524289, 1'200'001, 1'200'002}) {
+        const auto bytes = static_cast<std::size_t>(size);
+        const std::size_t offset = margin + static_cast<std::size_t>(++salt);
+        const auto sent = pattern(bytes, world_rank() + salt);
+        std::vector<std::uint8_t> back(bytes + 2, 0xee);
+        {
+            const lock_all_epoch epoch{window};
+            MPI_Put(sent.data(), size, MPI_BYTE, next_rank(), window.at(next_rank(), offset), size, MPI_BYTE, window);
+            MPI_Win_flush(next_rank(), window);
+            MPI_Get(&back[1], size, MPI_BYTE, next_rank(), window.at(next_rank(), offset), size, MPI_BYTE, window);
+        }
+        ASSERT_TRUE(std::equal(sent.begin(), sent.end(), &back[1]) && back.front() == 0xee && back.back() == 0xee) << size;
+        window.locally([&] {
+            auto expected = pattern(bytes, previous_rank() + salt);
+            expected.insert(expected.begin(), offset, 0);
+            expected.insert(expected.end(), margin, 0);
+            ASSERT_EQ(std::memcmp(window.memory().data(), expected.data(), expected.size()), 0) << size;
+            std::fill_n(window.memory().begin(), expected.size(), std::byte{0});
+        });
+    }
+}
+
+// Rank 1 waits in the barrier, and so takes a share of each transfer.
+TEST_P(EveryFlavor, LargeAccumulatesAreAppliedOnceWhileTheTargetHelps) {
+    constexpr int count = 300'001;
+    constexpr int rounds = 6;
+    const test_window window{GetParam(), (count + 1) * sizeof(double)};
+    std::vector<double> operands(count);
+    std::iota(operands.begin(), operands.end(), 1);
+    const int target = world_size() - 1;
+    for (int round = 0; round < rounds && world_rank() == 0; ++round) {
+        std::vector<double> fetched(count);
+        const MPI_Aint at = window.at(target, 4);  // Elements straddle the boundaries of granules.
+        MPI_Win_lock(MPI_LOCK_SHARED, target, 0, window);
+        MPI_Accumulate(operands.data(), count, MPI_DOUBLE, target, at, count, MPI_DOUBLE, round == 0 ? MPI_REPLACE : MPI_SUM, window);
+        MPI_Get_accumulate(operands.data(), count, MPI_DOUBLE, fetched.data(), count, MPI_DOUBLE, target, at, count,
+                           MPI_DOUBLE, round == rounds - 1 ? MPI_NO_OP : MPI_SUM, window);
+        MPI_Win_unlock(target, window);
+        for (std::size_t index = 0; index < count; ++index) ASSERT_EQ(fetched[index], operands[index] * (2 * round + 1));
+    }
+    barrier();
+}
+
+TEST_P(EveryFlavor, StructsOfMixedTypesAndAbsoluteAddresses) {
+    struct record {
+        char tag;
+        double weight;
+        std::array<short, 3> sides;
+    };
+    const test_window window{GetParam(), 3 * sizeof(record)};
+    std::array<record, 3> sent{{{'a', 1.5, {1, 2, 3}}, {'b', 2.5, {4, 5, 6}}, {'c', 3.5, {7, 8, 9}}}};
+    const std::array lengths{1, 1, 3};
+    const std::array<MPI_Aint, 3> offsets{offsetof(record, tag), offsetof(record, weight), offsetof(record, sides)};
+    const std::array<MPI_Datatype, 3> parts{MPI_CHAR, MPI_DOUBLE, MPI_SHORT};
+    MPI_Datatype type = MPI_DATATYPE_NULL;
+    MPI_Datatype absolute = MPI_DATATYPE_NULL;
+    MPI_Aint address = 0;
+    MPI_Get_address(sent.data(), &address);
+    MPI_Type_create_struct(3, lengths.data(), offsets.data(), parts.data(), &type);
+    MPI_Type_create_hindexed_block(1, 3, &address, type, &absolute);
+    MPI_Type_commit(&type);
+    MPI_Type_commit(&absolute);
+    MPI_Win_fence(0, window);
+    MPI_Put(MPI_BOTTOM, 1, absolute, next_rank(), window.at(next_rank()), 3, type, window);
+    MPI_Win_fence(0, window);
+    std::array<std::byte, sizeof sent> expected{};
+    for (const std::ptrdiff_t at : typemap_of(type, 3)) {
+        expected[static_cast<std::size_t>(at)] = std::as_bytes(std::span{sent})[static_cast<std::size_t>(at)];
+    }
+    EXPECT_EQ(std::memcmp(window.memory().data(), expected.data(), expected.size()), 0);
+    MPI_Type_free(&type);
+    MPI_Type_free(&absolute);
+}
+
+TEST_P(EveryFlavor, AShorterOriginFillsTheStartOfTheTarget) {
+    const test_window window{GetParam(), 4 * sizeof(int)};
+    const std::array sent{5, 6};
+    std::array fetched{-1, -1, -1, -1, -1};
+    const MPI_Aint at = window.at(next_rank());
+    MPI_Win_fence(0, window);
+    MPI_Put(sent.data(), 2, MPI_INT, next_rank(), at, 4, MPI_INT, window);
+    MPI_Win_fence(0, window);
+    MPI_Get_accumulate(sent.data(), 1, MPI_INT, fetched.data(), 5, MPI_INT, next_rank(), at, 4, MPI_INT, MPI_SUM, window);
+    MPI_Win_fence(0, window);
+    EXPECT_EQ(fetched, (std::array{5, 6, 0, 0, -1}));
+    EXPECT_EQ(window.memory<int>()[0], 10);
+    EXPECT_EQ(window.memory<int>()[1], 6);
+}
+
+TEST_P(EveryFlavor, NullTargetsDoNothing) {
+    const test_window window{GetParam(), sizeof(int)};
+    int value = 7;
+    MPI_Request request = MPI_REQUEST_NULL;
+    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, MPI_PROC_NULL, 0, window);
+    MPI_Put(&value, 1, MPI_INT, MPI_PROC_NULL, 0, 1, MPI_INT, window);
+    MPI_Rget(&value, 1, MPI_INT, MPI_PROC_NULL, 0, 1, MPI_INT, window, &request);
+    EXPECT_NE(request, MPI_REQUEST_NULL);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    MPI_Win_flush(MPI_PROC_NULL, window);
+    MPI_Win_unlock(MPI_PROC_NULL, window);
+    EXPECT_EQ(value, 7);
+    window.locally([&] { EXPECT_EQ(window.memory<int>()[0], 0); });
+}
+
+TEST(Transfers, DisplacementsAreInTheTargetsUnit) {
+    std::vector<int> memory(64);
+    MPI_Win win = MPI_WIN_NULL;
+    MPI_Win_create(memory.data(), 64 * sizeof(int), (world_rank() + 1) * 4, MPI_INFO_NULL, MPI_COMM_WORLD, &win);
+    expect_served(win);
+    const int value = 9;
+    MPI_Win_fence(0, win);
+    MPI_Put(&value, 1, MPI_INT, next_rank(), 3, 1, MPI_INT, win);
+    MPI_Win_fence(0, win);
+    EXPECT_EQ(memory[3 * static_cast<std::size_t>(world_rank() + 1)], 9);
+    MPI_Win_free(&win);
+}
+
+TEST(Transfers, AFreedTypesHandleMayComeBackAsAnotherType) {
+    const test_window window{flavor::allocated, 64 * sizeof(int)};
+    const lock_all_epoch epoch{window};
+    std::iota(window.memory<int>().begin(), window.memory<int>().end(), 0);
+    for (int stride = 1; stride < 20; ++stride) {
+        MPI_Datatype type = MPI_DATATYPE_NULL;
+        std::array<int, 2> got{};
+        MPI_Type_vector(2, 1, stride, MPI_INT, &type);
+        MPI_Type_commit(&type);
+        MPI_Get(got.data(), 2, MPI_INT, world_rank(), 0, 1, type, window);
+        MPI_Type_free(&type);
+        MPI_Win_flush(world_rank(), window);
+        EXPECT_EQ(got[1], stride);
+    }
+}
+
+TEST(Transfers, OneDatatypeMaySpanAttachments) {
+    MPI_Win win = MPI_WIN_NULL;
+    MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_WORLD, &win);
+    expect_served(win);
+    std::array<int, 3> plain{};
+    int* mapped = nullptr;
+    MPI_Alloc_mem(sizeof(int), MPI_INFO_NULL, &mapped);
+    std::array<MPI_Aint, 3> own{};
+    std::array<MPI_Aint, 3> theirs{};
+    const std::array cells{&plain[2], mapped, plain.data()};
+    for (std::size_t index = 0; index < cells.size(); ++index) {
+        MPI_Win_attach(win, cells[index], sizeof(int));
+        MPI_Get_address(cells[index], &own[index]);
+    }
+    MPI_Sendrecv(own.data(), 3, MPI_AINT, previous_rank(), 0, theirs.data(), 3, MPI_AINT, next_rank(), 0,
+                 MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Datatype scattered = MPI_DATATYPE_NULL;
+    MPI_Type_create_hindexed_block(3, 1, theirs.data(), MPI_INT, &scattered);
+    MPI_Type_commit(&scattered);
+    const std::array sent{1, 2, 3};
+    MPI_Win_fence(0, win);
+    MPI_Accumulate(sent.data(), 3, MPI_INT, next_rank(), 0, 1, scattered, MPI_REPLACE, win);
+    MPI_Accumulate(&sent[2], 1, MPI_INT, next_rank(), theirs[1], 1, MPI_INT, MPI_PROD, win);
+    MPI_Win_fence(0, win);
+    EXPECT_EQ(plain, (std::array{3, 0, 1}));
+    EXPECT_EQ(*mapped, 6);
+    MPI_Type_free(&scattered);
+    MPI_Win_free(&win);
+    MPI_Free_mem(mapped);
+}
+
+TEST(LargeCounts, EveryCallHasItsLargeForm) {
+    const MPI_Count one = 1;
+    MPI_Datatype type = MPI_LONG;
+    MPI_Op sum = MPI_SUM;
+    MPI_Info info = MPI_INFO_NULL;
+    MPI_Comm comm = MPI_COMM_WORLD;
+    const MPI_Aint size = 4 * sizeof(long);
+    const MPI_Aint unit = sizeof(long);
+    for (const std::string maker : {"MPI_Win_allocate_c", "MPI_Win_allocate_shared_c", "MPI_Win_create_c"}) {
+        std::array<long, 4> own{};
+        long* memory = own.data();
+        MPI_Win win = MPI_WIN_NULL;
+        if (maker == "MPI_Win_create_c") {
+            call_by_name(maker.c_str(), memory, size, unit, info, comm, &win);
+        } else {
+            call_by_name(maker.c_str(), size, unit, info, comm, &memory, &win);
+        }
+        expect_served(win);
+        MPI_Aint found_size = 0;
+        MPI_Aint found_unit = -1;
+        long* found = nullptr;
+        call_by_name("MPI_Win_shared_query_c", win, world_rank(), &found_size, &found_unit, &found);
+        EXPECT_TRUE(found_size == size && found_unit == unit && found == memory);
+
+        const int to = next_rank();
+        const long five = 5;
+        std::array<long, 4> got{};
+        std::array<MPI_Request, 4> requests{};
+        MPI_Win_lock_all(0, win);
+        call_by_name("MPI_Put_c", &five, one, type, to, MPI_Aint{0}, one, type, win);
+        call_by_name("MPI_Rput_c", &five, one, type, to, MPI_Aint{1}, one, type, win, requests.data());
+        call_by_name("MPI_Accumulate_c", &five, one, type, to, MPI_Aint{2}, one, type, sum, win);
+        call_by_name("MPI_Raccumulate_c", &five, one, type, to, MPI_Aint{2}, one, type, sum, win, &requests[1]);
+        MPI_Win_flush_all(win);
+        call_by_name("MPI_Get_c", got.data(), one, type, to, MPI_Aint{0}, one, type, win);
+        call_by_name("MPI_Rget_c", &got[1], one, type, to, MPI_Aint{1}, one, type, win, &requests[2]);
+        call_by_name("MPI_Get_accumulate_c", &five, one, type, &got[2], one, type, to, MPI_Aint{2}, one, type, sum, win);
+        call_by_name("MPI_Rget_accumulate_c", &five, one, type, &got[3], one, type, to, MPI_Aint{2}, one, type, sum, win,
+                     &requests[3]);
+        MPI_Waitall(4, requests.data(), MPI_STATUSES_IGNORE);
+        MPI_Win_unlock_all(win);
+        EXPECT_EQ(got, (std::array<long, 4>{5, 5, 10, 15}));
+        MPI_Win_free(&win);
+    }
+}
+
+TEST(LargeCounts, DatatypesFromLargeConstructors) {
+    if (!host_has("MPI_Type_create_subarray_c")) GTEST_SKIP() << "This host has no large-count constructors.";
+    const test_window window{flavor::allocated, 4096};
+    const std::array<MPI_Count, 2> sizes{6, 5};
+    const std::array<MPI_Count, 2> taken{2, 3};
+    const std::array<MPI_Count, 2> starts{3, 1};
+    const std::array<MPI_Count, 2> bytes{40, 8};
+    const std::array<int, 2> distributions{MPI_DISTRIBUTE_CYCLIC, MPI_DISTRIBUTE_BLOCK};
+    const std::array<int, 2> blocks{2, MPI_DISTRIBUTE_DFLT_DARG};
+    const std::array<int, 2> grid{2, 2};
+    const std::array<MPI_Datatype, 2> parts{MPI_SHORT, MPI_INT};
+    std::array<MPI_Datatype, 5> types{};
+    const int order = MPI_ORDER_C;
+    call_by_name("MPI_Type_create_subarray_c", 2, sizes.data(), taken.data(), starts.data(), order, parts[0], types.data());
+    call_by_name("MPI_Type_create_darray_c", 4, 1, 2, sizes.data(), distributions.data(), blocks.data(), grid.data(), order,
+                 parts[0], &types[1]);
+    call_by_name("MPI_Type_create_hvector_c", MPI_Count{3}, MPI_Count{2}, MPI_Count{100}, types[0], &types[2]);
+    call_by_name("MPI_Type_create_struct_c", MPI_Count{2}, taken.data(), bytes.data(), parts.data(), &types[3]);
+    call_by_name("MPI_Type_indexed_c", MPI_Count{2}, taken.data(), bytes.data(), parts[1], &types[4]);
+    const auto contents = pattern(4096, 0);
+    std::copy(contents.begin(), contents.end(), window.memory<std::uint8_t>().begin());
+    const lock_all_epoch epoch{window};
+    for (MPI_Datatype& type : types) {
+        MPI_Type_commit(&type);
+        const auto map = typemap_of(type);
+        std::vector<std::uint8_t> got(map.size());
+        MPI_Get(got.data(), static_cast<int>(got.size()), MPI_BYTE, world_rank(), 0, 1, type, window);
+        MPI_Win_flush_all(window);
+        for (std::size_t at = 0; at < map.size(); ++at) ASSERT_EQ(got[at], contents[static_cast<std::size_t>(map[at])]);
+        MPI_Type_free(&type);
+    }
+}
+
+TEST(LargeCounts, OffsetsPastFourGibibytes) {
+    constexpr std::size_t far = (std::size_t{1} << 32) + 24;
+    const test_window window{flavor::allocated, far + 8};  // Only the pages that are touched take memory.
+    const long value = 77;
+    MPI_Win_fence(0, window);
+    MPI_Accumulate(&value, 1, MPI_LONG, next_rank(), far, 1, MPI_LONG, MPI_SUM, window);
+    MPI_Win_fence(0, window);
+    EXPECT_EQ(window.memory<long>().back(), 77);
+    EXPECT_EQ(window.memory<long>()[3], 0);
+}
+
+}  // namespace

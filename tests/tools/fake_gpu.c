@@ -1,0 +1,2 @@
+// Built as libcudart.so, it stands for a loaded GPU runtime and a host MPI that is aware of it.
+int MPIX_Query_cuda_support(void) { return 1; }

@@ -1,0 +1,86 @@
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <random>
+#include <vector>
+
+#include "agent/executor.hpp"
+#include "base/error.hpp"
+#include "engine/route_chooser.hpp"
+#include "transport/shm/arena.hpp"
+
+namespace farside {
+namespace {
+
+TEST(Text, BooleansAsPeopleTypeThem) {
+    for (const char* yes : {"true", " TRUE\r\n", "Yes", "on", "1"}) EXPECT_EQ(parse_boolean(yes), true);
+    for (const char* no : {"false", "No ", "OFF", "0"}) EXPECT_EQ(parse_boolean(no), false);
+    for (const char* neither : {"", "2", "true false", "tru"}) EXPECT_EQ(parse_boolean(neither), std::nullopt);
+}
+
+TEST(Arena, BlocksAreZeroedAlignedAndApart) {
+    shm::arena& arena = shm::arena::instance();
+    std::mt19937 random{1};
+    std::vector<std::pair<shm::arena::block, std::size_t>> live(50);
+    for (int round = 0; round < 3000; ++round) {
+        const std::size_t slot = random() % live.size();
+        auto& [block, size] = live[slot];
+        const auto mark = std::byte(slot + 1);
+        ASSERT_EQ(std::count(block.get(), block.get() + size, mark), size);
+        size = 1 + random() % (round % 20 == 0 ? 3 * mib : 9000);
+        const std::size_t alignment = std::size_t{1} << random() % 15;
+        block = arena.allocate(size, alignment);
+        ASSERT_EQ(address_of(block.get()) % alignment, 0);
+        ASSERT_EQ(std::count(block.get(), block.get() + size, std::byte{0}), size);
+        std::fill_n(block.get(), size, mark);
+    }
+}
+
+TEST(Arena, AViewChecksWhoseMemoryItMaps) {
+    shm::arena& arena = shm::arena::instance();
+    const auto block = arena.allocate(40 * mib);
+    block.get()[39 * mib] = std::byte{7};
+    shm::arena_name name = arena.view().name();
+    EXPECT_EQ(*shm::arena_view{name}.resolve(arena.locate(block.get() + 39 * mib, 1)), std::byte{7});
+    EXPECT_EQ(arena.locate(&name, 1), shm::place::nowhere);
+    ++name.process_id;
+    EXPECT_THROW(shm::arena_view{name}, error);
+}
+
+TEST(Executor, RefusesWhatLiesOutsideTheRegion) {
+    std::array<std::uint64_t, 6> memory{};
+    const exposure region{{address_of(&memory[1])}, 4 * sizeof memory[0], nullptr, {}};
+    const auto run = [](action what, region_key key, const piece& there) {
+        std::vector<std::byte> request(command::size_for(there) + there.bytes(), std::byte{1});
+        command::write(request.data(), what, key, there);
+        std::array<std::byte, sizeof(verdict)> reply{};
+        execute(request, reply);
+        return load<verdict>(reply.data());
+    };
+    for (const piece outside : {piece{32, 8}, piece{25, 8}, piece{0, 40}, piece{0 - std::uint64_t{8}, 8},
+                                piece{0, 8, 2, 32}, piece{0, 8, 2, -8}, piece{0, 8, 5, std::int64_t{1} << 62}}) {
+        EXPECT_EQ(run(put_action, region.key(), outside), verdict::refused);
+    }
+    EXPECT_EQ(run(put_action, region_key{999}, {0, 8}), verdict::refused);
+    EXPECT_EQ(run(signal_action, region.key(), {0, 8}), verdict::refused);
+    EXPECT_EQ(memory, decltype(memory){});
+    EXPECT_EQ(run(put_action, region.key(), {24, 8}), verdict::done);
+    EXPECT_EQ(memory[4], 0x0101010101010101);
+}
+
+TEST(RouteChooser, FollowsTheFasterRouteWhenThatChanges) {
+    route_chooser chooser;
+    for (const bulk_route faster : {bulk_route::requests, bulk_route::direct, bulk_route::requests}) {
+        int right = 0;
+        for (int transfer = 0; transfer < 2000; ++transfer) {
+            const bulk_route chosen = chooser.choose();
+            const int nanoseconds = chosen == bulk_route::direct ? 150 : faster == chosen ? 80 : 600;
+            chooser.record(chosen, std::chrono::nanoseconds{nanoseconds}, 1000);
+            right += chosen == faster ? 1 : 0;
+        }
+        EXPECT_GT(right, 1800);
+    }
+}
+
+}  // namespace
+}  // namespace farside

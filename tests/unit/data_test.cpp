@@ -1,0 +1,118 @@
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <functional>
+#include <random>
+#include <vector>
+
+#include "base/error.hpp"
+#include "data/cursor.hpp"
+#include "data/kernels.hpp"
+
+namespace farside {
+namespace {
+
+std::vector<std::int64_t> offsets_of(const shape& form, std::size_t step) {
+    std::vector<std::int64_t> offsets;
+    cursor bytes{0, form};
+    while (offsets.size() < form.extent.bytes) {
+        const piece next = bytes.take(std::min(step, form.extent.bytes - offsets.size()));
+        EXPECT_LE(next.bytes(), step);
+        for (std::size_t row = 0; row < next.count; ++row) {
+            for (std::size_t at = 0; at < next.block; ++at) offsets.push_back(static_cast<std::int64_t>(next.row(row) + at));
+        }
+    }
+    return offsets;
+}
+
+TEST(Layout, ACursorGivesTheSameBytesInPiecesOfAnySize) {
+    layout pattern{2};
+    pattern.repeat(2, -4).append(layout{1}, 10).repeat(2, 100);
+    const shape form = shape::of(pattern, 2, 1000);
+    for (std::size_t step = 1; step <= 21; ++step) {
+        EXPECT_EQ(offsets_of(form, step), (std::vector<std::int64_t>{0,    1,    -4,  -3,  10,   100,  101,  96,   97,   110,
+                                                                     1000, 1001, 996, 997, 1010, 1100, 1101, 1096, 1097, 1110}));
+    }
+    EXPECT_EQ(form.extent.low, -4);
+    EXPECT_EQ(form.extent.high, 1111);
+}
+
+TEST(Layout, RegularTypesStaySmall) {
+    layout cube{8};
+    cube.repeat(1000, 8).repeat(1000, 1 << 14).repeat(1000, 1 << 25).repeat(1000, std::int64_t{1} << 36);
+    EXPECT_EQ(cube.pieces().size(), 1);
+    EXPECT_EQ(cube.loops().size(), 2);
+
+    layout list;
+    for (std::int64_t index = 0; index < 1000; ++index) list.append(layout{4}, 12 * index);
+    EXPECT_TRUE(list.is_one_piece());
+    EXPECT_EQ(shape::of(layout{4}, 1000, 4).pattern, nullptr);
+}
+
+TEST(Layout, OverflowIsRefused) {
+    EXPECT_THROW(shape::of(layout{8}, std::size_t{1} << 61, 8), error);
+    EXPECT_THROW(layout{8}.repeat(5, std::int64_t{1} << 62), error);
+    EXPECT_THROW(layout{8}.shift(INT64_MAX - 4), error);
+}
+
+std::vector<std::byte> noise(std::size_t size, unsigned seed) {
+    std::vector<std::byte> bytes(size);
+    std::generate(bytes.begin(), bytes.end(), [engine = std::mt19937{seed}]() mutable { return std::byte(engine()); });
+    return bytes;
+}
+
+class Kernels : public testing::TestWithParam<std::size_t> {
+protected:
+    void SetUp() override {
+        if (GetParam() > widest_vector()) GTEST_SKIP() << "This CPU has no such vectors.";
+    }
+    kernel_set set = make_kernels(GetParam());
+};
+INSTANTIATE_TEST_SUITE_P(Width, Kernels, testing::Values(16, 32, 64));
+
+template <class Copy>
+void check_copy(std::size_t size, std::size_t offset, Copy copy) {
+    static const auto source = noise(20'000, 1);
+    std::vector<std::byte> got(size + 200);
+    auto expected = got;
+    std::copy_n(&source[3], size, &expected[offset]);
+    copy(&got[offset], &source[3], size);
+    ASSERT_EQ(got, expected) << size << " bytes at " << offset;
+}
+
+TEST_P(Kernels, CopyEverySizeAtEveryAlignment) {
+    for (std::size_t offset = 0; offset < 64; ++offset) {
+        for (std::size_t size = 0; size < 400; ++size) check_copy(size, offset, set.copy);
+        for (const std::size_t size : {1024U, 1100U, 9001U}) check_copy(size, offset, copy_to_cold);
+    }
+}
+
+template <class T, class Reduce>
+void check_rows(const kernel_set& set, reduction op, scalar kind, Reduce reduce) {
+    constexpr std::size_t stride = 1200;
+    const auto operands = noise(3 * stride, 2);
+    const auto initial = noise(3 * stride, 3);
+    for (std::size_t block = sizeof(T); block < 1100; block += sizeof(T) * (1 + block / 64)) {
+        const std::size_t offset = block % 61;
+        auto got = initial;
+        auto expected = initial;
+        for (std::size_t at = 0; at < 2 * block; at += sizeof(T)) {
+            std::byte* old = &expected[offset + at / block * stride + at % block];
+            store(old, static_cast<T>(reduce(load<T>(old), load<T>(&operands[at]))));
+        }
+        set.find(op, {kind})(&got[offset], stride, operands.data(), static_cast<std::int64_t>(block), block, 2, {kind});
+        ASSERT_EQ(got, expected) << "rows of " << block;
+    }
+}
+
+TEST_P(Kernels, ReduceRowsOfAnyLength) {
+    check_rows<std::uint8_t>(set, reduction::product, scalar::uint8, std::multiplies{});
+    check_rows<std::int16_t>(set, reduction::min, scalar::int16, [](auto one, auto other) { return std::min(one, other); });
+    check_rows<std::uint32_t>(set, reduction::logical_xor, scalar::int32, [](auto one, auto other) { return !one != !other; });
+    check_rows<std::uint64_t>(set, reduction::sum, scalar::int64, std::plus{});
+    check_rows<std::uint64_t>(set, reduction::replace, scalar::float64, [](auto /*old*/, auto operand) { return operand; });
+    check_rows<__uint128_t>(set, reduction::sum, scalar::int128, std::plus{});
+}
+
+}  // namespace
+}  // namespace farside

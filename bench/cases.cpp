@@ -19,23 +19,27 @@ plan contiguous(std::size_t bytes) {
 
 void put(trial& run, const plan& moves, std::size_t batch) {
     const int count = static_cast<int>(moves.width);
-    time_writes(run, moves, batch, false, [count, call = run.mpi.Put, peer = run.peer(), win = run.window.handle](word* from, MPI_Aint at) {
-        call(from, count, MPI_DOUBLE, peer, at, count, MPI_DOUBLE, win);
-    });
+    time_writes(
+        run, moves, batch, false,
+        [count, call = run.mpi.Put, peer = run.peer(), win = run.window.handle](word* from, MPI_Aint at) {
+            call(from, count, MPI_DOUBLE, peer, at, count, MPI_DOUBLE, win);
+        });
 }
 
 void get(trial& run, const plan& moves, std::size_t batch) {
     const int count = static_cast<int>(moves.width);
-    time_reads(run, moves, batch, [count, call = run.mpi.Get, peer = run.peer(), win = run.window.handle](word* to, MPI_Aint at) {
-        call(to, count, MPI_DOUBLE, peer, at, count, MPI_DOUBLE, win);
-    });
+    time_reads(run, moves, batch,
+               [count, call = run.mpi.Get, peer = run.peer(), win = run.window.handle](
+                   word* to, MPI_Aint at) { call(to, count, MPI_DOUBLE, peer, at, count, MPI_DOUBLE, win); });
 }
 
 void accumulate(trial& run, const plan& moves, std::size_t batch) {
     const int count = static_cast<int>(moves.width);
-    time_writes(run, moves, batch, true, [count, call = run.mpi.Accumulate, peer = run.peer(), win = run.window.handle](word* from, MPI_Aint at) {
-        call(from, count, MPI_DOUBLE, peer, at, count, MPI_DOUBLE, MPI_SUM, win);
-    });
+    time_writes(run, moves, batch, true,
+                [count, call = run.mpi.Accumulate, peer = run.peer(), win = run.window.handle](word* from,
+                                                                                               MPI_Aint at) {
+                    call(from, count, MPI_DOUBLE, peer, at, count, MPI_DOUBLE, MPI_SUM, win);
+                });
 }
 
 void request_get(trial& run) {
@@ -144,7 +148,9 @@ void post_start_complete_wait(trial& run) {
 
 // The counter is word 0 of rank 1, as an integer.
 struct counter {
-    explicit counter(trial& on) : run{on}, first{std::bit_cast<std::int64_t>(on.initial(1, 0))} { run.fill(1); }
+    explicit counter(trial& on) : run{on}, first{std::bit_cast<std::int64_t>(on.initial(1, 0))} {
+        run.fill(1);
+    }
 
     void draw(std::int64_t* ticket) const {
         const std::int64_t one = 1;
@@ -159,12 +165,13 @@ struct counter {
         MPI_Allgather(&own, 1, MPI_INT, counts.data(), 1, MPI_INT, MPI_COMM_WORLD);
         const std::array<int, 2> starts{0, counts[0]};
         std::vector<std::int64_t> all(static_cast<std::size_t>(counts[0] + counts[1]));
-        MPI_Allgatherv(tickets.data(), own, MPI_INT64_T, all.data(), counts.data(), starts.data(), MPI_INT64_T,
-                       MPI_COMM_WORLD);
+        MPI_Allgatherv(tickets.data(), own, MPI_INT64_T, all.data(), counts.data(), starts.data(),
+                       MPI_INT64_T, MPI_COMM_WORLD);
         std::sort(all.begin(), all.end());
         std::int64_t next = first;
         for (const std::int64_t ticket : all) run.expect(ticket == next++);
-        run.with_own_memory([&] { run.expect(run.rank == 0 || std::bit_cast<std::int64_t>(*run.window.memory) == next); });
+        run.with_own_memory(
+            [&] { run.expect(run.rank == 0 || std::bit_cast<std::int64_t>(*run.window.memory) == next); });
     }
 
     trial& run;
@@ -213,7 +220,8 @@ void fetch_and_add_on_busy_target(trial& run) {
         do {
             shared.draw(&tickets[drawn++]);
         } while (drawn < tickets.size() && (!std::has_single_bit(drawn) || clock::now() - start < 4ms));
-        run.ns = std::chrono::duration<double, std::nano>{clock::now() - start}.count() / static_cast<double>(drawn);
+        run.ns = std::chrono::duration<double, std::nano>{clock::now() - start}.count() /
+                 static_cast<double>(drawn);
         tickets.resize(drawn);
         MPI_Send(nullptr, 0, MPI_INT, 1, 0, MPI_COMM_WORLD);
     } else {
@@ -239,14 +247,17 @@ void hand_over_with_flag(trial& run) {
             const auto raised = static_cast<std::int64_t>(turn + 1);
             if (turn % 2 == static_cast<std::size_t>(run.rank)) {
                 const int peer = run.peer();
-                run.mpi.Put(run.source + turn, 1, MPI_DOUBLE, peer, run.window.at(peer, data), 1, MPI_DOUBLE, win);
+                run.mpi.Put(run.source + turn, 1, MPI_DOUBLE, peer, run.window.at(peer, data), 1, MPI_DOUBLE,
+                            win);
                 run.mpi.Win_flush(peer, win);
-                run.mpi.Accumulate(&raised, 1, MPI_INT64_T, peer, run.window.at(peer, 0), 1, MPI_INT64_T, MPI_REPLACE, win);
+                run.mpi.Accumulate(&raised, 1, MPI_INT64_T, peer, run.window.at(peer, 0), 1, MPI_INT64_T,
+                                   MPI_REPLACE, win);
                 run.mpi.Win_flush(peer, win);
                 continue;
             }
             for (std::int64_t flag = 0; flag != raised; run.mpi.Win_flush(run.rank, win)) {
-                run.mpi.Fetch_and_op(nullptr, &flag, MPI_INT64_T, run.rank, run.window.at(run.rank, 0), MPI_NO_OP, win);
+                run.mpi.Fetch_and_op(nullptr, &flag, MPI_INT64_T, run.rank, run.window.at(run.rank, 0),
+                                     MPI_NO_OP, win);
             }
             run.mpi.Win_sync(win);
             run.expect(run.window.memory[data] == run.source[turn]);
@@ -262,9 +273,11 @@ void short_lived_window(trial& run) {
             const test_window brief{run.mpi, run.flavor, words};
             std::fill_n(brief.memory, words, run.initial(run.rank, index));
             run.mpi.Win_fence(MPI_MODE_NOPRECEDE, brief.handle);
-            run.mpi.Put(run.source + index, 1, MPI_DOUBLE, run.peer(), brief.at(run.peer(), 0), 1, MPI_DOUBLE, brief.handle);
+            run.mpi.Put(run.source + index, 1, MPI_DOUBLE, run.peer(), brief.at(run.peer(), 0), 1, MPI_DOUBLE,
+                        brief.handle);
             run.mpi.Win_fence(MPI_MODE_NOSUCCEED, brief.handle);
-            run.expect(brief.memory[0] == run.source[index] && brief.memory[1] == run.initial(run.rank, index));
+            run.expect(brief.memory[0] == run.source[index] &&
+                       brief.memory[1] == run.initial(run.rank, index));
         }
     });
 }
@@ -273,7 +286,8 @@ void flush_nothing(trial& run) {
     constexpr std::size_t count = 16 * small_count;
     run.time_in_lock_all(run.rank == 0, count, [&](std::size_t /*pass*/) {
         int failures = 0;
-        for (std::size_t index = 0; index < count; ++index) failures |= run.mpi.Win_flush_local_all(run.window.handle);
+        for (std::size_t index = 0; index < count; ++index)
+            failures |= run.mpi.Win_flush_local_all(run.window.handle);
         run.expect(failures == MPI_SUCCESS);
     });
 }

@@ -37,9 +37,12 @@ bool crashes_host(const std::string& flavor, const bench_case& what) {
 
 class session {
 public:
-    session(const options& chosen, int rank) : chosen_{chosen}, rank_{rank}, source_{words()}, results_{words()} {
+    session(const options& chosen, int rank)
+        : chosen_{chosen}, rank_{rank}, source_{words()}, results_{words()} {
         std::iota(source_.data.get(), source_.data.get() + words(), 2e9);
-        std::erase_if(cases_, [&](const bench_case& each) { return strcasestr(each.name.c_str(), chosen.only.c_str()) == nullptr; });
+        std::erase_if(cases_, [&](const bench_case& each) {
+            return strcasestr(each.name.c_str(), chosen.only.c_str()) == nullptr;
+        });
     }
 
     void measure(const std::string& flavor, std::vector<row>& rows) {
@@ -48,11 +51,13 @@ public:
         const bool has_farside = of_farside.was_made() && is_served_by_farside(linked_, of_farside);
         const std::size_t first = rows.size();
         for (const bench_case& each : cases_) rows.push_back({flavor, each.name, each.in_mean});
-        // The rounds of a case are spread over the whole run, so that each meets the machine's better moments.
+        // The rounds of a case are spread over the whole run, so that each meets the machine's better
+        // moments.
         for (int round = 0; round < chosen_.rounds; ++round) {
             for (std::size_t index = 0; index < cases_.size(); ++index) {
                 row& result = rows[first + index];
-                if (of_host.was_made() && !crashes_host(flavor, cases_[index])) run_once(cases_[index], host_, of_host, flavor, result.host);
+                if (of_host.was_made() && !crashes_host(flavor, cases_[index]))
+                    run_once(cases_[index], host_, of_host, flavor, result.host);
                 if (has_farside) run_once(cases_[index], linked_, of_farside, flavor, result.farside);
             }
         }
@@ -60,12 +65,14 @@ public:
 
 private:
     std::size_t words() const {
-        const std::size_t largest = std::accumulate(chosen_.sizes.begin(), chosen_.sizes.end(), large_bytes,
-                                                    [](auto one, auto other) { return std::max(one, other); });
+        const std::size_t largest =
+            std::accumulate(chosen_.sizes.begin(), chosen_.sizes.end(), large_bytes,
+                            [](auto one, auto other) { return std::max(one, other); });
         return largest / sizeof(word) + spare_words;
     }
 
-    void run_once(const bench_case& what, const calls& mpi, test_window& window, const std::string& flavor, timing& best) {
+    void run_once(const bench_case& what, const calls& mpi, test_window& window, const std::string& flavor,
+                  timing& best) {
         trial run{mpi, window, flavor, source_.data.get(), results_.data.get(), rank_, ++seed_};
         what.run(run);
         std::array<double, 2> worst{run.ns, run.right ? 0.0 : 1.0};
@@ -89,10 +96,12 @@ int run(const options& chosen) {
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     if (size != 2) {
-        if (rank == 0) fmt::print(stderr, "farside bench: it needs 2 ranks and has {}. Use mpirun -n 2.\n", size);
+        if (rank == 0)
+            fmt::print(stderr, "farside bench: it needs 2 ranks and has {}. Use mpirun -n 2.\n", size);
         return 2;
     }
-    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);  // Some hosts cannot make every kind of window.
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD,
+                            MPI_ERRORS_RETURN);  // Some hosts cannot make every kind of window.
     session timed{chosen, rank};
     std::vector<row> rows;
     for (const std::string& flavor : chosen.flavors) timed.measure(flavor, rows);

@@ -5,7 +5,8 @@
 namespace bench {
 
 std::optional<int> parse(int argc, char** argv, options& chosen) {
-    CLI::App app{"Times one-sided calls between two ranks, on the host MPI and on Farside, and checks the data."};
+    CLI::App app{
+        "Times one-sided calls between two ranks, on the host MPI and on Farside, and checks the data."};
     app.footer("farside bench also takes --libmpi PATH, the MPI library, if it is not beside the launcher.");
     app.add_option("--rounds", chosen.rounds, "Rounds of each case; the best counts")
         ->check(CLI::Range(1, 100000))

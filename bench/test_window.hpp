@@ -25,7 +25,8 @@ public:
     test_window(const calls& mpi, const std::string& flavor, std::size_t words) : mpi_{mpi} {
         const auto bytes = static_cast<MPI_Aint>(words * sizeof(word));
         if (flavor == "allocated") {
-            made_ = mpi.Win_allocate(bytes, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &memory, &handle) == MPI_SUCCESS;
+            made_ =
+                mpi.Win_allocate(bytes, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &memory, &handle) == MPI_SUCCESS;
             return;
         }
         heap_ = std::make_unique<heap_words>(words);

@@ -21,8 +21,12 @@ struct plan {
     std::size_t words() const { return rows * width; }
     std::size_t place(std::size_t index) const { return index * step & wrap; }
     // In the source buffer. It differs between the warm-up and the timed pass.
-    std::size_t origin(std::size_t pass, std::size_t index) const { return pass * 8 + index * std::min<std::size_t>(words(), 8); }
-    std::size_t window_words() const { return std::min((count - 1) * step, wrap) + (rows - 1) * stride + width + 8; }
+    std::size_t origin(std::size_t pass, std::size_t index) const {
+        return pass * 8 + index * std::min<std::size_t>(words(), 8);
+    }
+    std::size_t window_words() const {
+        return std::min((count - 1) * step, wrap) + (rows - 1) * stride + width + 8;
+    }
     bool is_origin(int rank) const { return both_ranks || rank == 0; }
 
     // Calls visit(operation, word of the operation, word of the window).
@@ -45,7 +49,8 @@ inline void check_window(trial& run, const plan& moves, bool accumulated) {
     if (moves.is_origin(run.peer())) {
         moves.for_each_word([&](std::size_t index, std::size_t here, std::size_t there) {
             const word timed = run.source[moves.origin(1, index) + here];
-            model[there] = accumulated ? model[there] + run.source[moves.origin(0, index) + here] + timed : timed;
+            model[there] =
+                accumulated ? model[there] + run.source[moves.origin(0, index) + here] + timed : timed;
         });
     }
     run.with_own_memory([&] { run.expect(std::equal(model.begin(), model.end(), run.window.memory)); });
@@ -76,7 +81,8 @@ template <class Write>
 void time_writes(trial& run, const plan& moves, std::size_t batch, bool accumulated, Write write) {
     run.fill(moves.window_words());
     run.time_in_lock_all(moves.is_origin(run.rank), moves.count, [&](std::size_t pass) {
-        run_pass(run, moves, batch, run.source + moves.origin(pass, 0), moves.origin(0, 1), run.window.at(run.peer(), 0), write);
+        run_pass(run, moves, batch, run.source + moves.origin(pass, 0), moves.origin(0, 1),
+                 run.window.at(run.peer(), 0), write);
     });
     check_window(run, moves, accumulated);
 }
@@ -86,7 +92,8 @@ void time_reads(trial& run, const plan& moves, std::size_t batch, Read read) {
     constexpr std::size_t shift = 8;  // The warm-up reads other words, so its results do not pass.
     run.fill(moves.window_words());
     run.time_in_lock_all(moves.is_origin(run.rank), moves.count, [&](std::size_t pass) {
-        run_pass(run, moves, batch, run.results, moves.words(), run.window.at(run.peer(), pass * shift), read);
+        run_pass(run, moves, batch, run.results, moves.words(), run.window.at(run.peer(), pass * shift),
+                 read);
     });
     if (!moves.is_origin(run.rank)) return;
     moves.for_each_word([&](std::size_t index, std::size_t here, std::size_t there) {

@@ -8,7 +8,7 @@
 enum { k = 8, kmers = 1 << (2 * k), reads = 20000, read_length = 150 };
 
 // Calls count(kmer, context) for each k-mer of a read.
-static void scan(int64_t read, void (*count)(int, void *), void *context) {
+static void scan(int64_t read, void (*count)(int, void*), void* context) {
     uint64_t state = (uint64_t)read;
     unsigned kmer = 0;
     for (int at = 1; at <= read_length; ++at) {
@@ -20,18 +20,19 @@ static void scan(int64_t read, void (*count)(int, void *), void *context) {
 
 static int rank, ranks;
 
-static void count_remotely(int kmer, void *table) {
+static void count_remotely(int kmer, void* table) {
     static const int64_t one = 1;
-    MPI_Accumulate(&one, 1, MPI_INT64_T, kmer % ranks, kmer / ranks, 1, MPI_INT64_T, MPI_SUM, *(MPI_Win *)table);
+    MPI_Accumulate(&one, 1, MPI_INT64_T, kmer % ranks, kmer / ranks, 1, MPI_INT64_T, MPI_SUM,
+                   *(MPI_Win*)table);
 }
 
-static void uncount_own(int kmer, void *counts) {
-    if (kmer % ranks == rank) --((int64_t *)counts)[kmer / ranks];
+static void uncount_own(int kmer, void* counts) {
+    if (kmer % ranks == rank) --((int64_t*)counts)[kmer / ranks];
 }
 
 int main(void) {
     static int64_t counts[kmers];
-    int64_t *next_read = NULL;
+    int64_t* next_read = NULL;
     MPI_Win table, queue;
     MPI_Init(NULL, NULL);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);

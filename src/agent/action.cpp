@@ -6,8 +6,8 @@ namespace {
 
 // Calls apply() with the addresses of each part of `there`, holding the stripe that the part needs.
 template <class Apply>
-[[gnu::always_inline]] inline void for_each_part(stripe_holder& holder, const local_region& region, action what,
-                                                 const piece& there, Apply apply) {
+[[gnu::always_inline]] inline void for_each_part(stripe_holder& holder, const local_region& region,
+                                                 action what, const piece& there, Apply apply) {
     const auto apply_at = [&](const piece& part) {
         apply(piece{region.base + part.start, part.block, part.count, part.stride});
     };
@@ -21,16 +21,18 @@ template <class Apply>
 
 }  // namespace
 
-void perform(stripe_holder& holder, const local_region& region, action what, const piece& there, cursor& source,
-             cursor& result) {
+void perform(stripe_holder& holder, const local_region& region, action what, const piece& there,
+             cursor& source, cursor& result) {
     const kernel copy = kernels.find(reduction::replace, what.item);
     const kernel update = kernels.find(what.op, what.item);
     for_each_part(holder, region, what, there, [&](const piece& part) {
         if (what.fetches()) {
-            result.match(part, [&](const piece& from, const piece& to) { combine(copy, to, from, what.item); });
+            result.match(part,
+                         [&](const piece& from, const piece& to) { combine(copy, to, from, what.item); });
         }
         if (what.writes()) {
-            source.match(part, [&](const piece& to, const piece& from) { combine(update, to, from, what.item); });
+            source.match(part,
+                         [&](const piece& to, const piece& from) { combine(update, to, from, what.item); });
         }
     });
 }
@@ -40,10 +42,12 @@ void perform(stripe_holder& holder, const local_region& region, action what, con
     std::size_t done = 0;
     for_each_part(holder, region, what, there, [&](const piece& part) {
         if (what.fetches()) {
-            combine(kernels.find(reduction::replace, what.item), part.packed_at(address_of(result) + done), part, what.item);
+            combine(kernels.find(reduction::replace, what.item), part.packed_at(address_of(result) + done),
+                    part, what.item);
         }
         if (what.writes()) {
-            combine(kernels.find(what.op, what.item), part, part.packed_at(address_of(source) + done), what.item);
+            combine(kernels.find(what.op, what.item), part, part.packed_at(address_of(source) + done),
+                    what.item);
         }
         done += part.bytes();
     });

@@ -57,23 +57,25 @@ template <class Word>
 [[gnu::always_inline]] inline void order_get() { fence(std::memory_order_acquire); }
 
 // Applies an atomic action to contiguous bytes whose stripe is held.
-[[gnu::always_inline]] inline void update_held(action what, std::byte* there, std::size_t bytes, const std::byte* source,
-                        std::byte* result) {
+[[gnu::always_inline]] inline void update_held(action what, std::byte* there, std::size_t bytes,
+                                               const std::byte* source, std::byte* result) {
     if (what.item.is_pair()) [[unlikely]] {
-        if (what.fetches()) kernels.find(reduction::replace, what.item)(result, 0, there, 0, bytes, 1, what.item);
+        if (what.fetches())
+            kernels.find(reduction::replace, what.item)(result, 0, there, 0, bytes, 1, what.item);
     } else {
         if (what.fetches()) copy_bytes(result, there, bytes);
         if (what.code == opcode::compare_swap && !equal_tiny(there, source + bytes, bytes)) return;
-        if (bytes == size_of(what.item.value) && try_combine_one(what.op, what.item.value, there, source)) return;
+        if (bytes == size_of(what.item.value) && try_combine_one(what.op, what.item.value, there, source))
+            return;
     }
     if (what.writes()) kernels.find(what.op, what.item)(there, 0, source, 0, bytes, 1, what.item);
 }
 
 // Does an action on one scalar if that takes no call, and otherwise nothing. It reads, replaces or sums.
 template <class Word>
-[[gnu::always_inline]] inline bool try_perform_word(const local_region& region, action what, std::uint64_t offset,
-                                                    const std::byte* source, const std::byte* expected,
-                                                    std::byte* result) {
+[[gnu::always_inline]] inline bool try_perform_word(const local_region& region, action what,
+                                                    std::uint64_t offset, const std::byte* source,
+                                                    const std::byte* expected, std::byte* result) {
     using bits = std::conditional_t<sizeof(Word) == 8, std::uint64_t, std::uint32_t>;
     std::byte* there = pointer_to(region.base + offset);
     if (what.code == opcode::put) return store(there, load<bits>(source)), true;
@@ -81,7 +83,8 @@ template <class Word>
     if (!what.writes() && region.scalars_are_stored_whole) return try_read_word<bits>(there, result);
 
     std::atomic<bool>* held = region.domain.try_enter(region.domain.stripe_of(offset));
-    if (held == nullptr) [[unlikely]] return false;
+    if (held == nullptr) [[unlikely]]
+        return false;
     const auto old = load<bits>(there);
     if (what.op == reduction::sum) {
         store<Word>(there, std::bit_cast<Word>(old) + load<Word>(source));
@@ -95,16 +98,17 @@ template <class Word>
 
 // `there` holds offsets in the region, and the cursors addresses. A cursor that the action does not need
 // is left alone.
-void perform(stripe_holder& holder, const local_region& region, action what, const piece& there, cursor& source,
-             cursor& result);
+void perform(stripe_holder& holder, const local_region& region, action what, const piece& there,
+             cursor& source, cursor& result);
 
 // The same for contiguous memory on the caller's side.
 void perform(stripe_holder& holder, const local_region& region, action what, const piece& there,
              const std::byte* source, std::byte* result);
 
 // The same for contiguous bytes on both sides.
-[[gnu::always_inline]] inline void perform(stripe_holder& holder, const local_region& region, action what, std::uint64_t offset,
-                    std::size_t bytes, const std::byte* source, std::byte* result) {
+[[gnu::always_inline]] inline void perform(stripe_holder& holder, const local_region& region, action what,
+                                           std::uint64_t offset, std::size_t bytes, const std::byte* source,
+                                           std::byte* result) {
     std::byte* there = pointer_to(region.base + offset);
     if (what.code == opcode::put) return copy_data(there, source, bytes);
     if (what.code == opcode::get) {

@@ -16,7 +16,7 @@ void take_lock(stripe& wanted) {
     constexpr unsigned longest_gap = 64;
     backoff pace;
     for (unsigned gap = 16; wanted.locked.load(std::memory_order_relaxed) ||
-                           wanted.locked.exchange(true, std::memory_order_acquire);
+                            wanted.locked.exchange(true, std::memory_order_acquire);
          gap = std::min(2 * gap, longest_gap)) {
         for (unsigned spin = 0; spin < gap && !pace.pause();) ++spin;
     }
@@ -32,7 +32,8 @@ void end_favour(stripe& held, std::uint32_t favourite) {
     constexpr std::int64_t shortest_good_favour_ns = 1'000'000;
     constexpr int most_doublings = 20;
     const bool too_soon = start - held.favoured_since_ns < shortest_good_favour_ns;
-    held.doublings = static_cast<std::uint8_t>(std::clamp(held.doublings + (too_soon ? 1 : -2), 0, most_doublings));
+    held.doublings =
+        static_cast<std::uint8_t>(std::clamp(held.doublings + (too_soon ? 1 : -2), 0, most_doublings));
     held.last_user = 0;
 }
 
@@ -40,7 +41,8 @@ void end_favour(stripe& held, std::uint32_t favourite) {
 
 std::atomic<bool>* atomic_domain::enter(stripe& wanted) const {
     take_lock(wanted);
-    if (const std::uint32_t favourite = wanted.favourite.load(std::memory_order_relaxed)) end_favour(wanted, favourite);
+    if (const std::uint32_t favourite = wanted.favourite.load(std::memory_order_relaxed))
+        end_favour(wanted, favourite);
     if (extend_streak(wanted)) return &wanted.locked;
 
     wanted.last_user = 0;

@@ -27,7 +27,9 @@ struct stripe {
     std::int64_t favoured_since_ns;
 
     // A flag for each user follows, since a former favourite may be late in noticing.
-    std::atomic<bool>& is_inside(std::uint32_t user) { return reinterpret_cast<std::atomic<bool>*>(this + 1)[user]; }
+    std::atomic<bool>& is_inside(std::uint32_t user) {
+        return reinterpret_cast<std::atomic<bool>*>(this + 1)[user];
+    }
     static constexpr std::uint32_t size_for(std::uint32_t users) {
         return static_cast<std::uint32_t>(round_up(sizeof(stripe) + users + 1, cache_line));
     }
@@ -49,21 +51,26 @@ struct atomic_domain {
         return *reinterpret_cast<stripe*>(stripes + (offset / granule & mask) * stripe_size);
     }
 
-    // Both return the flag whose clearing gives the stripe up. The first returns null if it would need a call.
+    // Both return the flag whose clearing gives the stripe up. The first returns null if it would need a
+    // call.
     [[gnu::always_inline]] std::atomic<bool>* try_enter(stripe& wanted) const {
         const std::uint32_t favourite = wanted.favourite.load(std::memory_order_relaxed);
         if (favourite == user) [[likely]] {
             std::atomic<bool>& inside = wanted.is_inside(favourite);
             inside.store(true, std::memory_order_relaxed);
-            light_fence();  // Pairs with the heavy fence in end_favour(). Without both, each could miss the other.
-            if (wanted.favourite.load(std::memory_order_acquire) == favourite) [[likely]] return &inside;
+            light_fence();  // Pairs with the heavy fence in end_favour(). Without both, each could miss the
+                            // other.
+            if (wanted.favourite.load(std::memory_order_acquire) == favourite) [[likely]]
+                return &inside;
             inside.store(false, std::memory_order_relaxed);
             return nullptr;
         }
-        if (wanted.locked.load(std::memory_order_relaxed) || wanted.locked.exchange(true, std::memory_order_acquire)) {
+        if (wanted.locked.load(std::memory_order_relaxed) ||
+            wanted.locked.exchange(true, std::memory_order_acquire)) {
             return nullptr;
         }
-        if (wanted.favourite.load(std::memory_order_relaxed) == 0 && extend_streak(wanted)) return &wanted.locked;
+        if (wanted.favourite.load(std::memory_order_relaxed) == 0 && extend_streak(wanted))
+            return &wanted.locked;
         leave(&wanted.locked);
         return nullptr;
     }
@@ -124,7 +131,8 @@ void for_each_granule(piece rest, std::size_t element_size, Visit visit) {
         if (rest.block <= room) {
             if (rest.count > 1 && rest.stride > 0) {
                 const bool all_fit = rest.row(rest.count - 1) - rest.start <= room - rest.block;
-                rows = all_fit ? rest.count : (room - rest.block) / static_cast<std::uint64_t>(rest.stride) + 1;
+                rows =
+                    all_fit ? rest.count : (room - rest.block) / static_cast<std::uint64_t>(rest.stride) + 1;
             }
             visit(piece{rest.start, rest.block, rows, rest.stride});
         } else {

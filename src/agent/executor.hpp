@@ -14,7 +14,8 @@ struct offset_range {
     bool holds(std::uint64_t offset, std::uint64_t bytes) const { return fits(offset - start, bytes, size); }
     bool holds_all(const piece& rows) const {
         std::int64_t reach = 0;
-        return holds(rows.start, rows.block) && !__builtin_mul_overflow(rows.count - 1, rows.stride, &reach) &&
+        return holds(rows.start, rows.block) &&
+               !__builtin_mul_overflow(rows.count - 1, rows.stride, &reach) &&
                holds(rows.row(rows.count - 1), rows.block);
     }
 };
@@ -44,8 +45,12 @@ public:
     region_key key() const { return key_; }
     const local_region& memory() const { return memory_; }
     std::span<std::atomic<std::uint64_t>> words() const { return words_; }
-    offset_range range_at(std::uint64_t offset) const { return map_ != nullptr ? map_->range_at(offset) : offset_range{0, size_}; }
-    bool covers(const piece& offsets) const { return map_ != nullptr ? map_->covers(offsets) : range_at(0).holds_all(offsets); }
+    offset_range range_at(std::uint64_t offset) const {
+        return map_ != nullptr ? map_->range_at(offset) : offset_range{0, size_};
+    }
+    bool covers(const piece& offsets) const {
+        return map_ != nullptr ? map_->covers(offsets) : range_at(0).holds_all(offsets);
+    }
 
 private:
     local_region memory_;

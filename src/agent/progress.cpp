@@ -135,7 +135,8 @@ void progress::serve_as_agent() {
     constexpr int longest_stay = 128;
     constexpr int most_passes = 2048;
     caller_has_served_.set(false);
-    for (int stay = 1, pass = 0; stay > 0 && pass < most_passes && !caller_has_served_.get(); --stay, ++pass) {
+    for (int stay = 1, pass = 0; stay > 0 && pass < most_passes && !caller_has_served_.get();
+         --stay, ++pass) {
         if (incoming_.has_requests()) {
             if (!serving_.try_lock()) return caller_has_served_.set(true);
             incoming_.serve(execute);

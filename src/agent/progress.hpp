@@ -28,8 +28,9 @@ protected:
 class progress {
 public:
     struct hooks {
-        bool (*assist)() = nullptr;      // Does some work for a peer with an idle core; false if there is none.
-        void (*drive_host)() = nullptr;  // The peer we wait for may be waiting for one of the host's messages.
+        bool (*assist)() = nullptr;  // Does some work for a peer with an idle core; false if there is none.
+        void (*drive_host)() =
+            nullptr;  // The peer we wait for may be waiting for one of the host's messages.
     };
 
     progress(listener& incoming, hooks chores) : incoming_{incoming}, hooks_{chores} {}
@@ -71,7 +72,8 @@ public:
     // The work is ticked whenever there has been traffic, for as long as the process lives.
     void watch(unattended_work& work);
     void note_traffic() {
-        if (!traffic_.load(std::memory_order_relaxed)) [[unlikely]] start_ticking();
+        if (!traffic_.load(std::memory_order_relaxed)) [[unlikely]]
+            start_ticking();
     }
 
 private:

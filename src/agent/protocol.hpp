@@ -28,15 +28,20 @@ struct command {
     std::uint64_t offset;
 
     static constexpr bool is_short(const piece& there) { return there.count == 1 && there.block < 256; }
-    static constexpr std::size_t size_for(const piece& there) { return 16 + (is_short(there) ? 0 : sizeof(rows)); }
+    static constexpr std::size_t size_for(const piece& there) {
+        return 16 + (is_short(there) ? 0 : sizeof(rows));
+    }
     static constexpr std::size_t max_size = 16 + sizeof(rows);
 
     // In whole words, since a load that spans several fresh stores has to wait for them.
     [[gnu::always_inline]] static void write(std::byte* to, action what, region_key key, const piece& there) {
         static_assert(std::endian::native == std::endian::little);
-        const auto byte_at = [](auto value, unsigned index) { return static_cast<std::uint64_t>(value) << 8 * index; };
+        const auto byte_at = [](auto value, unsigned index) {
+            return static_cast<std::uint64_t>(value) << 8 * index;
+        };
         store(to, byte_at(what.code, 0) | byte_at(what.op, 1) | byte_at(what.item.value, 2) |
-                      byte_at(what.item.index, 3) | byte_at(is_short(there) ? there.block : 0, 4) | byte_at(key, 5));
+                      byte_at(what.item.index, 3) | byte_at(is_short(there) ? there.block : 0, 4) |
+                      byte_at(key, 5));
         store(to + 8, there.start);
         if (is_short(there)) return;
         store(to + 16, there.block | byte_at(there.count, 4));

@@ -31,14 +31,15 @@ requester::ticket requester::issue(action what, region_key region, std::uint64_t
     return issue(what, region, there, bytes, source_bytes, result_bytes);
 }
 
-requester::ticket requester::issue(action what, region_key region, cursor& there, std::size_t bytes, cursor& source,
-                                   cursor& result) {
+requester::ticket requester::issue(action what, region_key region, cursor& there, std::size_t bytes,
+                                   cursor& source, cursor& result) {
     constexpr std::size_t overhead = command::max_size + 7;  // With the padding.
-    constexpr std::size_t least_worth_adding = 256;  // Holds the largest element in both directions.
+    constexpr std::size_t least_worth_adding = 256;          // Holds the largest element in both directions.
     const kernel copy = kernels.find(reduction::replace, element{});
     const std::size_t directions = what.writes() && what.fetches() ? 2 : 1;
     // Several requests let the two sides copy at the same time, and large ones cost less for each byte.
-    const std::size_t request_goal = std::min(capacity_, std::max(bytes * directions / 4, 8 * kib) + 4 * cache_line);
+    const std::size_t request_goal =
+        std::min(capacity_, std::max(bytes * directions / 4, 8 * kib) + 4 * cache_line);
 
     const std::lock_guard guard{lock_};
     while (bytes > 0) {
@@ -154,7 +155,8 @@ bool requester::collect_one() {
     if (reply == nullptr) return false;
     const std::uint64_t request = answered_.get() + 1;
     std::vector<delivery>& deliveries = deliveries_of(request);
-    if (load<verdict>(reply) != verdict::done) [[unlikely]] refused_.store(true);
+    if (load<verdict>(reply) != verdict::done) [[unlikely]]
+        refused_.store(true);
     reply += sizeof(verdict);
     for (const auto& [to, item] : deliveries) {
         if (to.count == 1 && !item.has_hole()) [[likely]] {

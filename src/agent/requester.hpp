@@ -21,19 +21,21 @@ public:
     requester(link& line, progress& waiting);
 
     // These return the request that holds the end of the operation.
-    [[gnu::always_inline]] ticket issue_tiny(action what, region_key region, std::uint64_t offset, std::size_t bytes,
-                                             const std::byte* source, std::byte* result) {
+    [[gnu::always_inline]] ticket issue_tiny(action what, region_key region, std::uint64_t offset,
+                                             std::size_t bytes, const std::byte* source, std::byte* result) {
         const std::lock_guard guard{lock_};
-        if (used() >= burst_bytes) [[unlikely]] send(link::sequel::any);
+        if (used() >= burst_bytes) [[unlikely]]
+            send(link::sequel::any);
         std::byte* operands = stage(what, region, {offset, bytes});
         if (what.writes()) copy_tiny(operands, source, bytes);
         if (what.code == opcode::compare_swap) copy_tiny(operands + bytes, source + bytes, bytes);
         if (what.fetches()) expect({address_of(result), bytes}, what.item);
         return staged_ticket();
     }
-    ticket issue(action what, region_key region, std::uint64_t offset, std::size_t bytes, const std::byte* source,
-                 std::byte* result);
-    ticket issue(action what, region_key region, cursor& there, std::size_t bytes, cursor& source, cursor& result);
+    ticket issue(action what, region_key region, std::uint64_t offset, std::size_t bytes,
+                 const std::byte* source, std::byte* result);
+    ticket issue(action what, region_key region, cursor& there, std::size_t bytes, cursor& source,
+                 cursor& result);
 
     // Sets one of the region's words, after everything issued so far. Returns false, and does nothing, if
     // all of that is known to be complete.
@@ -84,11 +86,14 @@ private:
             growing_->block += addresses.block;
             return;
         }
-        delivery& added = deliveries_of(sent_ + 1).emplace_back(addresses.start, addresses.block, addresses.count, addresses.stride, item);
+        delivery& added = deliveries_of(sent_ + 1).emplace_back(addresses.start, addresses.block,
+                                                                addresses.count, addresses.stride, item);
         growing_ = is_plain ? &added.addresses : nullptr;
         last_fetch_ = sent_ + 1;
     }
-    std::vector<delivery>& deliveries_of(std::uint64_t request) { return deliveries_[request & delivery_mask_]; }
+    std::vector<delivery>& deliveries_of(std::uint64_t request) {
+        return deliveries_[request & delivery_mask_];
+    }
 
     [[gnu::noinline]] void open();
     [[gnu::noinline]] void send(link::sequel next);

@@ -33,7 +33,8 @@ bool accept_heavy_fences(fence_scope scope) noexcept {
 
 void heavy_fence(fence_scope scope) noexcept {
     if (membarrier(fence_command(scope)) != 0) {
-        die("membarrier was forbidden after the first window was made. Allow it, or forbid it from the start.");
+        die("membarrier was forbidden after the first window was made. Allow it, or forbid it from the "
+            "start.");
     }
 }
 

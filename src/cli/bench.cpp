@@ -15,7 +15,8 @@ bool is_set(const char* variable) { return std::getenv(variable) != nullptr; }
 
 std::vector<char*> as_argv(std::vector<std::string>& words) {
     std::vector<char*> pointers(words.size() + 1);
-    std::transform(words.begin(), words.end(), pointers.begin(), [](std::string& word) { return word.data(); });
+    std::transform(words.begin(), words.end(), pointers.begin(),
+                   [](std::string& word) { return word.data(); });
     return pointers;
 }
 
@@ -38,8 +39,9 @@ void* load(const std::vector<std::string>& candidates, int scope) {
 }  // namespace
 
 int bench(const std::string& library, std::vector<std::string> arguments) {
-    const bool wants_help = std::any_of(arguments.begin(), arguments.end(),
-                                        [](const std::string& word) { return word == "-h" || word == "--help"; });
+    const bool wants_help = std::any_of(arguments.begin(), arguments.end(), [](const std::string& word) {
+        return word == "-h" || word == "--help";
+    });
     if (!wants_help && !is_set("OMPI_COMM_WORLD_SIZE") && !is_set("PMI_RANK") && !is_set("PMIX_RANK")) {
         const std::string self = std::filesystem::read_symlink("/proc/self/exe");
         arguments.insert(arguments.begin(), {"mpirun", "-n", "2", self, "bench"});

@@ -8,8 +8,10 @@ int main(int argc, char** argv) try {
     app.set_version_flag("--version", "farside " FARSIDE_VERSION);
     app.require_subcommand(1);
 
-    CLI::App* run = app.add_subcommand("run", "Run a program on Farside: mpirun -n 4 farside run ./app [ARG...]");
-    CLI::App* bench = app.add_subcommand("bench", "Time Farside beside the host MPI: mpirun -n 2 farside bench");
+    CLI::App* run =
+        app.add_subcommand("run", "Run a program on Farside: mpirun -n 4 farside run ./app [ARG...]");
+    CLI::App* bench =
+        app.add_subcommand("bench", "Time Farside beside the host MPI: mpirun -n 2 farside bench");
     bench->allow_extras()->set_help_flag();
     std::string library;
     bench->add_option("--libmpi", library);
@@ -18,7 +20,8 @@ int main(int argc, char** argv) try {
     int own_count = argc;
     if (argc > 2 && argv[1] == run->get_name()) {
         own_count = 2;
-        while (own_count < argc && argv[own_count][0] == '-' && argv[own_count - 1] != std::string_view{"--"}) {
+        while (own_count < argc && argv[own_count][0] == '-' &&
+               argv[own_count - 1] != std::string_view{"--"}) {
             ++own_count;
         }
     }

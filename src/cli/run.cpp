@@ -28,7 +28,8 @@ void add_to_list(const char* variable, const std::string& entry, end where) {
 std::filesystem::path installed_library(const std::string& name) {
     const auto program = std::filesystem::read_symlink("/proc/self/exe");
     auto path = (program.parent_path() / FARSIDE_BIN_TO_LIB / name).lexically_normal();
-    if (!exists(path)) fail(errc::system, "{} is missing. Build and install Farside again.", in_quotes(path.native()));
+    if (!exists(path))
+        fail(errc::system, "{} is missing. Build and install Farside again.", in_quotes(path.native()));
     return path;
 }
 
@@ -43,7 +44,8 @@ int run(char** command) {
     settings::get();  // A mistake is reported now, not at the first window.
     const std::filesystem::path library = installed_library("libfarside_mpi.so");
     if (library.native().find_first_of(":;") != std::string::npos) {
-        fail(errc::argument, "the loader cannot take the path {}. Install Farside where it has no colon or semicolon.",
+        fail(errc::argument,
+             "the loader cannot take the path {}. Install Farside where it has no colon or semicolon.",
              in_quotes(library.native()));
     }
     // A preloaded profiler stays in front. LD_PRELOAD is split at spaces, and the search path is not.

@@ -34,8 +34,27 @@ enum class scalar : std::uint8_t {
 };
 inline constexpr std::size_t scalar_count = static_cast<std::size_t>(scalar::complex_extended) + 1;
 
-inline constexpr std::array<std::uint8_t, scalar_count> scalar_sizes{
-    0, 1, 2, 4, 8, 16, 1, 2, 4, 8, 16, 2, 4, 8, 16, sizeof(long double), 4, 8, 16, 32, 2 * sizeof(long double)};
+inline constexpr std::array<std::uint8_t, scalar_count> scalar_sizes{0,
+                                                                     1,
+                                                                     2,
+                                                                     4,
+                                                                     8,
+                                                                     16,
+                                                                     1,
+                                                                     2,
+                                                                     4,
+                                                                     8,
+                                                                     16,
+                                                                     2,
+                                                                     4,
+                                                                     8,
+                                                                     16,
+                                                                     sizeof(long double),
+                                                                     4,
+                                                                     8,
+                                                                     16,
+                                                                     32,
+                                                                     2 * sizeof(long double)};
 
 constexpr std::size_t size_of(scalar kind) { return scalar_sizes[static_cast<std::size_t>(kind)]; }
 constexpr bool is_integer(scalar kind) { return kind >= scalar::int8 && kind <= scalar::uint128; }
@@ -49,7 +68,9 @@ struct element {
     constexpr bool is_pair() const { return index != scalar::none; }
     constexpr std::size_t index_offset() const { return round_up(size_of(value), size_of(index)); }
     // From the first byte to the last. Padding after the index is not part of the element.
-    constexpr std::size_t size() const { return is_pair() ? index_offset() + size_of(index) : size_of(value); }
+    constexpr std::size_t size() const {
+        return is_pair() ? index_offset() + size_of(index) : size_of(value);
+    }
     // Padding between value and index belongs to the user, and is never written.
     constexpr bool has_hole() const { return is_pair() && index_offset() != size_of(value); }
 

@@ -73,7 +73,8 @@ template <reduction Op, class T, std::size_t Width>
 
 template <reduction Op, class T, std::size_t Width>
 [[gnu::always_inline]] inline void combine_rows(std::byte* to, std::int64_t to_stride, const std::byte* from,
-                                                std::int64_t from_stride, std::size_t block, std::size_t count) {
+                                                std::int64_t from_stride, std::size_t block,
+                                                std::size_t count) {
     const auto rows = static_cast<std::int64_t>(count);
     if (block == sizeof(T)) {  // A matrix column.
 #pragma GCC unroll 4
@@ -96,17 +97,17 @@ template <reduction Op, class T, std::size_t Width>
 }
 
 // A target attribute cannot depend on a template argument.
-#define FARSIDE_KERNEL_FAMILY(family, width, ...)                                                             \
-    struct family {                                                                                           \
-        [[__VA_ARGS__]] static void copy(std::byte* to, const std::byte* from, std::size_t bytes) {           \
-            copy_row<width>(to, from, bytes);                                                                 \
-        }                                                                                                     \
-        template <reduction Op, class T>                                                                      \
-        [[__VA_ARGS__]] static void of(std::byte* to, std::int64_t to_stride, const std::byte* from,          \
-                                       std::int64_t from_stride, std::size_t block, std::size_t count,        \
-                                       element /*item*/) {                                                    \
-            combine_rows<Op, T, width>(to, to_stride, from, from_stride, block, count);                       \
-        }                                                                                                     \
+#define FARSIDE_KERNEL_FAMILY(family, width, ...)                                                      \
+    struct family {                                                                                    \
+        [[__VA_ARGS__]] static void copy(std::byte* to, const std::byte* from, std::size_t bytes) {    \
+            copy_row<width>(to, from, bytes);                                                          \
+        }                                                                                              \
+        template <reduction Op, class T>                                                               \
+        [[__VA_ARGS__]] static void of(std::byte* to, std::int64_t to_stride, const std::byte* from,   \
+                                       std::int64_t from_stride, std::size_t block, std::size_t count, \
+                                       element /*item*/) {                                             \
+            combine_rows<Op, T, width>(to, to_stride, from, from_stride, block, count);                \
+        }                                                                                              \
     }
 
 FARSIDE_KERNEL_FAMILY(baseline_vectors, 16, );

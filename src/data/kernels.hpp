@@ -12,8 +12,8 @@ namespace farside {
 
 // Combines `count` rows of `block` bytes into as many others. Every kernel stores each aligned scalar of up
 // to 8 bytes whole, which memcpy does not promise, so that a reader of one needs no lock.
-using kernel = void (*)(std::byte* to, std::int64_t to_stride, const std::byte* from, std::int64_t from_stride,
-                        std::size_t block, std::size_t count, element item);
+using kernel = void (*)(std::byte* to, std::int64_t to_stride, const std::byte* from,
+                        std::int64_t from_stride, std::size_t block, std::size_t count, element item);
 
 struct kernel_set {
     void (*copy)(std::byte* to, const std::byte* from, std::size_t bytes);
@@ -22,7 +22,8 @@ struct kernel_set {
 
     // Null where the reduction is not defined for the element.
     kernel find(reduction op, element item) const {
-        if (op == reduction::replace && item.has_hole()) [[unlikely]] return replace_pairs;
+        if (op == reduction::replace && item.has_hole()) [[unlikely]]
+            return replace_pairs;
         return by_reduction[static_cast<std::size_t>(op)][static_cast<std::size_t>(item.value)];
     }
 };
@@ -45,7 +46,8 @@ template <class Word>
 inline constexpr std::size_t tiny_copy_limit = 16;
 
 [[gnu::always_inline]] inline void copy_tiny(std::byte* to, const std::byte* from, std::size_t bytes) {
-    if (bytes >= 8) [[likely]] return copy_ends<std::uint64_t>(to, from, bytes);
+    if (bytes >= 8) [[likely]]
+        return copy_ends<std::uint64_t>(to, from, bytes);
     if (bytes >= 4) return copy_ends<std::uint32_t>(to, from, bytes);
     if (bytes >= 2) return copy_ends<std::uint16_t>(to, from, bytes);
     if (bytes == 1) *to = *from;
@@ -56,16 +58,19 @@ inline constexpr std::size_t tiny_copy_limit = 16;
     kernels.copy(to, from, bytes);
 }
 
-// For a destination that is not in this core's cache, such as one that another core holds. It may store scalars in parts.
+// For a destination that is not in this core's cache, such as one that another core holds. It may store
+// scalars in parts.
 void copy_to_cold(std::byte* to, const std::byte* from, std::size_t bytes);
 
 // For put and get, which need not store scalars whole.
 [[gnu::always_inline]] inline void copy_data(std::byte* to, const std::byte* from, std::size_t bytes) {
-    if (bytes >= 8 * kib) [[unlikely]] return copy_to_cold(to, from, bytes);
+    if (bytes >= 8 * kib) [[unlikely]]
+        return copy_to_cold(to, from, bytes);
     copy_bytes(to, from, bytes);
 }
 
-[[gnu::always_inline]] inline bool equal_tiny(const std::byte* left, const std::byte* right, std::size_t bytes) {
+[[gnu::always_inline]] inline bool equal_tiny(const std::byte* left, const std::byte* right,
+                                              std::size_t bytes) {
     if (bytes == 8) return load<std::uint64_t>(left) == load<std::uint64_t>(right);
     if (bytes == 4) return load<std::uint32_t>(left) == load<std::uint32_t>(right);
     return std::memcmp(left, right, bytes) == 0;

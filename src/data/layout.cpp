@@ -32,7 +32,8 @@ footprint footprint::repeated(std::size_t count, std::int64_t stride) const {
     const auto times = static_cast<std::int64_t>(count);
     const std::int64_t last = checked_product(times - 1, stride);
     return {static_cast<std::size_t>(checked_product(times, static_cast<std::int64_t>(bytes))),
-            checked_sum(low, std::min<std::int64_t>(last, 0)), checked_sum(high, std::max<std::int64_t>(last, 0))};
+            checked_sum(low, std::min<std::int64_t>(last, 0)),
+            checked_sum(high, std::max<std::int64_t>(last, 0))};
 }
 
 footprint footprint::shifted(std::int64_t distance) const {
@@ -66,10 +67,11 @@ layout& layout::append(const layout& part, std::int64_t offset, std::size_t coun
     if (extent_.bytes == 0) return (*this = part).repeat(count, stride).shift(offset);
 
     unroll();
-    extent_ = {static_cast<std::size_t>(
-                   checked_sum(static_cast<std::int64_t>(extent_.bytes), static_cast<std::int64_t>(added.bytes))),
+    extent_ = {static_cast<std::size_t>(checked_sum(static_cast<std::int64_t>(extent_.bytes),
+                                                    static_cast<std::int64_t>(added.bytes))),
                std::min(extent_.low, added.low), std::max(extent_.high, added.high)};
-    cursor{static_cast<std::uint64_t>(offset), copies}.walk(added.bytes, [&](const piece& next) { push(next); });
+    cursor{static_cast<std::uint64_t>(offset), copies}.walk(added.bytes,
+                                                            [&](const piece& next) { push(next); });
     return *this;
 }
 

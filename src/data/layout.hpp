@@ -16,7 +16,9 @@ struct piece {
     std::size_t bytes() const { return block * count; }
     std::uint64_t row(std::size_t index) const { return start + index * static_cast<std::uint64_t>(stride); }
     // As many rows, with no gaps between them.
-    piece packed_at(std::uint64_t first) const { return {first, block, count, static_cast<std::int64_t>(block)}; }
+    piece packed_at(std::uint64_t first) const {
+        return {first, block, count, static_cast<std::int64_t>(block)};
+    }
     void drop_rows(std::size_t rows) {
         start = row(rows);
         count -= rows;

@@ -39,7 +39,8 @@ struct plain_complex {
     Real imaginary;
 
     void operator*=(const plain_complex& other) {
-        *this = {real * other.real - imaginary * other.imaginary, real * other.imaginary + imaginary * other.real};
+        *this = {real * other.real - imaginary * other.imaginary,
+                 real * other.imaginary + imaginary * other.real};
     }
 };
 

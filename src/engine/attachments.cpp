@@ -66,11 +66,12 @@ void attachments::attach(std::uint64_t start, std::uint64_t size) {
     }
     if (start + size < start) fail(errc::size, "{} bytes at {:#x} run past the last address.", size, start);
     const std::size_t position = position_of(start);
-    for (std::size_t index = position == 0 ? 0 : position - 1; index < std::min(position + 1, count_); ++index) {
+    for (std::size_t index = position == 0 ? 0 : position - 1; index < std::min(position + 1, count_);
+         ++index) {
         const attachment other = entries()[index].read();
         if (start < other.start + other.size && other.start < start + size) {
-            fail(errc::attach, "{} bytes at {:#x} overlap the {} attached at {:#x}. Detach those first.", size,
-                 start, other.size, other.start);
+            fail(errc::attach, "{} bytes at {:#x} overlap the {} attached at {:#x}. Detach those first.",
+                 size, start, other.size, other.start);
         }
     }
     if (count_ == capacity_) grow();

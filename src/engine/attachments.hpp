@@ -42,7 +42,8 @@ struct alignas(cache_line) attachment_list {
     // The only attachment that may hold the address. It may be empty.
     [[gnu::always_inline]] attachment nearest(shm::arena_view& owner, std::uint64_t address) const {
         attachment found;
-        if (!try_search(owner, address, found)) [[unlikely]] return wait_and_search(owner, address);
+        if (!try_search(owner, address, found)) [[unlikely]]
+            return wait_and_search(owner, address);
         return found;
     }
 
@@ -50,7 +51,8 @@ struct alignas(cache_line) attachment_list {
     bool covers(shm::arena_view& owner, const piece& addresses) const;
 
 private:
-    [[gnu::always_inline]] bool try_search(shm::arena_view& owner, std::uint64_t address, attachment& found) const {
+    [[gnu::always_inline]] bool try_search(shm::arena_view& owner, std::uint64_t address,
+                                           attachment& found) const {
         // The acquires pair with the releases in attachments::edit().
         const std::uint64_t before = version.load(std::memory_order_acquire);
         // The count is read first: the array never shrinks, and grows before the count does.
@@ -74,11 +76,15 @@ public:
 
     void attach(std::uint64_t start, std::uint64_t size);
     void detach(std::uint64_t start);
-    offset_range range_at(std::uint64_t address) const override { return list_.nearest(arena_.view(), address); }
+    offset_range range_at(std::uint64_t address) const override {
+        return list_.nearest(arena_.view(), address);
+    }
     bool covers(const piece& addresses) const override { return list_.covers(arena_.view(), addresses); }
 
 private:
-    attachment_list::entry* entries() const { return reinterpret_cast<attachment_list::entry*>(array_.get()); }
+    attachment_list::entry* entries() const {
+        return reinterpret_cast<attachment_list::entry*>(array_.get());
+    }
     std::size_t position_of(std::uint64_t start) const;
     void grow();
     template <class Change>

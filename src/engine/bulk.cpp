@@ -50,7 +50,8 @@ public:
         std::uint64_t vacant = 0;
         // Pairs with the release in the destructor.
         if (!host_is_crowded.get() && target.line().declared().has_put_and_get &&
-            target.job().origin.compare_exchange_strong(vacant, runtime::get().id(), std::memory_order_acquire)) {
+            target.job().origin.compare_exchange_strong(vacant, runtime::get().id(),
+                                                        std::memory_order_acquire)) {
             job_ = &target.job();
         }
         job_->transfer = transfer;
@@ -96,8 +97,9 @@ private:
 template <class Step>
 bulk_transfer in_granules(bulk_transfer rest, Step step) {
     while (rest.bytes > 0) {
-        const std::uint64_t bytes =
-            rest.what.is_atomic() ? round_up(left_in_granule(rest.offset), rest.what.item.size()) : rest.bytes;
+        const std::uint64_t bytes = rest.what.is_atomic()
+                                        ? round_up(left_in_granule(rest.offset), rest.what.item.size())
+                                        : rest.bytes;
         const bulk_transfer part = slice(rest, 0, bytes);
         if (!step(part)) break;
         rest = slice(rest, part.bytes, rest.bytes);
@@ -107,7 +109,8 @@ bulk_transfer in_granules(bulk_transfer rest, Step step) {
 
 // The two steps below return false, with the target's memory as it was, if the system refuses a copy.
 
-bool step_as_origin(link& target, const local_region& theirs, const bulk_transfer& part, bounce_buffer& bounce) {
+bool step_as_origin(link& target, const local_region& theirs, const bulk_transfer& part,
+                    bounce_buffer& bounce) {
     const std::uint64_t there = theirs.base + part.offset;
     const std::span source{pointer_to(part.source), part.bytes};
     stripe_holder holder;
@@ -150,7 +153,8 @@ void share(peer& target, const bulk_transfer& whole, DoPart do_part) {
 
 void send_as_requests(peer& target, const bulk_transfer& part) {
     requester& via = target.requests();
-    via.wait(via.issue(part.what, part.region, part.offset, part.bytes, pointer_to(part.source), pointer_to(part.result)));
+    via.wait(via.issue(part.what, part.region, part.offset, part.bytes, pointer_to(part.source),
+                       pointer_to(part.result)));
 }
 
 void copy_directly(peer& target, const local_region& theirs, const bulk_transfer& whole) {
@@ -158,8 +162,9 @@ void copy_directly(peer& target, const local_region& theirs, const bulk_transfer
     if (requester* earlier = target.requests_made()) earlier->complete();
     const auto bounce = std::make_unique_for_overwrite<bounce_buffer>();
     share(target, whole, [&](const bulk_transfer& claimed) {
-        const bulk_transfer left = in_granules(
-            claimed, [&](const bulk_transfer& part) { return step_as_origin(target.line(), theirs, part, *bounce); });
+        const bulk_transfer left = in_granules(claimed, [&](const bulk_transfer& part) {
+            return step_as_origin(target.line(), theirs, part, *bounce);
+        });
         if (left.bytes > 0) send_as_requests(target, left);
     });
 }
@@ -175,7 +180,8 @@ void copy_directly(peer& target, const local_region& theirs, const bulk_transfer
     bulk_job::range left = job.unclaimed.load(std::memory_order_relaxed);
     // The helper copies through the kernel, which may be several times slower than the origin's way.
     const bulk_job::range units{left.back - claim_size(left, 5), left.back};
-    if (units.front == units.back || !job.unclaimed.compare_exchange_strong(left, {left.front, units.front})) {
+    if (units.front == units.back ||
+        !job.unclaimed.compare_exchange_strong(left, {left.front, units.front})) {
         return false;
     }
 

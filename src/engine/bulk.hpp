@@ -39,7 +39,8 @@ struct alignas(cache_line) bulk_job {
     bulk_transfer given_up;
 };
 
-// Neither takes elements that have a hole. Both return when the transfer is complete at the origin and in the target's memory.
+// Neither takes elements that have a hole. Both return when the transfer is complete at the origin and in the
+// target's memory.
 void bulk_to_mapped(peer& target, const local_region& mapping, const bulk_transfer& transfer);
 // `theirs` has its base in the target's address space.
 void bulk_to_private(peer& target, const local_region& theirs, const bulk_transfer& transfer);

@@ -21,7 +21,8 @@ group::group(collectives& together, const runtime::options& options) : rank_{tog
     if (std::any_of(all.begin(), all.end(), [](const introduction& who) { return who.host == 0; })) {
         throw declined{obstacle::no_route};
     }
-    if (std::any_of(all.begin(), all.end(), [&](const introduction& who) { return who.host != all[0].host; })) {
+    if (std::any_of(all.begin(), all.end(),
+                    [&](const introduction& who) { return who.host != all[0].host; })) {
         throw declined{obstacle::several_hosts};
     }
 

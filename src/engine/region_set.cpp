@@ -11,15 +11,18 @@ class control_layout {
 public:
     control_layout(region_kind kind, std::uint64_t size, int ranks)
         : stripe_size_{stripe::size_for(agent_user(ranks))},
-          stripes_{kind == region_kind::dynamic ? atomic_domain::max_stripes
-                                                : std::bit_ceil(static_cast<std::uint32_t>(std::min<std::uint64_t>(
-                                                      size / atomic_domain::granule + 1, atomic_domain::max_stripes)))} {}
+          stripes_{kind == region_kind::dynamic
+                       ? atomic_domain::max_stripes
+                       : std::bit_ceil(static_cast<std::uint32_t>(std::min<std::uint64_t>(
+                             size / atomic_domain::granule + 1, atomic_domain::max_stripes)))} {}
 
     // The users of a domain are the ranks, and whoever is serving the owner's requests.
     static std::uint32_t rank_user(int rank) { return static_cast<std::uint32_t>(rank) + 1; }
     static std::uint32_t agent_user(int ranks) { return rank_user(ranks); }
 
-    std::size_t words_offset() const { return sizeof(attachment_list) + std::size_t{stripes_} * stripe_size_; }
+    std::size_t words_offset() const {
+        return sizeof(attachment_list) + std::size_t{stripes_} * stripe_size_;
+    }
     std::atomic<std::uint64_t>* words(std::byte* block) const {
         return reinterpret_cast<std::atomic<std::uint64_t>*>(block + words_offset());
     }
@@ -125,8 +128,10 @@ region_set::card region_set::prepare(collectives& together, region_request& requ
 
 // Rank 0 allocates for all. Afterwards the request is for memory that happens to lie in its arena.
 void region_set::allocate_contiguous(collectives& together, region_request& request) {
-    const auto all = together.gather(extent_request{request.size, request.may_be_apart, code_of(request.failure)});
-    if (std::any_of(all.begin(), all.end(), [](const auto& each) { return each.failure != errc::none; })) return;
+    const auto all =
+        together.gather(extent_request{request.size, request.may_be_apart, code_of(request.failure)});
+    if (std::any_of(all.begin(), all.end(), [](const auto& each) { return each.failure != errc::none; }))
+        return;
     if (std::all_of(all.begin(), all.end(), [](const auto& each) { return each.may_be_apart; })) {
         request.kind = region_kind::allocated;
         return;
@@ -135,7 +140,8 @@ void region_set::allocate_contiguous(collectives& together, region_request& requ
     std::uint64_t own_offset = 0;
     for (int rank = 0; rank < size_; ++rank) {
         if (rank == rank_) own_offset = total;
-        if (__builtin_add_overflow(total, all[static_cast<std::size_t>(rank)].size, &total)) total = ~std::uint64_t{0};
+        if (__builtin_add_overflow(total, all[static_cast<std::size_t>(rank)].size, &total))
+            total = ~std::uint64_t{0};
     }
     shm::place first = shm::place::nowhere;
     attempt(request.failure, [&] {
@@ -145,7 +151,8 @@ void region_set::allocate_contiguous(collectives& together, region_request& requ
     });
     first = together.gather(first).front();
     if (first == shm::place::nowhere) return;
-    attempt(request.failure, [&] { request.base = members_->member(0).memory().resolve(first + own_offset); });
+    attempt(request.failure,
+            [&] { request.base = members_->member(0).memory().resolve(first + own_offset); });
 }
 
 void region_set::expose(const region_request& request, std::size_t word_count, card& own) {
@@ -158,14 +165,15 @@ void region_set::expose(const region_request& request, std::size_t word_count, c
     own.address = address_of(request.base);
     own.control = arena.locate(control_.get(), 1);
     own.data = arena.locate(request.base, request.size);
-    own.is_private = is_dynamic || (request.kind == region_kind::given && own.size > 0 && own.data == shm::place::nowhere);
+    own.is_private =
+        is_dynamic || (request.kind == region_kind::given && own.size > 0 && own.data == shm::place::nowhere);
     own.has_agent = runtime::get().waiting().has_agent();
     own.in_new_segment = !members_->has_mapped(own.control) || !members_->has_mapped(own.data);
 
     const std::uint32_t user =
         members_->all_can_fence_host() ? control_layout::agent_user(size_) : atomic_domain::never_favoured;
-    exposure_.emplace(local_region{own.address, control.domain(control_.get(), user), !own.is_private}, own.size,
-                      own_attachments(), std::span{control.words(control_.get()), word_count});
+    exposure_.emplace(local_region{own.address, control.domain(control_.get(), user), !own.is_private},
+                      own.size, own_attachments(), std::span{control.words(control_.get()), word_count});
     own.key = exposure_->key();
     // Pairs with the acquire in execute(), which then sees what the caller has stored in the region.
     fence(std::memory_order_release);
@@ -173,7 +181,8 @@ void region_set::expose(const region_request& request, std::size_t word_count, c
 
 void region_set::connect(const std::vector<card>& cards, region_kind kind) {
     const bool may_be_favoured = members_->all_can_fence_host() && !callers_are_concurrent.get();
-    const std::uint32_t user = may_be_favoured ? control_layout::rank_user(rank_) : atomic_domain::never_favoured;
+    const std::uint32_t user =
+        may_be_favoured ? control_layout::rank_user(rank_) : atomic_domain::never_favoured;
     std::uint64_t next_contiguous = cards[static_cast<std::size_t>(rank_)].address;
     for (int rank = 0; rank < rank_; ++rank) next_contiguous -= cards[static_cast<std::size_t>(rank)].size;
 
@@ -215,7 +224,8 @@ void region_set::signal(int rank, std::size_t word, std::uint64_t value) const {
     const target& to = (*this)[rank];
     requester* requests = requests_to(rank);
     if (requests != nullptr && requests->signal_if_busy(to.key, word, value)) return;
-    to.words[word].store(value, std::memory_order_release);  // Pairs with the acquire of whoever awaits the word.
+    to.words[word].store(value,
+                         std::memory_order_release);  // Pairs with the acquire of whoever awaits the word.
 }
 
 }  // namespace farside

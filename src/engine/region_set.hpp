@@ -51,13 +51,12 @@ public:
 
     // After a transfer at the offset has returned something pending.
     void note_requested(int rank, std::uint64_t offset) {
-        if (requests_to(rank) == nullptr) [[unlikely]] add_requested(rank);
+        if (requests_to(rank) == nullptr) [[unlikely]]
+            add_requested(rank);
         target& to = targets_[static_cast<std::size_t>(rank)];
         if (!to.is_requested(offset, 1)) to.note_requested(offset);
     }
-    requester* requests_to(int rank) const {
-        return (*this)[rank].requests.load(std::memory_order_acquire);
-    }
+    requester* requests_to(int rank) const { return (*this)[rank].requests.load(std::memory_order_acquire); }
     // Visits the ranks that requests have gone to, and no others.
     template <class Visit>
     void for_each_requester(Visit visit) const {

@@ -15,7 +15,7 @@ namespace farside {
 class runtime {
 public:
     struct options {
-        bool concurrent = false;      // Whether several threads may call at once.
+        bool concurrent = false;       // Whether several threads may call at once.
         void (*drive_host)() = [] {};  // Called now and then by waiting callers, never by the agent.
     };
 

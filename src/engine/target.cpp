@@ -30,11 +30,13 @@ void target::note_requested(std::uint64_t offset) {
 
 void target::fail_range(std::uint64_t start, std::uint64_t span) const {
     if (attached != nullptr) {
-        fail(errc::range, "the {} bytes at address {:#x} are not all attached. Attach them at the target first.",
-             span, start);
+        fail(errc::range,
+             "the {} bytes at address {:#x} are not all attached. Attach them at the target first.", span,
+             start);
     }
-    fail(errc::range, "{} bytes at byte offset {} lie outside the target's {}. Check the displacement and count.",
-         span, static_cast<std::int64_t>(start), size);
+    fail(errc::range,
+         "{} bytes at byte offset {} lie outside the target's {}. Check the displacement and count.", span,
+         static_cast<std::int64_t>(start), size);
 }
 
 pending target::transfer(action what, std::uint64_t offset, std::size_t bytes, const std::byte* source,
@@ -43,12 +45,14 @@ pending target::transfer(action what, std::uint64_t offset, std::size_t bytes, c
     const route way = find_route(offset, bytes, mapping);
     if (way == route::outside) [[unlikely]] {
         const shape whole = shape::contiguous(bytes);
-        return transfer(what, offset, whole, bytes, {address_of(source), shape::contiguous(what.source_bytes(bytes))},
+        return transfer(what, offset, whole, bytes,
+                        {address_of(source), shape::contiguous(what.source_bytes(bytes))},
                         {address_of(result), whole});
     }
 
     const bool is_bulk = bytes >= (way == route::mapped ? least_bulk_to_mapped : least_bulk_to_private);
-    if (is_bulk && !is_self && !what.item.has_hole() && owner->line().declared().has_put_and_get) [[unlikely]] {
+    if (is_bulk && !is_self && !what.item.has_hole() && owner->line().declared().has_put_and_get)
+        [[unlikely]] {
         const bulk_transfer bulk{what, key, offset, bytes, address_of(source), address_of(result)};
         (way == route::mapped ? bulk_to_mapped : bulk_to_private)(*owner, mapping, bulk);
         return {};
@@ -81,8 +85,7 @@ pending target::transfer(action what, std::uint64_t offset, const shape& form, s
         });
         if (what.code == opcode::compare_swap) fail_range(start, bytes);
     } else if (form.pattern == nullptr && source.form.pattern == nullptr && result.form.pattern == nullptr) {
-        return transfer(what, start, bytes, pointer_to(source.first()),
-                        pointer_to(result.first()));
+        return transfer(what, start, bytes, pointer_to(source.first()), pointer_to(result.first()));
     }
 
     if (way == route::mapped && source.form.pattern == nullptr && result.form.pattern == nullptr) {
@@ -100,7 +103,9 @@ pending target::transfer(action what, std::uint64_t offset, const shape& form, s
     cursor result_bytes{result.address, result.form};
     if (way == route::mapped || is_self) {
         stripe_holder holder;
-        there.walk(bytes, [&](const piece& part) { perform(holder, mapping, what, part, source_bytes, result_bytes); });
+        there.walk(bytes, [&](const piece& part) {
+            perform(holder, mapping, what, part, source_bytes, result_bytes);
+        });
         return {};
     }
     requester& via = owner->requests();

@@ -55,7 +55,8 @@ struct alignas(cache_line) target {
         // Pairs with the release in note_requested().
         const std::uint64_t known_size = requested_size.load(std::memory_order_acquire);
         return fits(offset - requested_start, bytes, known_size) &&
-               (attached == nullptr || attached->version.load(std::memory_order_relaxed) == requested_version);
+               (attached == nullptr ||
+                attached->version.load(std::memory_order_relaxed) == requested_version);
     }
     // After an operation at the offset has gone by request.
     void note_requested(std::uint64_t offset);
@@ -64,8 +65,8 @@ struct alignas(cache_line) target {
     // the shapes have.
     pending transfer(action what, std::uint64_t offset, std::size_t bytes, const std::byte* source,
                      std::byte* result) const;
-    pending transfer(action what, std::uint64_t offset, const shape& form, std::size_t bytes, const buffer& source,
-                     const buffer& result) const;
+    pending transfer(action what, std::uint64_t offset, const shape& form, std::size_t bytes,
+                     const buffer& source, const buffer& result) const;
 
 private:
     enum class route { mapped, requests, outside };

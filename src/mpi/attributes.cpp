@@ -8,7 +8,8 @@
 namespace farside::mpi {
 namespace {
 
-using fortran_deleter = void(MPI_Fint* window, MPI_Fint* keyval, MPI_Aint* value, MPI_Aint* extra, MPI_Fint* ierror);
+using fortran_deleter = void(MPI_Fint* window, MPI_Fint* keyval, MPI_Aint* value, MPI_Aint* extra,
+                             MPI_Fint* ierror);
 
 struct keyval_record {
     MPI_Win_delete_attr_function* c_deleter = nullptr;
@@ -37,7 +38,8 @@ keyval_record count_attributes(int keyval, int change) {
     const std::lock_guard guard{registry.lock};
     const auto found = registry.records.find(keyval);
     if (found == registry.records.end()) {
-        fail(errc::keyval, "{:#x} is not a keyval of the program's for windows. Use MPI_Win_create_keyval.", keyval);
+        fail(errc::keyval, "{:#x} is not a keyval of the program's for windows. Use MPI_Win_create_keyval.",
+             keyval);
     }
     found->second.attributes += change;
     const keyval_record record = found->second;
@@ -94,14 +96,16 @@ void remove(served_window& where, int keyval) {
     if (!value) return;
     keyval_record record = count_attributes(keyval, 0);
     int result = MPI_SUCCESS;
-    if (record.c_deleter != nullptr) result = record.c_deleter(where.handle, keyval, value->in_c, record.c_extra);
+    if (record.c_deleter != nullptr)
+        result = record.c_deleter(where.handle, keyval, value->in_c, record.c_extra);
     if (record.fortran_delete != nullptr) {
         MPI_Fint handle = window_handle::to_integer(where.handle);
         MPI_Fint key = keyval;
         record.fortran_delete(&handle, &key, &value->in_fortran, &record.fortran_extra, &result);
     }
     if (result != MPI_SUCCESS) {
-        fail(errc::system, "the delete callback of keyval {:#x} returned {}, so the attribute stays.", keyval, result);
+        fail(errc::system, "the delete callback of keyval {:#x} returned {}, so the attribute stays.", keyval,
+             result);
     }
     std::unique_lock guard{where.lock};
     const auto found = find_attribute(where, keyval);
@@ -182,7 +186,8 @@ void set_fortran_attribute(MPI_Fint* win, MPI_Fint* keyval, MPI_Aint* value, MPI
     set_ierror(ierror, result);
 }
 
-void get_fortran_attribute(MPI_Fint* win, MPI_Fint* keyval, MPI_Aint* value, MPI_Fint* flag, MPI_Fint* ierror) {
+void get_fortran_attribute(MPI_Fint* win, MPI_Fint* keyval, MPI_Aint* value, MPI_Fint* flag,
+                           MPI_Fint* ierror) {
     MPI_Fint result = MPI_SUCCESS;
     if (MPI_Win ours = window_from_fortran(win); ours != MPI_WIN_NULL) {
         result = serve<"MPI_Win_get_attr">(ours, [&](served_window& where) {

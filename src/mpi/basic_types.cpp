@@ -9,7 +9,16 @@
 namespace farside::mpi {
 namespace {
 
-enum class family { opaque, signed_integer, unsigned_integer, logical, real, long_double, complex, long_complex };
+enum class family {
+    opaque,
+    signed_integer,
+    unsigned_integer,
+    logical,
+    real,
+    long_double,
+    complex,
+    long_complex
+};
 
 template <reduction... Ops>
 constexpr std::uint16_t bits = ((1 << static_cast<unsigned>(Ops)) | ...);
@@ -17,15 +26,17 @@ constexpr std::uint16_t bits = ((1 << static_cast<unsigned>(Ops)) | ...);
 constexpr std::uint16_t for_all = bits<reduction::no_op, reduction::replace>;
 constexpr std::uint16_t for_complex = for_all | bits<reduction::sum, reduction::product>;
 constexpr std::uint16_t for_reals = for_complex | bits<reduction::max, reduction::min>;
-constexpr std::uint16_t for_logicals = for_all | arithmetic::compare_swap_bit |
-                                       bits<reduction::logical_and, reduction::logical_or, reduction::logical_xor>;
+constexpr std::uint16_t for_logicals =
+    for_all | arithmetic::compare_swap_bit |
+    bits<reduction::logical_and, reduction::logical_or, reduction::logical_xor>;
 // Characters, bytes and Fortran's integers count as integers in full, since one host or another accepts that.
 constexpr std::uint16_t for_integers =
     for_reals | for_logicals | bits<reduction::bit_and, reduction::bit_or, reduction::bit_xor>;
 
 // The scalars of each family come in a row, each twice the size of the one before.
 arithmetic sized(scalar smallest, scalar largest, std::size_t size, std::uint16_t allowed) {
-    if (!std::has_single_bit(size) || size < size_of(smallest) || size > size_of(largest)) return arithmetic::opaque();
+    if (!std::has_single_bit(size) || size < size_of(smallest) || size > size_of(largest))
+        return arithmetic::opaque();
     const int doublings = std::countr_zero(size / size_of(smallest));
     return {{static_cast<scalar>(static_cast<int>(smallest) + doublings)}, allowed};
 }
@@ -36,7 +47,8 @@ arithmetic arithmetic_of(family kind, std::size_t size) {
         case family::unsigned_integer: return sized(scalar::uint8, scalar::uint128, size, for_integers);
         case family::logical: return sized(scalar::uint8, scalar::uint128, size, for_logicals);
         case family::real: return sized(scalar::float16, scalar::float128, size, for_reals);
-        case family::complex: return sized(scalar::complex_float16, scalar::complex_float128, size, for_complex);
+        case family::complex:
+            return sized(scalar::complex_float16, scalar::complex_float128, size, for_complex);
         case family::long_double: return {{scalar::extended}, for_reals};
         case family::long_complex: return {{scalar::complex_extended}, for_complex};
         case family::opaque: break;
@@ -56,14 +68,16 @@ std::vector<named_type> named_scalars() {
         for (MPI_Datatype handle : handles) all.push_back({handle, kind});
     };
     add(family::real, {MPI_DOUBLE, MPI_FLOAT, MPI_DOUBLE_PRECISION, MPI_REAL, MPI_REAL4, MPI_REAL8});
-    add(family::unsigned_integer, {MPI_BYTE, MPI_UINT64_T, MPI_UNSIGNED_LONG, MPI_UNSIGNED_LONG_LONG, MPI_UNSIGNED,
-                                   MPI_UINT32_T, MPI_UNSIGNED_SHORT, MPI_UINT16_T, MPI_UNSIGNED_CHAR, MPI_UINT8_T});
-    add(family::signed_integer,
-        {MPI_INT, MPI_LONG, MPI_LONG_LONG, MPI_INT64_T, MPI_INT32_T, MPI_INTEGER, MPI_AINT, MPI_OFFSET, MPI_COUNT,
-         MPI_SHORT, MPI_INT16_T, MPI_SIGNED_CHAR, MPI_INT8_T, MPI_INTEGER1, MPI_INTEGER2, MPI_INTEGER4, MPI_INTEGER8});
-    add(std::is_signed_v<char> ? family::signed_integer : family::unsigned_integer, {MPI_CHAR, MPI_CHARACTER});
-    add(family::complex, {MPI_C_DOUBLE_COMPLEX, MPI_C_FLOAT_COMPLEX, MPI_DOUBLE_COMPLEX, MPI_COMPLEX, MPI_COMPLEX8,
-                          MPI_COMPLEX16, MPI_CXX_DOUBLE_COMPLEX, MPI_CXX_FLOAT_COMPLEX});
+    add(family::unsigned_integer,
+        {MPI_BYTE, MPI_UINT64_T, MPI_UNSIGNED_LONG, MPI_UNSIGNED_LONG_LONG, MPI_UNSIGNED, MPI_UINT32_T,
+         MPI_UNSIGNED_SHORT, MPI_UINT16_T, MPI_UNSIGNED_CHAR, MPI_UINT8_T});
+    add(family::signed_integer, {MPI_INT, MPI_LONG, MPI_LONG_LONG, MPI_INT64_T, MPI_INT32_T, MPI_INTEGER,
+                                 MPI_AINT, MPI_OFFSET, MPI_COUNT, MPI_SHORT, MPI_INT16_T, MPI_SIGNED_CHAR,
+                                 MPI_INT8_T, MPI_INTEGER1, MPI_INTEGER2, MPI_INTEGER4, MPI_INTEGER8});
+    add(std::is_signed_v<char> ? family::signed_integer : family::unsigned_integer,
+        {MPI_CHAR, MPI_CHARACTER});
+    add(family::complex, {MPI_C_DOUBLE_COMPLEX, MPI_C_FLOAT_COMPLEX, MPI_DOUBLE_COMPLEX, MPI_COMPLEX,
+                          MPI_COMPLEX8, MPI_COMPLEX16, MPI_CXX_DOUBLE_COMPLEX, MPI_CXX_FLOAT_COMPLEX});
     add(family::logical, {MPI_C_BOOL, MPI_CXX_BOOL, MPI_LOGICAL});
     add(family::long_double, {MPI_LONG_DOUBLE});
     add(family::long_complex, {MPI_C_LONG_DOUBLE_COMPLEX, MPI_CXX_LONG_DOUBLE_COMPLEX});
@@ -122,7 +136,8 @@ arithmetic arithmetic_of_named(MPI_Datatype type, std::size_t size) {
         return arithmetic::of_pair(each, each);
     };
     if (type == MPI_FLOAT_INT || type == MPI_DOUBLE_INT) return pair_of(family::real, size - sizeof(int));
-    if (type == MPI_SHORT_INT || type == MPI_LONG_INT) return pair_of(family::signed_integer, size - sizeof(int));
+    if (type == MPI_SHORT_INT || type == MPI_LONG_INT)
+        return pair_of(family::signed_integer, size - sizeof(int));
     if (type == MPI_LONG_DOUBLE_INT) return pair_of(family::long_double, sizeof(long double));
     if (type == MPI_2INT || type == MPI_2INTEGER) return twice(family::signed_integer);
     if (type == MPI_2REAL || type == MPI_2DOUBLE_PRECISION) return twice(family::real);
@@ -137,8 +152,8 @@ arithmetic arithmetic_of_f90(int combiner, int precision, int range, std::size_t
     // Long double and quadruple precision have one size, and Fortran picks the first that is precise enough.
     using limits = std::numeric_limits<long double>;
     const bool is_complex = combiner == MPI_COMBINER_F90_COMPLEX;
-    const bool is_long = size == (is_complex ? 2 : 1) * sizeof(long double) && precision <= limits::digits10 &&
-                         range < limits::max_exponent10;
+    const bool is_long = size == (is_complex ? 2 : 1) * sizeof(long double) &&
+                         precision <= limits::digits10 && range < limits::max_exponent10;
     if (is_complex) return arithmetic_of(is_long ? family::long_complex : family::complex, size);
     return arithmetic_of(is_long ? family::long_double : family::real, size);
 }
@@ -159,8 +174,8 @@ void fill_scalar_types() {
 }
 
 reduction reduction_of(MPI_Op op) {
-    const auto* found =
-        std::find_if(reductions.begin(), reductions.end(), [&](const auto& each) { return each.handle == op; });
+    const auto* found = std::find_if(reductions.begin(), reductions.end(),
+                                     [&](const auto& each) { return each.handle == op; });
     return static_cast<reduction>(found - reductions.begin());
 }
 

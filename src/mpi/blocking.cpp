@@ -34,9 +34,11 @@ int iprobe(int source, int tag, MPI_Comm comm, int* found, MPI_Status* status) {
 }
 
 // The receive itself stays the host's blocking one, which reports errors to the right communicator.
-int receive(void* data, int count, MPI_Datatype type, int source, int tag, MPI_Comm comm, MPI_Status* status) {
+int receive(void* data, int count, MPI_Datatype type, int source, int tag, MPI_Comm comm,
+            MPI_Status* status) {
     if (wrappers_must_poll()) {
-        if (const int result = poll_for_message(source, tag, comm, MPI_STATUS_IGNORE); result != MPI_SUCCESS) {
+        if (const int result = poll_for_message(source, tag, comm, MPI_STATUS_IGNORE);
+            result != MPI_SUCCESS) {
             return result;
         }
     }
@@ -53,9 +55,15 @@ int finalize() {
 
 }  // namespace
 
+// A probe that finds nothing makes the host progress, but MPICH's does not on a communicator of one process.
+// The tag keeps changing, in case the program has sent itself a message.
 void drive_host() {
+    constexpr int valid_tags = 32768;
+    static const int own_rank = host_collectives{MPI_COMM_WORLD}.rank();
+    static constinit relaxed<int> tag;
+    tag.set((tag.get() + 1) % valid_tags);
     int found = 0;
-    call_host<"MPI_Iprobe">(MPI_ANY_SOURCE, 0, private_communicator(), &found, MPI_STATUS_IGNORE);
+    call_host<"MPI_Iprobe">(own_rank, tag.get(), MPI_Comm{MPI_COMM_WORLD}, &found, MPI_STATUS_IGNORE);
 }
 
 void join_host_progress() {

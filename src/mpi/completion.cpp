@@ -23,7 +23,8 @@ request_span span_of(MPI_Request* requests, int count) {
 }
 bool any_ours(request_span all) { return std::any_of(all.begin(), all.end(), is_ours); }
 bool any_of_host(request_span all) {
-    return std::any_of(all.begin(), all.end(), [](auto each) { return !is_ours(each) && each != MPI_REQUEST_NULL; });
+    return std::any_of(all.begin(), all.end(),
+                       [](auto each) { return !is_ours(each) && each != MPI_REQUEST_NULL; });
 }
 
 MPI_Status* status_at(MPI_Status* statuses, std::size_t index) {
@@ -114,8 +115,9 @@ int test_any(int count, MPI_Request* requests, int* index, int* flag, MPI_Status
             return MPI_SUCCESS;
         }
         if (!any_of_host(all)) return MPI_SUCCESS;
-        const int result = without_ours(
-            all, What, [&](int size, MPI_Request* theirs) { return call_host<Name>(size, theirs, index, flag, status); });
+        const int result = without_ours(all, What, [&](int size, MPI_Request* theirs) {
+            return call_host<Name>(size, theirs, index, flag, status);
+        });
         if (*index == MPI_UNDEFINED) *flag = 0;  // The host has nothing active, but Farside has.
         return result;
     });
@@ -128,9 +130,10 @@ int test_some(int count, MPI_Request* requests, int* done, int* indices, MPI_Sta
     return with_ours(Name.text.data(), [&] {
         required(indices, "array_of_indices");
         required(done, "outcount") = 0;
-        const int result = !any_of_host(all) ? MPI_SUCCESS : without_ours(all, What, [&](int size, MPI_Request* theirs) {
-            return call_host<Name>(size, theirs, done, indices, statuses);
-        });
+        const int result =
+            !any_of_host(all) ? MPI_SUCCESS : without_ours(all, What, [&](int size, MPI_Request* theirs) {
+                return call_host<Name>(size, theirs, done, indices, statuses);
+            });
         if (*done == MPI_UNDEFINED) *done = 0;
         for (int at = 0; at < count; ++at) {
             MPI_Status* status = status_at(statuses, static_cast<std::size_t>(*done));
@@ -153,11 +156,13 @@ int test_all(int count, MPI_Request* requests, int* flag, MPI_Status* statuses) 
     return with_ours(Name.text.data(), [&] {
         required(flag, "flag") = 0;
         // Every one is tested, so that all their targets get to work.
-        if (std::count_if(all.begin(), all.end(), [](auto each) { return is_ours(each) && !is_complete(each); }) > 0) {
+        if (std::count_if(all.begin(), all.end(),
+                          [](auto each) { return is_ours(each) && !is_complete(each); }) > 0) {
             return MPI_SUCCESS;
         }
-        const int result = without_ours(
-            all, What, [&](int size, MPI_Request* theirs) { return call_host<Name>(size, theirs, flag, statuses); });
+        const int result = without_ours(all, What, [&](int size, MPI_Request* theirs) {
+            return call_host<Name>(size, theirs, flag, statuses);
+        });
         if (*flag != 0 || result != MPI_SUCCESS) finish_ours(all, statuses, What);
         return result;
     });
@@ -200,9 +205,10 @@ int wait_all(int count, MPI_Request* requests, MPI_Status* statuses) {
             if (is_ours(each)) await(each);
         }
         const bool needs_host = statuses != MPI_STATUSES_IGNORE || any_of_host(all);
-        const int result = !needs_host ? MPI_SUCCESS : without_ours(all, effect::release, [&](int size, auto* theirs) {
-            return wait_all_in_host(size, theirs, statuses);
-        });
+        const int result =
+            !needs_host ? MPI_SUCCESS : without_ours(all, effect::release, [&](int size, auto* theirs) {
+                return wait_all_in_host(size, theirs, statuses);
+            });
         finish_ours(all, statuses, effect::release);
         return result;
     });
@@ -212,8 +218,9 @@ int wait_any(int count, MPI_Request* requests, int* index, MPI_Status* status) {
     if (!wrappers_must_poll() && !any_ours(span_of(requests, count))) {
         return call_host<"MPI_Waitany">(count, requests, index, status);
     }
-    return poll_until(
-        [&](int* done) { return test_any<"MPI_Testany", effect::release>(count, requests, index, done, status); });
+    return poll_until([&](int* done) {
+        return test_any<"MPI_Testany", effect::release>(count, requests, index, done, status);
+    });
 }
 
 int wait_some(int count, MPI_Request* requests, int* done, int* indices, MPI_Status* statuses) {
@@ -221,7 +228,8 @@ int wait_some(int count, MPI_Request* requests, int* done, int* indices, MPI_Sta
         return call_host<"MPI_Waitsome">(count, requests, done, indices, statuses);
     }
     return poll_until([&](int* any) {
-        const int result = test_some<"MPI_Testsome", effect::release>(count, requests, done, indices, statuses);
+        const int result =
+            test_some<"MPI_Testsome", effect::release>(count, requests, done, indices, statuses);
         *any = result == MPI_SUCCESS ? *done : 0;
         return result;
     });

@@ -24,7 +24,8 @@ struct typed_data {
 [[gnu::always_inline]] inline typed_data describe(MPI_Count count, MPI_Datatype type, holes choice) {
     if (count < 0) fail(errc::count, "a count is {}. It must not be negative.", count);
     if (const scalar_type* known = find_scalar_type(type)) {
-        return {shape::contiguous(static_cast<std::size_t>(checked_product(count, known->size))), known->math, false, true};
+        return {shape::contiguous(static_cast<std::size_t>(checked_product(count, known->size))), known->math,
+                false, true};
     }
     const flat_type& flat = flattened(type, choice);
     return {shape::of(flat.bytes, static_cast<std::size_t>(count), flat.extent), flat.math, flat.is_mixed,

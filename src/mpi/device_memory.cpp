@@ -16,9 +16,11 @@ namespace farside::mpi {
 namespace {
 
 bool is_gpu_runtime(std::string_view path) {
-    constexpr std::array runtimes{"libcuda.so", "libcudart", "libamdhip64", "libhsa-runtime64", "libze_loader"};
+    constexpr std::array runtimes{"libcuda.so", "libcudart", "libamdhip64", "libhsa-runtime64",
+                                  "libze_loader"};
     const std::string_view file = path.substr(path.rfind('/') + 1);
-    return std::any_of(runtimes.begin(), runtimes.end(), [&](const char* name) { return file.starts_with(name); });
+    return std::any_of(runtimes.begin(), runtimes.end(),
+                       [&](const char* name) { return file.starts_with(name); });
 }
 
 bool gpu_runtime_is_loaded() {
@@ -40,8 +42,8 @@ bool gpu_runtime_is_loaded() {
 }
 
 bool host_is_gpu_aware() {
-    constexpr std::array queries{"MPIX_Query_cuda_support", "MPIX_Query_hip_support", "MPIX_Query_rocm_support",
-                                 "MPIX_Query_ze_support"};
+    constexpr std::array queries{"MPIX_Query_cuda_support", "MPIX_Query_hip_support",
+                                 "MPIX_Query_rocm_support", "MPIX_Query_ze_support"};
     return std::any_of(queries.begin(), queries.end(), [](const char* name) {
         const auto query = reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, name));
         return query != nullptr && query() != 0;

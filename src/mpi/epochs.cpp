@@ -19,10 +19,12 @@ bool is_unchecked(int assertions) {
 int fence(int assertions, MPI_Win win) {
     const auto body = [&](served_window& where) {
         where.core->fence((assertions & MPI_MODE_NOSUCCEED) == 0, own_failure(where, [&] {
-            check_assertions(assertions, MPI_MODE_NOSTORE | MPI_MODE_NOPUT | MPI_MODE_NOPRECEDE | MPI_MODE_NOSUCCEED,
-                             "NOSTORE, NOPUT, NOPRECEDE and NOSUCCEED");
-            where.core->check_no_open_epoch();
-        }));
+                              check_assertions(
+                                  assertions,
+                                  MPI_MODE_NOSTORE | MPI_MODE_NOPUT | MPI_MODE_NOPRECEDE | MPI_MODE_NOSUCCEED,
+                                  "NOSTORE, NOPUT, NOPRECEDE and NOSUCCEED");
+                              where.core->check_no_open_epoch();
+                          }));
     };
     return serve<"MPI_Win_fence">(win, body, assertions, win);
 }
@@ -36,7 +38,8 @@ int free_group(MPI_Group* handle) {
 
 // A handle means the same group until some group is freed.
 const std::vector<int>& ranks_of(MPI_Group handle, const served_window& where, translated_group& last) {
-    if (const std::uint64_t freed = groups_freed.load(); handle != last.handle || freed != last.groups_freed) {
+    if (const std::uint64_t freed = groups_freed.load();
+        handle != last.handle || freed != last.groups_freed) {
         last = {handle, freed, where.members->translate(handle)};
     }
     return last.ranks;
@@ -46,7 +49,8 @@ const std::vector<int>& ranks_of(MPI_Group handle, const served_window& where, t
 
 int post(MPI_Group origins, int assertions, MPI_Win win) {
     const auto body = [&](served_window& where) {
-        check_assertions(assertions, MPI_MODE_NOCHECK | MPI_MODE_NOSTORE | MPI_MODE_NOPUT, "NOCHECK, NOSTORE and NOPUT");
+        check_assertions(assertions, MPI_MODE_NOCHECK | MPI_MODE_NOSTORE | MPI_MODE_NOPUT,
+                         "NOCHECK, NOSTORE and NOPUT");
         where.core->post(ranks_of(origins, where, where.posted));
     };
     return serve<"MPI_Win_post">(win, body, origins, assertions, win);
@@ -71,19 +75,23 @@ int test(MPI_Win win, int* flag) {
 [[gnu::noinline]] int lock_in_full(int lock_type, int rank, int assertions, MPI_Win win) {
     const auto body = [&](served_window& where) {
         if (lock_type != MPI_LOCK_SHARED && lock_type != MPI_LOCK_EXCLUSIVE) [[unlikely]] {
-            fail(errc::lock_type, "the lock type is {}. Use MPI_LOCK_SHARED or MPI_LOCK_EXCLUSIVE.", lock_type);
+            fail(errc::lock_type, "the lock type is {}. Use MPI_LOCK_SHARED or MPI_LOCK_EXCLUSIVE.",
+                 lock_type);
         }
         const bool unchecked = is_unchecked(assertions);
         if (rank == MPI_PROC_NULL) return;
-        where.core->lock(rank, lock_type == MPI_LOCK_SHARED ? lock_mode::shared : lock_mode::exclusive, unchecked);
+        where.core->lock(rank, lock_type == MPI_LOCK_SHARED ? lock_mode::shared : lock_mode::exclusive,
+                         unchecked);
     };
     return serve<"MPI_Win_lock">(win, body, lock_type, rank, assertions, win);
 }
 
 int lock(int lock_type, int rank, int assertions, MPI_Win win) {
     if (served_window* where = find_window(win); where != nullptr && assertions == 0) [[likely]] {
-        if (lock_type == MPI_LOCK_EXCLUSIVE && where->core->try_lock(rank, lock_mode::exclusive)) return MPI_SUCCESS;
-        if (lock_type == MPI_LOCK_SHARED && where->core->try_lock(rank, lock_mode::shared)) return MPI_SUCCESS;
+        if (lock_type == MPI_LOCK_EXCLUSIVE && where->core->try_lock(rank, lock_mode::exclusive))
+            return MPI_SUCCESS;
+        if (lock_type == MPI_LOCK_SHARED && where->core->try_lock(rank, lock_mode::shared))
+            return MPI_SUCCESS;
     }
     return lock_in_full(lock_type, rank, assertions, win);
 }
@@ -104,7 +112,8 @@ template <call_name Name, auto Call, class... Rank>
 
 template <call_name Name, auto Shortcut, auto Call, class... Rank>
 [[gnu::always_inline]] inline int with_shortcut(MPI_Win win, Rank... rank) {
-    if (served_window* where = find_window(win); where != nullptr && ((*where->core).*Shortcut)(rank...)) [[likely]] {
+    if (served_window* where = find_window(win); where != nullptr && ((*where->core).*Shortcut)(rank...))
+        [[likely]] {
         return MPI_SUCCESS;
     }
     return in_full<Name, Call>(win, rank...);
@@ -130,9 +139,13 @@ void add_epoch_calls(entry_points& calls) {
     calls.add("MPI_Win_lock_all", lock_all);
     calls.add("MPI_Win_unlock_all", in_full<"MPI_Win_unlock_all", &window::unlock_all>);
     calls.add("MPI_Win_flush", on_rank<"MPI_Win_flush", &window::try_flush, &window::flush>);
-    calls.add("MPI_Win_flush_all", with_shortcut<"MPI_Win_flush_all", &window::try_flush_all, &window::flush_all>);
-    calls.add("MPI_Win_flush_local", on_rank<"MPI_Win_flush_local", &window::try_flush_local, &window::flush_local>);
-    calls.add("MPI_Win_flush_local_all", with_shortcut<"MPI_Win_flush_local_all", &window::try_flush_local_all, &window::flush_local_all>);
+    calls.add("MPI_Win_flush_all",
+              with_shortcut<"MPI_Win_flush_all", &window::try_flush_all, &window::flush_all>);
+    calls.add("MPI_Win_flush_local",
+              on_rank<"MPI_Win_flush_local", &window::try_flush_local, &window::flush_local>);
+    calls.add(
+        "MPI_Win_flush_local_all",
+        with_shortcut<"MPI_Win_flush_local_all", &window::try_flush_local_all, &window::flush_local_all>);
     calls.add("MPI_Win_sync", in_full<"MPI_Win_sync", &window::sync>);
 }
 

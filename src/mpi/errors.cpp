@@ -54,7 +54,8 @@ int error_string(int code, char* string, int* length) {
     const int result = call_host<"MPI_Error_string">(code, string, length);
     if (result == MPI_SUCCESS && code == latest.code && code != MPI_SUCCESS) {
         const std::string whole = text("{} [last from Farside: {}]", string, latest.message.data());
-        *length = std::min(std::snprintf(string, MPI_MAX_ERROR_STRING, "%s", whole.c_str()), MPI_MAX_ERROR_STRING - 1);
+        *length = std::min(std::snprintf(string, MPI_MAX_ERROR_STRING, "%s", whole.c_str()),
+                           MPI_MAX_ERROR_STRING - 1);
     }
     return result;
 }
@@ -94,7 +95,8 @@ handler_record add_reference(MPI_Errhandler handler) {
     auto& registry = immortal<handler_registry>();
     const std::lock_guard guard{registry.lock};
     if (!registry.records.contains(handler) && handler != MPI_ERRORS_RETURN && !ends_job(handler)) {
-        fail(errc::argument, "that is not an error handler for windows. Make one with MPI_Win_create_errhandler.");
+        fail(errc::argument,
+             "that is not an error handler for windows. Make one with MPI_Win_create_errhandler.");
     }
     handler_record& record = registry.records[handler];
     ++record.extra_references;
@@ -186,8 +188,9 @@ int get_handler(MPI_Win win, MPI_Errhandler* handler) {
 
 int call_handler(MPI_Win win, int code) {
     const auto body = [&](served_window& where) {
-        invoke_handler(where, code,
-                       message_for(where, "MPI_Win_call_errhandler", text("the program raised error {}.", code)));
+        invoke_handler(
+            where, code,
+            message_for(where, "MPI_Win_call_errhandler", text("the program raised error {}.", code)));
     };
     return serve<"MPI_Win_call_errhandler">(win, body, win, code);
 }
@@ -205,7 +208,8 @@ int raise_on_window(served_window& where, const char* call) {
 int raise_on_communicator(MPI_Comm where, const char* call) { return raise_on(where, call, current_error()); }
 
 int raise_freed_window(const char* call) {
-    return raise_on(MPI_COMM_WORLD, call, {errc::window, "the window has been freed. Do not keep copies of its handle."});
+    return raise_on(MPI_COMM_WORLD, call,
+                    {errc::window, "the window has been freed. Do not keep copies of its handle."});
 }
 
 void release_errhandler(served_window& dying) { replace_handler(dying, MPI_ERRORS_ARE_FATAL); }

@@ -13,7 +13,8 @@ namespace {
 
 constexpr int value_index_combiner = 20;  // MPI 4.1, so far only in MPICH 5.
 
-// The arguments of a constructor, read in order. A large-count one has its counts and addresses in a third list.
+// The arguments of a constructor, read in order. A large-count one has its counts and addresses in a third
+// list.
 class arguments {
 public:
     explicit arguments(MPI_Datatype type) {
@@ -22,17 +23,20 @@ public:
         if (has_large_counts) {
             std::array<MPI_Count, 4> sizes{};
             auto& [ints, addresses, counts, types] = sizes;
-            check_host(call_host<"MPI_Type_get_envelope_c">(type, &ints, &addresses, &counts, &types, &combiner_),
-                       "MPI_Type_get_envelope_c");
+            check_host(
+                call_host<"MPI_Type_get_envelope_c">(type, &ints, &addresses, &counts, &types, &combiner_),
+                "MPI_Type_get_envelope_c");
             if (!make_room(ints, addresses, counts, types)) return;
-            call_host<"MPI_Type_get_contents_c">(type, ints, addresses, counts, types, ints_.data(), addresses_.data(),
-                                                 counts_.data(), types_.data());
+            call_host<"MPI_Type_get_contents_c">(type, ints, addresses, counts, types, ints_.data(),
+                                                 addresses_.data(), counts_.data(), types_.data());
         } else {
             std::array<int, 3> sizes{};
             auto& [ints, addresses, types] = sizes;
-            check_host(PMPI_Type_get_envelope(type, &ints, &addresses, &types, &combiner_), "MPI_Type_get_envelope");
+            check_host(PMPI_Type_get_envelope(type, &ints, &addresses, &types, &combiner_),
+                       "MPI_Type_get_envelope");
             if (!make_room(ints, addresses, 0, types)) return;
-            PMPI_Type_get_contents(type, ints, addresses, types, ints_.data(), addresses_.data(), types_.data());
+            PMPI_Type_get_contents(type, ints, addresses, types, ints_.data(), addresses_.data(),
+                                   types_.data());
         }
     }
 
@@ -87,7 +91,8 @@ flat_type predefined(arithmetic math, std::size_t size, holes choice) {
         flat.bytes = layout{math.item.size()};
     } else {
         flat.bytes = layout{size_of(math.item.value)};
-        flat.bytes.append(layout{size_of(math.item.index)}, static_cast<std::int64_t>(math.item.index_offset()));
+        flat.bytes.append(layout{size_of(math.item.index)},
+                          static_cast<std::int64_t>(math.item.index_offset()));
     }
     return flat;
 }
@@ -107,7 +112,8 @@ flat_type flatten_struct(arguments& given, holes choice) {
     for (std::size_t index = 0; index < count; ++index) {
         const flat_type part = take_part(given.types()[index], choice);
         const std::size_t bytes_before = whole.bytes.extent().bytes;
-        whole.bytes.append(part.bytes, given.address(), static_cast<std::size_t>(lengths[index]), part.extent);
+        whole.bytes.append(part.bytes, given.address(), static_cast<std::size_t>(lengths[index]),
+                           part.extent);
         if (whole.bytes.extent().bytes == bytes_before) continue;
         whole.is_mixed |= part.is_mixed || (bytes_before > 0 && part.math.item != whole.math.item);
         whole.math = whole.is_mixed ? arithmetic::opaque() : part.math;
@@ -124,7 +130,8 @@ layout indexed(arguments& given, const flat_type& part) {
     layout whole;
     for (std::size_t index = 0; index < count; ++index) {
         const std::int64_t offset = in_bytes ? given.address() : checked_product(given.count(), part.extent);
-        whole.append(part.bytes, offset, static_cast<std::size_t>(lengths[one_length ? 0 : index]), part.extent);
+        whole.append(part.bytes, offset, static_cast<std::size_t>(lengths[one_length ? 0 : index]),
+                     part.extent);
     }
     return whole;
 }
@@ -160,7 +167,8 @@ void deal(layout& inner, std::int64_t stride, std::int64_t size, std::int64_t bl
     const layout one = inner;
     inner.repeat(static_cast<std::size_t>(block), stride)
         .repeat(static_cast<std::size_t>(whole_blocks), checked_product(cycle, stride))
-        .append(one, checked_product(whole_blocks * cycle, stride), static_cast<std::size_t>(last_block), stride)
+        .append(one, checked_product(whole_blocks * cycle, stride), static_cast<std::size_t>(last_block),
+                stride)
         .shift(checked_product(position * block, stride));
 }
 
@@ -197,7 +205,8 @@ void build_from(flat_type& part, arguments& given) {
             const std::size_t count = given.size();
             part.bytes.repeat(given.size(), part.extent);
             const bool in_bytes = given.combiner() == MPI_COMBINER_HVECTOR;
-            part.bytes.repeat(count, in_bytes ? given.address() : checked_product(given.count(), part.extent));
+            part.bytes.repeat(count,
+                              in_bytes ? given.address() : checked_product(given.count(), part.extent));
             return;
         }
         case MPI_COMBINER_INDEXED:
@@ -229,7 +238,9 @@ flat_type flatten_bytes(MPI_Datatype type, holes choice) {
         default: break;
     }
     if (given.combiner() == value_index_combiner) {
-        const auto scalar_of = [&](std::size_t index) { return take_part(given.types()[index], choice).math.item.value; };
+        const auto scalar_of = [&](std::size_t index) {
+            return take_part(given.types()[index], choice).math.item.value;
+        };
         return predefined(arithmetic::of_pair(scalar_of(0), scalar_of(1)), size_of_type(type), choice);
     }
     flat_type flat = take_part(given.types().front(), choice);
@@ -241,7 +252,8 @@ flat_type flatten_bytes(MPI_Datatype type, holes choice) {
 
 flat_type flatten(MPI_Datatype type, holes choice) {
     if (const scalar_type* known = find_scalar_type(type)) {
-        return {.bytes = layout{known->size}, .extent = known->size, .math = known->math, .is_predefined = true};
+        return {
+            .bytes = layout{known->size}, .extent = known->size, .math = known->math, .is_predefined = true};
     }
     flat_type flat = flatten_bytes(type, choice);
     MPI_Aint lower_bound = 0;

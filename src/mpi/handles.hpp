@@ -33,7 +33,9 @@ struct handle_codec {
     static std::uint64_t index_of_integer(MPI_Fint integer) {
         return static_cast<std::uint32_t>(integer) - FirstInteger;
     }
-    static MPI_Fint to_integer(Handle handle) { return static_cast<MPI_Fint>(FirstInteger + index_of(handle)); }
+    static MPI_Fint to_integer(Handle handle) {
+        return static_cast<MPI_Fint>(FirstInteger + index_of(handle));
+    }
 };
 
 // To MPICH these integers are invalid handles of the right kind. Open MPI counts up from zero.

@@ -24,7 +24,8 @@ std::optional<std::size_t> parse_number(std::string_view value) {
     const std::string digits = joined(words_of(value));
     std::size_t number = 0;
     const auto [end, failure] = std::from_chars(digits.data(), digits.data() + digits.size(), number);
-    return failure == std::errc{} && end == digits.data() + digits.size() ? std::optional{number} : std::nullopt;
+    return failure == std::errc{} && end == digits.data() + digits.size() ? std::optional{number}
+                                                                          : std::nullopt;
 }
 
 spelling as_boolean(std::string_view value) {
@@ -48,7 +49,8 @@ spelling as_ordering(std::string_view value) {
     if (joined(words) == "none") return "none";
     const std::set<std::string> given{words.begin(), words.end()};
     const std::set<std::string> valid{"rar", "raw", "war", "waw"};
-    if (given.empty() || !std::includes(valid.begin(), valid.end(), given.begin(), given.end())) return std::nullopt;
+    if (given.empty() || !std::includes(valid.begin(), valid.end(), given.begin(), given.end()))
+        return std::nullopt;
     return joined({given.begin(), given.end()});
 }
 

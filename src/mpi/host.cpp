@@ -7,7 +7,8 @@ namespace farside::mpi {
 void* host_function(const char* call) {
     const bool is_fortran = call[0] == 'm';
     void* function = find_in_host(text("{}{}", is_fortran ? 'p' : 'P', call).c_str());
-    if (function == nullptr) die(text("the program called {} for the host MPI, which does not have it.", call));
+    if (function == nullptr)
+        die(text("the program called {} for the host MPI, which does not have it.", call));
     return function;
 }
 

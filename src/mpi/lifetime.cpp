@@ -32,7 +32,8 @@ region_kind kind_of(int flavor) {
 
 void check_memory(const void* base, MPI_Aint size) {
     if (size < 0) fail(errc::size, "the size is {}. It must not be negative.", size);
-    if (base == nullptr && size > 0) fail(errc::base, "the base of {} bytes is null. Pass their address.", size);
+    if (base == nullptr && size > 0)
+        fail(errc::base, "the base of {} bytes is null. Pass their address.", size);
 }
 
 void check_order(const window_order& order) {
@@ -55,7 +56,8 @@ void announce_once(obstacle cause) {
                 "windows that may hold GPU memory are left to the host MPI. If there is none in windows or "
                 "transfers, set FARSIDE_ASSUME_HOST_MEMORY=true.");
         case obstacle::no_world: return announce("without MPI_Init, windows are left to the host MPI.");
-        default: return announce("windows whose ranks cannot map each other's memory are left to the host MPI.");
+        default:
+            return announce("windows whose ranks cannot map each other's memory are left to the host MPI.");
     }
 }
 
@@ -90,13 +92,15 @@ void make_window(const window_order& order, host_collectives& together) {
     } catch (const std::exception&) {
         request.failure = current_error();
     }
-    const region_set& regions = made->core.emplace(std::move(members), together, std::move(request)).regions();
+    const region_set& regions =
+        made->core.emplace(std::move(members), together, std::move(request)).regions();
 
     made->base = pointer_to(regions.own().memory.base);
     made->size = order.size;
     made->disp_unit = static_cast<int>(order.disp_unit);
     made->flavor = order.flavor;
-    made->wants_polls = regions.uses_requests() || (regions.size() > 1 && regions.own().size >= least_bulk_to_mapped);
+    made->wants_polls =
+        regions.uses_requests() || (regions.size() > 1 && regions.own().size >= least_bulk_to_mapped);
     if (made->wants_polls) ++windows_wanting_polls;
     if (order.allocates()) *static_cast<void**>(order.base) = made->base;
     *order.win = made.release()->handle;
@@ -127,7 +131,8 @@ std::optional<int> try_to_serve(const window_order& order) {
 
 template <call_name Name, class Unit>
 int create(void* base, MPI_Aint size, Unit disp_unit, MPI_Info info, MPI_Comm comm, MPI_Win* win) {
-    const auto result = try_to_serve({Name.text.data(), MPI_WIN_FLAVOR_CREATE, base, size, disp_unit, info, comm, win});
+    const auto result =
+        try_to_serve({Name.text.data(), MPI_WIN_FLAVOR_CREATE, base, size, disp_unit, info, comm, win});
     return result ? *result : call_host<Name>(base, size, disp_unit, info, comm, win);
 }
 
@@ -158,7 +163,8 @@ int free_window(MPI_Win* win) {
 
 attachments& attachments_of(served_window& where) {
     attachments* list = where.core->regions().own_attachments();
-    if (list == nullptr) fail(errc::flavor, "the window is not dynamic. Make it with MPI_Win_create_dynamic.");
+    if (list == nullptr)
+        fail(errc::flavor, "the window is not dynamic. Make it with MPI_Win_create_dynamic.");
     return *list;
 }
 
@@ -184,7 +190,8 @@ void add_lifetime_calls(entry_points& calls) {
     calls.add("MPI_Win_allocate", allocate<"MPI_Win_allocate", MPI_WIN_FLAVOR_ALLOCATE, int>);
     calls.add("MPI_Win_allocate_c", allocate<"MPI_Win_allocate_c", MPI_WIN_FLAVOR_ALLOCATE, MPI_Aint>);
     calls.add("MPI_Win_allocate_shared", allocate<"MPI_Win_allocate_shared", MPI_WIN_FLAVOR_SHARED, int>);
-    calls.add("MPI_Win_allocate_shared_c", allocate<"MPI_Win_allocate_shared_c", MPI_WIN_FLAVOR_SHARED, MPI_Aint>);
+    calls.add("MPI_Win_allocate_shared_c",
+              allocate<"MPI_Win_allocate_shared_c", MPI_WIN_FLAVOR_SHARED, MPI_Aint>);
     calls.add("MPI_Win_create_dynamic", create_dynamic);
     calls.add("MPI_Win_free", free_window);
     calls.add("MPI_Win_attach", attach);

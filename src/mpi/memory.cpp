@@ -15,7 +15,9 @@ int allocate_memory(MPI_Aint size, MPI_Info info, void** base) {
             asked.read(info, hints::occasion::creation);
             // MPI 4.1 and vendors ask for other kinds of memory with these.
             if (!info_value(info, "mpi_memory_alloc_kinds") && !info_value(info, "bind_type")) {
-                *base = shm::arena::instance().allocate(static_cast<std::size_t>(size), asked.alignment()).release();
+                *base = shm::arena::instance()
+                            .allocate(static_cast<std::size_t>(size), asked.alignment())
+                            .release();
                 arena_was_used.store(true);
                 return MPI_SUCCESS;
             }

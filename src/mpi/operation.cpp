@@ -23,13 +23,14 @@ void check_address(const void* address, const footprint& extent, const char* rol
 void check_fit(const user_buffer& given, const operation& asked, std::size_t sent, std::size_t room) {
     if (sent > room) {
         fail(given.type == asked.type ? errc::count : errc::type,
-             "{} bytes are sent to where there is room for {}. Make the counts and datatypes agree.", sent, room);
+             "{} bytes are sent to where there is room for {}. Make the counts and datatypes agree.", sent,
+             room);
     }
 }
 
 bool have_same_bits(element one, element other) {
-    return one == other || (!one.is_pair() && !other.is_pair() && is_integer(one.value) && is_integer(other.value) &&
-                            one.size() == other.size());
+    return one == other || (!one.is_pair() && !other.is_pair() && is_integer(one.value) &&
+                            is_integer(other.value) && one.size() == other.size());
 }
 
 void check_same_element(const typed_data& ours, const user_buffer& given, const typed_data& theirs,
@@ -38,11 +39,13 @@ void check_same_element(const typed_data& ours, const user_buffer& given, const 
     if (have_same_bits(ours.math.item, theirs.math.item) && ours.is_mixed == theirs.is_mixed) return;
     // Programs read and replace typed data as bytes, which moves the right bits if the elements are whole.
     const auto is_bytes = [](const typed_data& data) { return data.math.item == element{}; };
-    if (asked.op <= reduction::replace && (is_bytes(ours) || is_bytes(theirs)) && !ours.math.item.has_hole() &&
-        !theirs.math.item.has_hole() && ours.form.extent.bytes % theirs.math.item.size() == 0) {
+    if (asked.op <= reduction::replace && (is_bytes(ours) || is_bytes(theirs)) &&
+        !ours.math.item.has_hole() && !theirs.math.item.has_hole() &&
+        ours.form.extent.bytes % theirs.math.item.size() == 0) {
         return;
     }
-    fail(errc::type, "{} here and {} at the target have different elements. Build both from one predefined type.",
+    fail(errc::type,
+         "{} here and {} at the target have different elements. Build both from one predefined type.",
          name_of(given.type), name_of(asked.type));
 }
 
@@ -51,7 +54,8 @@ void check_arithmetic(const operation& asked, const typed_data& theirs) {
         fail(errc::type, "the datatype is derived. Use a predefined one, or MPI_Get_accumulate.");
     }
     if (asked.code == opcode::compare_swap && !theirs.math.allows_compare_swap()) {
-        fail(errc::type, "{} cannot be compared and swapped. Use an integer type of its size.", name_of(asked.type));
+        fail(errc::type, "{} cannot be compared and swapped. Use an integer type of its size.",
+             name_of(asked.type));
     }
     if (asked.op == unknown_reduction) {
         fail(errc::op, "the operation is null or user-defined. Use a predefined one, such as MPI_SUM.");
@@ -60,7 +64,8 @@ void check_arithmetic(const operation& asked, const typed_data& theirs) {
         fail(errc::op, "MPI_NO_OP is for calls that fetch. Use MPI_Get_accumulate.");
     }
     if (theirs.form.extent.bytes == 0 || theirs.math.allows(asked.op)) return;
-    if (theirs.is_mixed) fail(errc::type, "the target's datatype mixes types. Build it from one predefined type.");
+    if (theirs.is_mixed)
+        fail(errc::type, "the target's datatype mixes types. Build it from one predefined type.");
     fail(errc::op, "{} is not defined for the elements of {}. Change one of them.", mpi::name_of(asked.op),
          name_of(asked.type));
 }
@@ -68,7 +73,8 @@ void check_arithmetic(const operation& asked, const typed_data& theirs) {
 std::uint64_t offset_in(const target& to, MPI_Aint displacement) {
     std::uint64_t offset = 0;
     if (!try_offset(to, displacement, offset)) {
-        fail(errc::range, "displacement {} times the unit {} overflows. Check the displacement.", displacement, to.unit);
+        fail(errc::range, "displacement {} times the unit {} overflows. Check the displacement.",
+             displacement, to.unit);
     }
     return offset;
 }
@@ -93,7 +99,8 @@ pending carry_out(window& where, const operation& asked) {
         if (what.is_atomic()) check_same_element(ours, given, theirs, asked);
         return buffer{address_of(given.address), ours.form};
     };
-    const buffer result = what.fetches() ? checked(asked.result, what.is_atomic() ? "result" : "origin") : buffer{};
+    const buffer result =
+        what.fetches() ? checked(asked.result, what.is_atomic() ? "result" : "origin") : buffer{};
     buffer source = what.writes() ? checked(asked.source, "origin") : buffer{};
     if (what.fetches()) check_fit(asked.result, asked, bytes, result.form.extent.bytes);
     if (what.writes()) {
@@ -103,7 +110,8 @@ pending carry_out(window& where, const operation& asked) {
     if (theirs.form.extent.bytes == 0 || (bytes == 0 && !what.fetches())) return {};
 
     const std::uint64_t offset = offset_in(to, asked.displacement);
-    if (asked.displacement < 0 && to.attached == nullptr && static_cast<std::int64_t>(offset) < -theirs.form.extent.low) {
+    if (asked.displacement < 0 && to.attached == nullptr &&
+        static_cast<std::int64_t>(offset) < -theirs.form.extent.low) {
         fail(errc::displacement, "the displacement is {}. It must not be negative.", asked.displacement);
     }
     pending left;

@@ -37,15 +37,20 @@ pending carry_out(window& where, const operation& asked);
     const auto matches = [&](const user_buffer& buffer) __attribute__((always_inline)) {
         return buffer.type == asked.type && buffer.count == asked.count && buffer.address != nullptr;
     };
-    if (what.writes() && !matches(asked.source)) [[unlikely]] return nullptr;
-    if (what.fetches() && !matches(asked.result)) [[unlikely]] return nullptr;
-    if (asked.code == opcode::accumulate && !what.writes()) [[unlikely]] return nullptr;
-    if (asked.code == opcode::compare_swap && asked.compare == nullptr) [[unlikely]] return nullptr;
+    if (what.writes() && !matches(asked.source)) [[unlikely]]
+        return nullptr;
+    if (what.fetches() && !matches(asked.result)) [[unlikely]]
+        return nullptr;
+    if (asked.code == opcode::accumulate && !what.writes()) [[unlikely]]
+        return nullptr;
+    if (asked.code == opcode::compare_swap && asked.compare == nullptr) [[unlikely]]
+        return nullptr;
     return find_scalar_type(asked.type);
 }
 
 // False if it overflows.
-[[gnu::always_inline]] inline bool try_offset(const target& to, MPI_Aint displacement, std::uint64_t& offset) {
+[[gnu::always_inline]] inline bool try_offset(const target& to, MPI_Aint displacement,
+                                              std::uint64_t& offset) {
     std::int64_t product = 0;
     const bool overflows = __builtin_mul_overflow(displacement, static_cast<std::int64_t>(to.unit), &product);
     offset = static_cast<std::uint64_t>(product);

@@ -53,13 +53,15 @@ MPI_Request new_request(const pending& operation, bool fetches) {
 bool is_complete(MPI_Request request) {
     if (request == finished_request()) return true;
     const auto [operation, fetches] = record_of(request);
-    return operation.via->test(operation.ticket, fetches ? requester::milestone::answered : requester::milestone::sent);
+    return operation.via->test(operation.ticket,
+                               fetches ? requester::milestone::answered : requester::milestone::sent);
 }
 
 void await(MPI_Request request) {
     if (request == finished_request()) return;
     const auto [operation, fetches] = record_of(request);
-    operation.via->wait(operation.ticket, fetches ? requester::milestone::answered : requester::milestone::sent);
+    operation.via->wait(operation.ticket,
+                        fetches ? requester::milestone::answered : requester::milestone::sent);
 }
 
 void release(MPI_Request request) {

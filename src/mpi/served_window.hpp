@@ -70,7 +70,8 @@ template <call_name Name, class Body, class... Args>
 [[gnu::always_inline]] inline int serve(MPI_Win handle, Body body, Args... arguments) {
     served_window* found = find_window(handle);
     if (found == nullptr) [[unlikely]] {
-        return window_handle::is_ours(handle) ? raise_freed_window(Name.text.data()) : call_host<Name>(arguments...);
+        return window_handle::is_ours(handle) ? raise_freed_window(Name.text.data())
+                                              : call_host<Name>(arguments...);
     }
     try {
         body(*found);
@@ -96,7 +97,8 @@ std::optional<error> own_failure(served_window& where, Check check) {
 
 template <class T>
 T& required(T* pointer, const char* name) {
-    if (pointer == nullptr) [[unlikely]] fail(errc::argument, "`{}` is a null pointer. Pass the address of a variable.", name);
+    if (pointer == nullptr) [[unlikely]]
+        fail(errc::argument, "`{}` is a null pointer. Pass the address of a variable.", name);
     return *pointer;
 }
 

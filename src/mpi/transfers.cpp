@@ -7,13 +7,18 @@
 namespace farside::mpi {
 namespace {
 
-const std::byte* source_of(const operation& asked) { return static_cast<const std::byte*>(asked.source.address); }
-std::byte* result_of(const operation& asked) { return static_cast<std::byte*>(const_cast<void*>(asked.result.address)); }
+const std::byte* source_of(const operation& asked) {
+    return static_cast<const std::byte*>(asked.source.address);
+}
+std::byte* result_of(const operation& asked) {
+    return static_cast<std::byte*>(const_cast<void*>(asked.result.address));
+}
 
 // Out of line, and with few enough arguments to be jumped to. `extra` is the request or the expected value.
 template <opcode Code, std::size_t Bytes, class... Extra>
 [[gnu::noinline, gnu::flatten]] int request_word(const target& to, action what, std::uint64_t offset,
-                                                 const std::byte* source, std::byte* result, Extra... extra) noexcept {
+                                                 const std::byte* source, std::byte* result,
+                                                 Extra... extra) noexcept {
     what.code = Code;
     if constexpr (Code == opcode::put) what = put_action;
     if constexpr (Code == opcode::get) what = get_action;
@@ -22,7 +27,8 @@ template <opcode Code, std::size_t Bytes, class... Extra>
         swap_operands operands;
         via.issue_tiny(what, to.key, offset, Bytes, operands.pack(source, extra..., Bytes), result);
     } else {
-        [[maybe_unused]] const pending left{&via, via.issue_tiny(what, to.key, offset, Bytes, source, result)};
+        [[maybe_unused]] const pending left{&via,
+                                            via.issue_tiny(what, to.key, offset, Bytes, source, result)};
         ((*extra = new_request(left, what.fetches())), ...);
     }
     return MPI_SUCCESS;
@@ -31,15 +37,18 @@ template <opcode Code, std::size_t Bytes, class... Extra>
 template <opcode Code, class Word, class Decline, class... Request>
 [[gnu::always_inline]] inline int on_word(window& where, const operation& asked, scalar kind, Decline decline,
                                           Request... request) {
-    if (!where.is_open_to(asked.rank)) [[unlikely]] return decline();
+    if (!where.is_open_to(asked.rank)) [[unlikely]]
+        return decline();
     const target& to = where.regions()[asked.rank];
     std::uint64_t offset = 0;
-    if (!try_offset(to, asked.displacement, offset)) [[unlikely]] return decline();
+    if (!try_offset(to, asked.displacement, offset)) [[unlikely]]
+        return decline();
     const action what{Code, asked.op, {kind}};
     const auto* expected = static_cast<const std::byte*>(asked.compare);
 
     if (to.maps(offset, sizeof(Word))) [[likely]] {
-        if (!try_perform_word<Word>(to.memory, what, offset, source_of(asked), expected, result_of(asked))) [[unlikely]] {
+        if (!try_perform_word<Word>(to.memory, what, offset, source_of(asked), expected, result_of(asked)))
+            [[unlikely]] {
             return decline();
         }
         where.note_inline(what);
@@ -49,20 +58,26 @@ template <opcode Code, class Word, class Decline, class... Request>
     if (!to.is_requested(offset, sizeof(Word))) return decline();
     where.note_staged();
     if constexpr (Code == opcode::compare_swap) {
-        return request_word<Code, sizeof(Word)>(to, what, offset, source_of(asked), result_of(asked), expected);
+        return request_word<Code, sizeof(Word)>(to, what, offset, source_of(asked), result_of(asked),
+                                                expected);
     } else {
-        return request_word<Code, sizeof(Word)>(to, what, offset, source_of(asked), result_of(asked), request...);
+        return request_word<Code, sizeof(Word)>(to, what, offset, source_of(asked), result_of(asked),
+                                                request...);
     }
 }
 
 // Returns what decline() does, unless the operation reads, replaces or sums one word.
 template <opcode Code, class Decline, class... Request>
-[[gnu::always_inline]] inline int on_one_word(MPI_Win win, const operation& asked, Decline decline, Request... request) {
-    if (asked.count != 1 || asked.op > reduction::sum || ((request == nullptr) || ...)) [[unlikely]] return decline();
+[[gnu::always_inline]] inline int on_one_word(MPI_Win win, const operation& asked, Decline decline,
+                                              Request... request) {
+    if (asked.count != 1 || asked.op > reduction::sum || ((request == nullptr) || ...)) [[unlikely]]
+        return decline();
     const scalar_type* type = plain_type_of(asked);
-    if (type == nullptr) [[unlikely]] return decline();
+    if (type == nullptr) [[unlikely]]
+        return decline();
     served_window* found = find_window(win);
-    if (found == nullptr) [[unlikely]] return decline();
+    if (found == nullptr) [[unlikely]]
+        return decline();
     window& where = *found->core;
 
     const word_kind word = type->word;
@@ -74,8 +89,10 @@ template <opcode Code, class Decline, class... Request>
         return on_word<Code, std::uint32_t>(where, asked, scalar::uint32, decline, request...);
     }
     if constexpr (Code == opcode::accumulate || Code == opcode::fetch_accumulate) {
-        if (word == word_kind::real64) return on_word<Code, double>(where, asked, scalar::float64, decline, request...);
-        if (word == word_kind::real32) return on_word<Code, float>(where, asked, scalar::float32, decline, request...);
+        if (word == word_kind::real64)
+            return on_word<Code, double>(where, asked, scalar::float64, decline, request...);
+        if (word == word_kind::real32)
+            return on_word<Code, float>(where, asked, scalar::float32, decline, request...);
     }
     return decline();
 }
@@ -83,10 +100,12 @@ template <opcode Code, class Decline, class... Request>
 [[gnu::always_inline]] inline bool try_contiguous(window& where, const operation& asked, pending& left) {
     constexpr MPI_Count count_limit = MPI_Count{1} << 56;  // Times any scalar's size, it cannot overflow.
     const scalar_type* type = plain_type_of(asked);
-    if (type == nullptr || asked.count <= 0 || asked.count >= count_limit || asked.displacement < 0) return false;
+    if (type == nullptr || asked.count <= 0 || asked.count >= count_limit || asked.displacement < 0)
+        return false;
     action what{asked.code, asked.op};
     if (what.is_atomic()) {
-        if (!type->math.allows(asked.op) || (asked.code == opcode::compare_swap && !type->math.allows_compare_swap())) {
+        if (!type->math.allows(asked.op) ||
+            (asked.code == opcode::compare_swap && !type->math.allows_compare_swap())) {
             return false;
         }
         what.item.value = type->math.item.value;
@@ -98,8 +117,9 @@ template <opcode Code, class Decline, class... Request>
 
     const std::size_t bytes = static_cast<std::size_t>(asked.count) * type->size;
     swap_operands operands;
-    const std::byte* source =
-        asked.code == opcode::compare_swap ? operands.pack(asked.source.address, asked.compare, bytes) : source_of(asked);
+    const std::byte* source = asked.code == opcode::compare_swap
+                                  ? operands.pack(asked.source.address, asked.compare, bytes)
+                                  : source_of(asked);
     if (to.maps(offset, bytes) && bytes < least_bulk_to_mapped) {
         stripe_holder holder;
         perform(holder, to.memory, what, offset, bytes, source, result_of(asked));
@@ -122,12 +142,14 @@ struct transfer;
 template <call_name Name, opcode Code, class... Args, operation (*State)(Args...), class... Request>
 struct transfer<Name, Code, State, Request...> {
     static int call(Args... arguments, MPI_Win win, Request... request) {
-        const auto decline = [=]() __attribute__((always_inline)) { return call_in_full(arguments..., win, request...); };
+        const auto decline = [=]() __attribute__((always_inline)) {
+            return call_in_full(arguments..., win, request...);
+        };
         return on_one_word<Code>(win, State(arguments...), decline, request...);
     }
 
     [[gnu::noinline]] static int call_in_full(Args... arguments, MPI_Win win, Request... request) {
-        const auto body = [=](served_window& where) __attribute__((always_inline)) {
+        const auto body = [=](served_window & where) __attribute__((always_inline)) {
             (required(request, "request"), ...);
             pending left;
             operation asked = State(arguments...);
@@ -140,43 +162,69 @@ struct transfer<Name, Code, State, Request...> {
 };
 
 template <class Count>
-[[gnu::always_inline]] inline operation put(const void* origin, Count origin_count, MPI_Datatype origin_type, int rank,
-                                            MPI_Aint displacement, Count count, MPI_Datatype type) {
-    return {opcode::put, reduction::replace, rank, displacement, count, type, {origin, origin_count, origin_type}};
+[[gnu::always_inline]] inline operation put(const void* origin, Count origin_count, MPI_Datatype origin_type,
+                                            int rank, MPI_Aint displacement, Count count, MPI_Datatype type) {
+    return {opcode::put,
+            reduction::replace,
+            rank,
+            displacement,
+            count,
+            type,
+            {origin, origin_count, origin_type}};
 }
 
 template <class Count>
-[[gnu::always_inline]] inline operation get(void* origin, Count origin_count, MPI_Datatype origin_type, int rank,
-                                            MPI_Aint displacement, Count count, MPI_Datatype type) {
-    return {opcode::get, reduction::no_op, rank, displacement, count, type, {}, {origin, origin_count, origin_type}};
+[[gnu::always_inline]] inline operation get(void* origin, Count origin_count, MPI_Datatype origin_type,
+                                            int rank, MPI_Aint displacement, Count count, MPI_Datatype type) {
+    return {opcode::get, reduction::no_op,
+            rank,        displacement,
+            count,       type,
+            {},          {origin, origin_count, origin_type}};
 }
 
 template <class Count>
-[[gnu::always_inline]] inline operation accumulate(const void* origin, Count origin_count, MPI_Datatype origin_type,
-                                                   int rank, MPI_Aint displacement, Count count, MPI_Datatype type,
-                                                   MPI_Op op) {
-    return {opcode::accumulate, common_reduction_of(op), rank, displacement, count, type, {origin, origin_count, origin_type}, {}, op};
+[[gnu::always_inline]] inline operation accumulate(const void* origin, Count origin_count,
+                                                   MPI_Datatype origin_type, int rank, MPI_Aint displacement,
+                                                   Count count, MPI_Datatype type, MPI_Op op) {
+    return {opcode::accumulate,
+            common_reduction_of(op),
+            rank,
+            displacement,
+            count,
+            type,
+            {origin, origin_count, origin_type},
+            {},
+            op};
 }
 
 template <class Count>
 [[gnu::always_inline]] inline operation get_accumulate(const void* origin, Count origin_count,
-                                                       MPI_Datatype origin_type, void* result, Count result_count,
-                                                       MPI_Datatype result_type, int rank, MPI_Aint displacement,
-                                                       Count count, MPI_Datatype type, MPI_Op op) {
-    return {opcode::fetch_accumulate, common_reduction_of(op), rank, displacement, count, type,
-            {origin, origin_count, origin_type}, {result, result_count, result_type}, op};
+                                                       MPI_Datatype origin_type, void* result,
+                                                       Count result_count, MPI_Datatype result_type, int rank,
+                                                       MPI_Aint displacement, Count count, MPI_Datatype type,
+                                                       MPI_Op op) {
+    return {opcode::fetch_accumulate,
+            common_reduction_of(op),
+            rank,
+            displacement,
+            count,
+            type,
+            {origin, origin_count, origin_type},
+            {result, result_count, result_type},
+            op};
 }
 
-[[gnu::always_inline]] inline operation fetch_and_op(const void* origin, void* result, MPI_Datatype type, int rank,
-                                                     MPI_Aint displacement, MPI_Op op) {
-    return {opcode::fetch_accumulate, common_reduction_of(op), rank, displacement, 1, type, {origin, 1, type},
-            {result, 1, type}, op, nullptr, true};
+[[gnu::always_inline]] inline operation fetch_and_op(const void* origin, void* result, MPI_Datatype type,
+                                                     int rank, MPI_Aint displacement, MPI_Op op) {
+    return {opcode::fetch_accumulate, common_reduction_of(op), rank, displacement, 1,   type,
+            {origin, 1, type},        {result, 1, type},       op,   nullptr,      true};
 }
 
-[[gnu::always_inline]] inline operation compare_and_swap(const void* origin, const void* compare, void* result,
-                                                         MPI_Datatype type, int rank, MPI_Aint displacement) {
-    return {opcode::compare_swap, reduction::replace, rank, displacement, 1, type, {origin, 1, type},
-            {result, 1, type}, {}, compare, true};
+[[gnu::always_inline]] inline operation compare_and_swap(const void* origin, const void* compare,
+                                                         void* result, MPI_Datatype type, int rank,
+                                                         MPI_Aint displacement) {
+    return {opcode::compare_swap, reduction::replace, rank, displacement, 1,   type,
+            {origin, 1, type},    {result, 1, type},  {},   compare,      true};
 }
 
 template <call_name Name, opcode Code, auto State, class... Request>

@@ -18,7 +18,8 @@ struct barrier_signal {
 void window::barrier(const std::optional<error>& failure) {
     const auto own_rank = static_cast<std::uint32_t>(regions_.rank());
     barrier_signal known{static_cast<std::uint32_t>(++barriers_), 0};
-    if (failure) known.failure = own_rank << barrier_signal::rank_shift | static_cast<std::uint32_t>(failure->code());
+    if (failure)
+        known.failure = own_rank << barrier_signal::rank_shift | static_cast<std::uint32_t>(failure->code());
 
     // Both pair with the fences of execute(), for the caller's loads and stores in its own window.
     farside::fence(std::memory_order_release);
@@ -101,7 +102,8 @@ void window::start(const std::vector<int>& targets) {
 void window::complete() {
     {
         const std::lock_guard guard{epoch_guard_};
-        if (epoch_ != epoch::start) fail(errc::epoch, "no epoch of MPI_Win_start is open. Call MPI_Win_start first.");
+        if (epoch_ != epoch::start)
+            fail(errc::epoch, "no epoch of MPI_Win_start is open. Call MPI_Win_start first.");
         enter(epoch::none);
     }
     const std::size_t word = words::completes_of(regions_.rank(), size());

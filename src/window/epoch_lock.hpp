@@ -21,7 +21,8 @@ public:
         return word_.compare_exchange_strong(idle, holder(mode));
     }
     void lock(lock_mode mode, progress& waiting) const {
-        if (!try_lock(mode)) [[unlikely]] queue_for(mode, waiting);
+        if (!try_lock(mode)) [[unlikely]]
+            queue_for(mode, waiting);
     }
     void unlock(lock_mode mode) const { word_.fetch_sub(holder(mode)); }
 
@@ -36,7 +37,9 @@ private:
     static constexpr unsigned next_shift = 44;
     static constexpr std::uint64_t ticket_mask = (1 << 20) - 1;
 
-    static constexpr std::uint64_t holder(lock_mode mode) { return mode == lock_mode::exclusive ? exclusive : 1; }
+    static constexpr std::uint64_t holder(lock_mode mode) {
+        return mode == lock_mode::exclusive ? exclusive : 1;
+    }
     [[gnu::noinline]] void queue_for(lock_mode mode, progress& waiting) const;
 
     std::atomic<std::uint64_t>& word_;
@@ -50,9 +53,12 @@ public:
 
     bool try_share() const;
     void unshare() const { word_.fetch_sub(1); }
-    bool is_retired() const { return word_.load(std::memory_order_acquire) == retired; }  // Pairs with unshare().
+    bool is_retired() const {
+        return word_.load(std::memory_order_acquire) == retired;
+    }  // Pairs with unshare().
     void retire(progress& waiting) const {
-        if (!is_retired()) [[unlikely]] wait_for_sharers(waiting);
+        if (!is_retired()) [[unlikely]]
+            wait_for_sharers(waiting);
     }
 
 private:

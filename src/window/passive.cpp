@@ -67,7 +67,8 @@ void window::share_each_rank() {
         int taken = 1;
         while (taken < size() && lock_of((first + taken) % size()).try_share()) ++taken;
         if (taken == size()) return;
-        for (int index = 0; index < taken; ++index) lock_of((first + index) % size()).unlock(lock_mode::shared);
+        for (int index = 0; index < taken; ++index)
+            lock_of((first + index) % size()).unlock(lock_mode::shared);
         first = (first + taken) % size();
     }
 }

@@ -9,8 +9,10 @@ window::window(std::shared_ptr<group> members, collectives& together, region_req
       progress_{runtime::get().waiting()} {}
 
 void window::fail_in_epoch() const {
-    if (epoch_ == epoch::start) fail(errc::epoch, "the epoch of MPI_Win_start is open. Call MPI_Win_complete first.");
-    if (epoch_ == epoch::lock) fail(errc::epoch, "a lock is held on {} of the ranks. Call MPI_Win_unlock first.", locks_held_);
+    if (epoch_ == epoch::start)
+        fail(errc::epoch, "the epoch of MPI_Win_start is open. Call MPI_Win_complete first.");
+    if (epoch_ == epoch::lock)
+        fail(errc::epoch, "a lock is held on {} of the ranks. Call MPI_Win_unlock first.", locks_held_);
     fail(errc::epoch, "the epoch of MPI_Win_lock_all is open. Call MPI_Win_unlock_all first.");
 }
 

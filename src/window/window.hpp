@@ -20,18 +20,21 @@ public:
     const region_set& regions() const { return regions_; }
     int size() const { return regions_.size(); }
     void check_rank(int rank) const {
-        if (!has_rank(rank)) [[unlikely]] fail_rank(rank);
+        if (!has_rank(rank)) [[unlikely]]
+            fail_rank(rank);
     }
 
     // Transfers (window.cpp).
 
     // Whether the rank exists and an access epoch to it is open.
     [[gnu::always_inline]] bool is_open_to(int rank) const {
-        if (static_cast<unsigned>(rank) < ranks_open_.get()) [[likely]] return true;
+        if (static_cast<unsigned>(rank) < ranks_open_.get()) [[likely]]
+            return true;
         return has_rank(rank) && state_of(rank).access.get() != access::closed;
     }
     const target& checked_target(int rank) const {
-        if (!is_open_to(rank)) [[unlikely]] fail_closed(rank);
+        if (!is_open_to(rank)) [[unlikely]]
+            fail_closed(rank);
         return regions_[rank];
     }
 
@@ -68,7 +71,8 @@ public:
     // These do the whole call if it involves no request, no wait and no other thread, and otherwise nothing.
     [[gnu::always_inline]] bool try_lock(int rank, lock_mode mode) {
         if (!has_rank(rank) || epoch_ != epoch::none || callers_are_concurrent.get()) return false;
-        if ((mode == lock_mode::exclusive && !blanket().is_retired()) || !lock_of(rank).try_lock(mode)) return false;
+        if ((mode == lock_mode::exclusive && !blanket().is_retired()) || !lock_of(rank).try_lock(mode))
+            return false;
         open_locked(rank, access_under(mode));
         farside::fence(std::memory_order_acquire);  // As in lock().
         return true;
@@ -121,8 +125,12 @@ private:
     rank_state& state_of(int rank) const { return states_[static_cast<std::size_t>(rank)]; }
     epoch_lock lock_of(int rank) const { return epoch_lock{regions_[rank].words[words::lock]}; }
     blanket_lock blanket() const { return blanket_lock{regions_[0].words[words::blanket]}; }
-    static access access_under(lock_mode mode) { return mode == lock_mode::exclusive ? access::exclusive : access::shared; }
-    static lock_mode mode_of(access held) { return held == access::exclusive ? lock_mode::exclusive : lock_mode::shared; }
+    static access access_under(lock_mode mode) {
+        return mode == lock_mode::exclusive ? access::exclusive : access::shared;
+    }
+    static lock_mode mode_of(access held) {
+        return held == access::exclusive ? lock_mode::exclusive : lock_mode::shared;
+    }
 
     void open_locked(int rank, access held) {
         state_of(rank).access.set(held);
@@ -151,10 +159,12 @@ private:
     }
     // A fence opens an epoch only if transfers follow, so any other epoch may take its place.
     void check_no_access_epoch() const {
-        if (epoch_ > epoch::fence) [[unlikely]] fail_in_epoch();
+        if (epoch_ > epoch::fence) [[unlikely]]
+            fail_in_epoch();
     }
     void check_in_epoch() const {
-        if (!in_epoch_.get()) [[unlikely]] fail_no_epoch();
+        if (!in_epoch_.get()) [[unlikely]]
+            fail_no_epoch();
     }
     [[noreturn, gnu::cold, gnu::noinline]] void fail_in_epoch() const;
     [[noreturn, gnu::cold, gnu::noinline]] static void fail_no_epoch();
@@ -166,12 +176,14 @@ private:
     void complete_requests();
     void complete_requests_locally();
     static void check_refusals(requester* requests) {
-        if (requests != nullptr && requests->take_refusal()) [[unlikely]] fail_refused();
+        if (requests != nullptr && requests->take_refusal()) [[unlikely]]
+            fail_refused();
     }
     void check_refusals() const;
     // A rank that has just waited for a request has served the others meanwhile.
     void pass_time(bool has_waited = false) {
-        if (!progress::count_down()) [[unlikely]] progress_.pass_time();
+        if (!progress::count_down()) [[unlikely]]
+            progress_.pass_time();
         if (!has_waited && regions_.uses_requests()) progress_.serve();
     }
     void barrier(const std::optional<error>& failure);

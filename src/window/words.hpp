@@ -16,7 +16,9 @@ inline constexpr std::size_t blanket = per_line;  // Only rank 0's is used.
 constexpr std::size_t barrier_rounds(int ranks) { return std::bit_width(static_cast<unsigned>(ranks - 1)); }
 
 // Consecutive barriers use different words, since a rank may be one barrier ahead of another.
-constexpr std::size_t barrier(std::size_t round, std::uint64_t number) { return (2 + round) * per_line + number % 2; }
+constexpr std::size_t barrier(std::size_t round, std::uint64_t number) {
+    return (2 + round) * per_line + number % 2;
+}
 
 // How often a rank has posted to this one, and completed at it.
 constexpr std::size_t posts_of(int rank, int ranks) {

@@ -2,19 +2,25 @@
 // types MPI_DOUBLE_INT and MPI_SHORT_INT.
 // ranks: 2
 #include <mpi.h>
-#include <stdlib.h>
 #include <stddef.h>
+#include <stdlib.h>
 
 #include "expect.h"
 
-int main(int argc, char **argv) {
+int main(int argc, char** argv) {
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &me);
     MPI_Comm_size(MPI_COMM_WORLD, &np);
     enum { N = 6 };
     static struct Pairs {
-        struct { double value; int owner; } wide[N];
-        struct { short value; int owner; } narrow[N];
+        struct {
+            double value;
+            int owner;
+        } wide[N];
+        struct {
+            short value;
+            int owner;
+        } narrow[N];
     } mem, mine;
     for (int i = 0; i < N; i++) {
         mem.wide[i].value = -1, mem.narrow[i].value = 999;
@@ -27,8 +33,8 @@ int main(int argc, char **argv) {
     MPI_Win_fence(0, win);
     for (int r = 0; r < np; r++) {
         MPI_Accumulate(mine.wide, N, MPI_DOUBLE_INT, r, 0, N, MPI_DOUBLE_INT, MPI_MAXLOC, win);
-        MPI_Accumulate(mine.narrow, N, MPI_SHORT_INT, r, offsetof(struct Pairs, narrow), N,
-                       MPI_SHORT_INT, MPI_MINLOC, win);
+        MPI_Accumulate(mine.narrow, N, MPI_SHORT_INT, r, offsetof(struct Pairs, narrow), N, MPI_SHORT_INT,
+                       MPI_MINLOC, win);
     }
     MPI_Win_fence(0, win);
     for (int i = 0; i < N; i++) {

@@ -6,7 +6,7 @@
 
 #include "expect.h"
 
-int main(int argc, char **argv) {
+int main(int argc, char** argv) {
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &me);
     MPI_Comm_size(MPI_COMM_WORLD, &np);
@@ -20,7 +20,8 @@ int main(int argc, char **argv) {
         MPI_Get_address(pool + i * GAP, &mine[i]);
         value[i] = i + 1;
     }
-    MPI_Sendrecv(mine, N, MPI_AINT, 1 - me, 0, theirs, N, MPI_AINT, 1 - me, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Sendrecv(mine, N, MPI_AINT, 1 - me, 0, theirs, N, MPI_AINT, 1 - me, 0, MPI_COMM_WORLD,
+                 MPI_STATUS_IGNORE);
     MPI_Win_fence(0, win);
     for (int i = 0; i < N; i++) MPI_Put(&value[i], 1, MPI_LONG, 1 - me, theirs[i], 1, MPI_LONG, win);
     MPI_Win_fence(0, win);

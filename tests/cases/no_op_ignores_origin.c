@@ -6,11 +6,11 @@
 
 #include "expect.h"
 
-int main(int argc, char **argv) {
+int main(int argc, char** argv) {
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &me);
     MPI_Comm_size(MPI_COMM_WORLD, &np);
-    double *mem;
+    double* mem;
     MPI_Alloc_mem(8 * sizeof(double), MPI_INFO_NULL, &mem);
     for (int i = 0; i < 8; i++) mem[i] = 10 * me + i;
     MPI_Datatype unused[2] = {MPI_BYTE, MPI_DATATYPE_NULL}, evens;
@@ -23,7 +23,8 @@ int main(int argc, char **argv) {
         MPI_Request req;
         MPI_Win_lock(MPI_LOCK_SHARED, 1 - me, 0, win);
         MPI_Get_accumulate(NULL, 0, unused[k], plain, 1, evens, 1 - me, 0, 1, evens, MPI_NO_OP, win);
-        MPI_Rget_accumulate(NULL, 0, unused[k], requested, 1, evens, 1 - me, 0, 1, evens, MPI_NO_OP, win, &req);
+        MPI_Rget_accumulate(NULL, 0, unused[k], requested, 1, evens, 1 - me, 0, 1, evens, MPI_NO_OP, win,
+                            &req);
         MPI_Wait(&req, MPI_STATUS_IGNORE);
         MPI_Win_unlock(1 - me, win);
         for (int i = 0; i < 8; i++) {

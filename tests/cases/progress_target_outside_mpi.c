@@ -8,7 +8,7 @@
 
 #include "expect.h"
 
-int main(int argc, char **argv) {
+int main(int argc, char** argv) {
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &me);
     MPI_Comm_size(MPI_COMM_WORLD, &np);
@@ -28,7 +28,7 @@ int main(int argc, char **argv) {
         MPI_Put(&raised, 1, MPI_CHAR, 1, 0, 1, MPI_CHAR, win);
         MPI_Win_unlock(1, win);
     } else {
-        volatile char *flag = (volatile char *)mem;
+        volatile char* flag = (volatile char*)mem;
         for (int ms = 0; ms < 2500 && !*flag; ms++) usleep(1000);
         expect("flag (stalled until the target calls MPI)", *flag, 1);
     }

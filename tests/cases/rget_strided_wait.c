@@ -6,7 +6,7 @@
 
 #include "expect.h"
 
-int main(int argc, char **argv) {
+int main(int argc, char** argv) {
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &me);
     MPI_Comm_size(MPI_COMM_WORLD, &np);
@@ -24,8 +24,8 @@ int main(int argc, char **argv) {
         int here = mix & 1, there = mix & 2;
         MPI_Request req;
         for (int i = 0; i < 3 * N; i++) got[i] = -1;
-        MPI_Rget(got, here ? 1 : N, here ? strided : MPI_INT, 1 - me, 0,
-                 there ? 1 : N, there ? strided : MPI_INT, win, &req);
+        MPI_Rget(got, here ? 1 : N, here ? strided : MPI_INT, 1 - me, 0, there ? 1 : N,
+                 there ? strided : MPI_INT, win, &req);
         MPI_Wait(&req, MPI_STATUS_IGNORE);
         for (int i = 0; i < N; i++)
             expect("element after wait", got[here ? 3 * i : i], 1000 * (1 - me) + (there ? 3 * i : i));

@@ -2,15 +2,15 @@
 // and flush concurrently without losing an update. Link with -pthread.
 // ranks: 2
 #include <mpi.h>
-#include <stdlib.h>
 #include <pthread.h>
+#include <stdlib.h>
 
 #include "expect.h"
 
 enum { THREADS = 3, ROUNDS = 50 };
 static MPI_Win win;
 
-static void *count_up(void *unused) {
+static void* count_up(void* unused) {
     long one = 1, last = -1, got;
     for (int i = 0; i < ROUNDS; i++, last = got) {
         MPI_Fetch_and_op(&one, &got, MPI_LONG, 1 - me, 0, MPI_SUM, win);
@@ -20,13 +20,13 @@ static void *count_up(void *unused) {
     return unused;
 }
 
-int main(int argc, char **argv) {
+int main(int argc, char** argv) {
     int level;
     MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &level);
     MPI_Comm_rank(MPI_COMM_WORLD, &me);
     MPI_Comm_size(MPI_COMM_WORLD, &np);
     expect("thread level is MULTIPLE", level == MPI_THREAD_MULTIPLE, 1);
-    long *mem;
+    long* mem;
     MPI_Alloc_mem(64, MPI_INFO_NULL, &mem);
     mem[0] = 0;
     MPI_Win_create(mem, 64, sizeof(long), MPI_INFO_NULL, MPI_COMM_WORLD, &win);

@@ -34,7 +34,11 @@ if(NOT TARGET global_arrays_${abi})
         ga-${abi} armci-${abi} scalapack-${abi} lapack blas gfortran m ${abi}::library)
 endif()
 
-farside_test(${host}/client/coarray ${expect} ${is_served} --once "coarray: OK" -- ${job} 2 ${checked} coarray_${abi}/program)
+set(ending "")
+if(host STREQUAL mpich5)
+    set(ending --may-fail)  # It aborts over a message that OpenCoarrays leaves unmatched at shutdown.
+endif()
+farside_test(${host}/client/coarray ${expect} ${ending} ${is_served} --once "coarray: OK" -- ${job} 2 ${checked} coarray_${abi}/program)
 foreach(mode ARMCI_USE_WIN_ALLOCATE=1 ARMCI_USE_WIN_ALLOCATE=0 ARMCI_RMA_ATOMICITY=0 ARMCI_STRIDED_METHOD=DIRECT)
     farside_test(${host}/client/global_arrays/${mode} ${expect} ${is_served} --once "ga: OK"
         -- ${job} 2 env ${mode} ${checked} $<TARGET_FILE:global_arrays_${abi}>)

@@ -8,7 +8,8 @@ farside_test(${host}/sixteen_ranks ${job} 16 ${suite}
     --gtest_filter=Property.*:Locks.*:*G1*/Created:*G2No*/Dynamic:*G2No*/Allocated:*Ring/Created:*Exclude*/Created)
 
 # The hosts must do without these calls too.
-set(no_copies env OMPI_MCA_btl_vader_single_copy_mechanism=none OMPI_MCA_smsc=^cma UCX_TLS=^cma
+set(no_copies env OMPI_MCA_btl_vader_single_copy_mechanism=none OMPI_MCA_smsc=^cma
+    UCX_TLS=posix,self
     MPIR_CVAR_CH4_CMA_ENABLE=0 I_MPI_SHM_CMA=0)
 farside_test(${host}/without_process_vm ${job} 2 ${no_copies}
     $<TARGET_FILE:deny> process_vm_readv,process_vm_writev,membarrier ${suite} ${all_but_process})

@@ -65,8 +65,11 @@ TEST_P(BadInput, Ranges) {
     EXPECT_CLASS(put(to, std::numeric_limits<MPI_Aint>::max() - 3), MPI_ERR_RMA_RANGE);
     EXPECT_CLASS(put(to, at - 8), GetParam() == flavor::dynamic ? MPI_ERR_RMA_RANGE : MPI_ERR_DISP);
     EXPECT_CLASS(MPI_Get(result.data(), 2, MPI_LONG, to, end - 8, 2, MPI_LONG, window), MPI_ERR_RMA_RANGE);
-    EXPECT_CLASS(MPI_Fetch_and_op(source.data(), result.data(), MPI_LONG, to, end, MPI_SUM, window), MPI_ERR_RMA_RANGE);
-    EXPECT_CLASS(MPI_Compare_and_swap(source.data(), source.data(), result.data(), MPI_LONG, to, end - 4, window), MPI_ERR_RMA_RANGE);
+    EXPECT_CLASS(MPI_Fetch_and_op(source.data(), result.data(), MPI_LONG, to, end, MPI_SUM, window),
+                 MPI_ERR_RMA_RANGE);
+    EXPECT_CLASS(
+        MPI_Compare_and_swap(source.data(), source.data(), result.data(), MPI_LONG, to, end - 4, window),
+        MPI_ERR_RMA_RANGE);
     for (const MPI_Aint stride : {MPI_Aint{128}, MPI_Aint{-8}, MPI_Aint{1} << 62}) {
         MPI_Datatype reaching = MPI_DATATYPE_NULL;
         MPI_Type_create_hvector(2, 1, stride, MPI_LONG, &reaching);
@@ -82,8 +85,8 @@ TEST_P(BadInput, CountsAndBuffers) {
     EXPECT_CLASS(MPI_Put(source.data(), 2, MPI_LONG, to, at, 1, MPI_LONG, window), MPI_ERR_COUNT);
     EXPECT_CLASS(MPI_Get(result.data(), 1, MPI_LONG, to, at, 2, MPI_LONG, window), MPI_ERR_COUNT);
     const MPI_Count wraps = MPI_Count{1} << 61;
-    EXPECT_CLASS(call_by_name("MPI_Put_c", source.data(), wraps + 1, MPI_Datatype{MPI_LONG}, to, at, wraps + 1,
-                              MPI_Datatype{MPI_LONG}, MPI_Win{window}),
+    EXPECT_CLASS(call_by_name("MPI_Put_c", source.data(), wraps + 1, MPI_Datatype{MPI_LONG}, to, at,
+                              wraps + 1, MPI_Datatype{MPI_LONG}, MPI_Win{window}),
                  MPI_ERR_COUNT);
     EXPECT_CLASS(MPI_Put(nullptr, 1, MPI_LONG, to, at, 1, MPI_LONG, window), MPI_ERR_BUFFER);
     EXPECT_CLASS(MPI_Fetch_and_op(source.data(), nullptr, MPI_LONG, to, at, MPI_SUM, window), MPI_ERR_BUFFER);
@@ -101,17 +104,22 @@ TEST_P(BadInput, Types) {
     EXPECT_CLASS(put(to, at, 1, mixed), MPI_ERR_TYPE);  // Not committed.
     MPI_Type_commit(&mixed);
     EXPECT_CLASS(accumulate(mixed, MPI_SUM), MPI_ERR_TYPE);
-    EXPECT_CLASS(MPI_Fetch_and_op(source.data(), result.data(), mixed, to, at, MPI_REPLACE, window), MPI_ERR_TYPE);
+    EXPECT_CLASS(MPI_Fetch_and_op(source.data(), result.data(), mixed, to, at, MPI_REPLACE, window),
+                 MPI_ERR_TYPE);
     MPI_Type_free(&mixed);
-    EXPECT_CLASS(MPI_Accumulate(source.data(), 1, MPI_DOUBLE, to, at, 1, MPI_LONG, MPI_SUM, window), MPI_ERR_TYPE);
-    EXPECT_CLASS(MPI_Compare_and_swap(source.data(), source.data(), result.data(), MPI_DOUBLE, to, at, window), MPI_ERR_TYPE);
+    EXPECT_CLASS(MPI_Accumulate(source.data(), 1, MPI_DOUBLE, to, at, 1, MPI_LONG, MPI_SUM, window),
+                 MPI_ERR_TYPE);
+    EXPECT_CLASS(
+        MPI_Compare_and_swap(source.data(), source.data(), result.data(), MPI_DOUBLE, to, at, window),
+        MPI_ERR_TYPE);
 }
 
 TEST_P(BadInput, Operations) {
     const lock_all_epoch epoch{window};
     MPI_Op own = MPI_OP_NULL;
     MPI_Op_create([](void* /*in*/, void* /*out*/, int* /*count*/, MPI_Datatype* /*type*/) {}, 1, &own);
-    for (MPI_Op op : {own, MPI_OP_NULL, MPI_NO_OP, MPI_MAXLOC}) EXPECT_CLASS(accumulate(MPI_LONG, op), MPI_ERR_OP);
+    for (MPI_Op op : {own, MPI_OP_NULL, MPI_NO_OP, MPI_MAXLOC})
+        EXPECT_CLASS(accumulate(MPI_LONG, op), MPI_ERR_OP);
     MPI_Op_free(&own);
     EXPECT_CLASS(accumulate(MPI_DOUBLE, MPI_BAND), MPI_ERR_OP);
     EXPECT_CLASS(accumulate(MPI_C_DOUBLE_COMPLEX, MPI_MAX), MPI_ERR_OP);
@@ -125,7 +133,8 @@ TEST_P(BadInput, CallsOutsideAnEpoch) {
     EXPECT_CLASS(MPI_Win_flush(to, window), MPI_ERR_RMA_SYNC);
     EXPECT_CLASS(MPI_Win_unlock(to, window), MPI_ERR_RMA_SYNC);
     EXPECT_CLASS(MPI_Win_test(window, &flag), MPI_ERR_RMA_SYNC);
-    for (const auto call : {MPI_Win_flush_all, MPI_Win_flush_local_all, MPI_Win_unlock_all, MPI_Win_complete, MPI_Win_wait}) {
+    for (const auto call :
+         {MPI_Win_flush_all, MPI_Win_flush_local_all, MPI_Win_unlock_all, MPI_Win_complete, MPI_Win_wait}) {
         EXPECT_CLASS(call(window), MPI_ERR_RMA_SYNC);
     }
     MPI_Win_fence(MPI_MODE_NOSUCCEED, window);
@@ -168,7 +177,8 @@ TEST_P(BadInput, OneRanksMistakeInFenceOrFreeFailsAll) {
 TEST_P(BadInput, TheMessageHasTheCallTheValuesAndTheMend) {
     MPI_Win_set_name(window, "grid {}\n%s");
     const std::string message = message_of(put(world_size() + 5, at));
-    EXPECT_THAT(message, HasSubstr("MPI_Put by rank " + std::to_string(world_rank()) + R"( on window "grid {}\n%s")"));
+    EXPECT_THAT(message,
+                HasSubstr("MPI_Put by rank " + std::to_string(world_rank()) + R"( on window "grid {}\n%s")"));
     EXPECT_THAT(message, HasSubstr("no rank " + std::to_string(world_size() + 5)));
     EXPECT_THAT(message, HasSubstr("Use a rank from 0 to"));
 }
@@ -219,7 +229,8 @@ TEST_F(BadWindow, OneRanksBadArgumentFailsAll) {
         EXPECT_CLASS(allocate(std::numeric_limits<MPI_Aint>::max(), 1, call), MPI_ERR_NO_MEM);
     }
     long cell = 0;
-    EXPECT_CLASS(MPI_Win_create(culprit ? nullptr : &cell, 8, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &win), MPI_ERR_BASE);
+    EXPECT_CLASS(MPI_Win_create(culprit ? nullptr : &cell, 8, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &win),
+                 MPI_ERR_BASE);
     EXPECT_EQ(win, MPI_WIN_NULL);
     const test_window still_possible{flavor::allocated, 8};
 }
@@ -234,7 +245,8 @@ TEST_F(BadWindow, OneRankThatCannotMapFailsAll) {
     const int code = allocate(MPI_Aint{5} << 30);  // Larger than any earlier one, so it is a new mapping.
     setrlimit(RLIMIT_NOFILE, &before);
     EXPECT_CLASS(code, MPI_ERR_OTHER);
-    EXPECT_THAT(message_of(code), HasSubstr(world_rank() == 0 ? "open a neighbour's memory" : "rank 0 failed"));
+    EXPECT_THAT(message_of(code),
+                HasSubstr(world_rank() == 0 ? "open a neighbour's memory" : "rank 0 failed"));
 }
 
 TEST_F(BadWindow, DisplacementsCannotWrapAround) {

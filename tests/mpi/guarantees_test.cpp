@@ -65,7 +65,8 @@ TEST_P(EveryFlavor, G1NothingAfterAFenceSeesOlderData) {
     for (long round = 1; round <= scaled(3000); ++round) {
         const auto word = static_cast<std::size_t>(round % 2);
         put(window, next_rank(), word, round);
-        MPI_Get(&earlier, 1, MPI_LONG, previous_rank(), window.at(previous_rank(), (1 - word) * sizeof(long)), 1, MPI_LONG, window);
+        MPI_Get(&earlier, 1, MPI_LONG, previous_rank(), window.at(previous_rank(), (1 - word) * sizeof(long)),
+                1, MPI_LONG, window);
         MPI_Win_fence(0, window);
         ASSERT_EQ(window.memory<long>()[word], round);
         ASSERT_EQ(earlier, round - 1);
@@ -108,7 +109,8 @@ long add_in_every_way(const test_window& window, int rounds, int salt) {
         const int count = round % 97 == 0 ? bulk : 1 + round % 200;
         MPI_Accumulate(ones.data(), count, MPI_LONG, 0, window.at(0), count, MPI_LONG, MPI_SUM, window);
         MPI_Accumulate(ones.data(), 50, MPI_LONG, 0, window.at(0), 1, strided, MPI_SUM, window);
-        for (long seen = fetch(window, 0, 0, 1, MPI_SUM), expected = -1; seen != expected; MPI_Win_flush(0, window)) {
+        for (long seen = fetch(window, 0, 0, 1, MPI_SUM), expected = -1; seen != expected;
+             MPI_Win_flush(0, window)) {
             expected = seen;
             const long next = expected + 1;
             MPI_Compare_and_swap(&next, &expected, &seen, MPI_LONG, 0, window.at(0), window);
@@ -139,7 +141,8 @@ TEST(Guarantees, G2HoldsWhenALocksFavouriteIsInterrupted) {
         const std::vector<long> ones(512, 1);
         long added = 0;
         MPI_Win_lock_all(0, window);
-        while (world_rank() == 0 && fetch(window, next_rank(), 1) == 0 && (added < 20'000 || world_size() > 1)) {
+        while (world_rank() == 0 && fetch(window, next_rank(), 1) == 0 &&
+               (added < 20'000 || world_size() > 1)) {
             MPI_Accumulate(ones.data(), 1, MPI_LONG, 0, 0, 1, MPI_LONG, MPI_SUM, window);
             MPI_Accumulate(ones.data(), 300, MPI_LONG, 0, 0, 300, MPI_LONG, MPI_SUM, window);
             added += 2;
@@ -161,7 +164,8 @@ TEST_P(EveryFlavor, G2AnAtomicReadNeverSeesHalfAnElement) {
     for (int round = 0; round < scaled(20'000); ++round) {
         if (world_rank() % 2 == 1) {
             const std::vector<long> same(count, -(round % 2));
-            MPI_Accumulate(same.data(), count, MPI_LONG, 0, window.at(0), count, MPI_LONG, MPI_REPLACE, window);
+            MPI_Accumulate(same.data(), count, MPI_LONG, 0, window.at(0), count, MPI_LONG, MPI_REPLACE,
+                           window);
             MPI_Win_flush_local(0, window);
         } else {
             const long seen = fetch(window, 0, static_cast<std::size_t>(round % count));
@@ -177,15 +181,18 @@ TEST_P(EveryFlavor, G6EverythingFinishesWhileTheTargetComputes) {
     if (world_rank() != 0) return await_plainly(window.memory<long>().data(), 1);
     const std::vector<long> threes(large, 3);
     for (int target = 1; target < world_size(); ++target) {
-        std::this_thread::sleep_for(std::chrono::milliseconds{target == 1 ? 30 : 0});  // Until the agent sleeps.
+        std::this_thread::sleep_for(
+            std::chrono::milliseconds{target == 1 ? 30 : 0});  // Until the agent sleeps.
         MPI_Win_lock(MPI_LOCK_EXCLUSIVE, target, 0, window);
         for (int repeat = 0; repeat < 2; ++repeat) {
-            MPI_Accumulate(threes.data(), large, MPI_LONG, target, window.at(target, sizeof(long)), large, MPI_LONG, MPI_SUM, window);
+            MPI_Accumulate(threes.data(), large, MPI_LONG, target, window.at(target, sizeof(long)), large,
+                           MPI_LONG, MPI_SUM, window);
         }
         EXPECT_EQ(fetch(window, target, large, 1, MPI_SUM), 6);
         long value = 0;
         MPI_Request request = MPI_REQUEST_NULL;
-        MPI_Rget(&value, 1, MPI_LONG, target, window.at(target, large * sizeof(long)), 1, MPI_LONG, window, &request);
+        MPI_Rget(&value, 1, MPI_LONG, target, window.at(target, large * sizeof(long)), 1, MPI_LONG, window,
+                 &request);
         for (int done = 0; done == 0;) MPI_Test(&request, &done, MPI_STATUS_IGNORE);
         EXPECT_EQ(value, 7);
         put(window, target, 0, 1);
@@ -208,7 +215,8 @@ TEST_P(EveryFlavor, G6RequestsAreServedWhileTheTargetBlocksInTheHost) {
     const lock_all_epoch epoch{window};
     long total = 0;
     if (world_rank() == 0) {
-        for (int target = 0; target < world_size(); ++target) total += fetch(window, target, 0, 1, MPI_SUM) + 1;
+        for (int target = 0; target < world_size(); ++target)
+            total += fetch(window, target, 0, 1, MPI_SUM) + 1;
     }
     MPI_Bcast(&total, 1, MPI_LONG, 0, MPI_COMM_WORLD);
     EXPECT_EQ(total, world_size());
@@ -349,11 +357,13 @@ TEST(Threads, MakeAndUseTheirOwnWindows) {
             long got = 0;
             MPI_Win win = MPI_WIN_NULL;
             MPI_Request request = MPI_REQUEST_NULL;
-            MPI_Win_create(&cell, sizeof cell, 1, MPI_INFO_NULL, comms[static_cast<std::size_t>(index)], &win);
+            MPI_Win_create(&cell, sizeof cell, 1, MPI_INFO_NULL, comms[static_cast<std::size_t>(index)],
+                           &win);
             expect_served(win);
             MPI_Win_lock(MPI_LOCK_EXCLUSIVE, next_rank(), 0, win);
             MPI_Accumulate(&round, 1, MPI_LONG, next_rank(), 0, 1, MPI_LONG, MPI_SUM, win);
-            MPI_Rget_accumulate(nullptr, 0, MPI_LONG, &got, 1, MPI_LONG, next_rank(), 0, 1, MPI_LONG, MPI_NO_OP, win, &request);
+            MPI_Rget_accumulate(nullptr, 0, MPI_LONG, &got, 1, MPI_LONG, next_rank(), 0, 1, MPI_LONG,
+                                MPI_NO_OP, win, &request);
             MPI_Wait(&request, MPI_STATUS_IGNORE);
             EXPECT_EQ(got, round);
             MPI_Win_unlock(next_rank(), win);

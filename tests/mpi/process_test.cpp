@@ -57,11 +57,13 @@ TEST(Process, TheAgentSleepsForGoodAndBlocksSignals) {
     const fs::path status = *agent_status();
     for (std::string switches; switches != field_of(status, "voluntary_ctxt_switches");) {
         switches = field_of(status, "voluntary_ctxt_switches");
-        std::this_thread::sleep_for(std::chrono::milliseconds{300});  // An agent that kept ticking would hang this.
+        std::this_thread::sleep_for(
+            std::chrono::milliseconds{300});  // An agent that kept ticking would hang this.
     }
     EXPECT_EQ(field_of(status, "State"), "\tS (sleeping)");
     const auto blocked = std::stoull(field_of(status, "SigBlk"), nullptr, 16);
-    for (const int signal : {SIGINT, SIGTERM, SIGUSR1, SIGALRM, SIGPROF}) EXPECT_NE(blocked >> (signal - 1) & 1, 0);
+    for (const int signal : {SIGINT, SIGTERM, SIGUSR1, SIGALRM, SIGPROF})
+        EXPECT_NE(blocked >> (signal - 1) & 1, 0);
 }
 
 TEST(Process, LargeBlocksGoBackToTheSystem) {

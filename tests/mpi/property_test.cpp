@@ -24,7 +24,9 @@ struct typed {
     bool is_derived = false;
     std::vector<std::ptrdiff_t> map;  // Empty for contiguous elements.
 
-    std::size_t offset_of(std::size_t byte) const { return map.empty() ? byte : static_cast<std::size_t>(map[byte]); }
+    std::size_t offset_of(std::size_t byte) const {
+        return map.empty() ? byte : static_cast<std::size_t>(map[byte]);
+    }
     std::size_t span(std::size_t size) const {
         return map.empty() ? size : static_cast<std::size_t>(*std::max_element(map.begin(), map.end())) + 1;
     }
@@ -108,7 +110,9 @@ private:
         }
     }
 
-    static typed derived(MPI_Datatype type, int count) { return {type, count, true, typemap_of(type, count)}; }
+    static typed derived(MPI_Datatype type, int count) {
+        return {type, count, true, typemap_of(type, count)};
+    }
 
     void choose_layouts(step& next) {
         const std::array<MPI_Datatype, 4> bases{MPI_UINT8_T, MPI_UINT16_T, MPI_UINT32_T, MPI_UINT64_T};
@@ -129,10 +133,12 @@ private:
         }
         const int elements = static_cast<int>(next.size / next.width);
         const auto spare = static_cast<int>((slot_bytes_ - next.there.span(next.size)) / next.width);
-        next.offset += static_cast<std::size_t>(roll_.between(0, roll_.coin() ? spare : std::min(spare, 2))) * next.width;
+        next.offset += static_cast<std::size_t>(roll_.between(0, roll_.coin() ? spare : std::min(spare, 2))) *
+                       next.width;
         for (typed* local : {&next.from, &next.into}) {
             const bool is_plain = is_single || elements > 30'000 || roll_.coin();
-            *local = is_plain ? typed{base, elements} : derived(random_type_of_size(roll_, base, elements), 1);
+            *local =
+                is_plain ? typed{base, elements} : derived(random_type_of_size(roll_, base, elements), 1);
         }
     }
 
@@ -149,7 +155,8 @@ private:
             std::memcpy(&old, memory + next.there.offset_of(byte), next.width);
             std::memcpy(&operand, &next.source[next.from.offset_of(byte)], next.width);
             if (next.fetches()) std::memcpy(&next.expected[next.into.offset_of(byte)], &old, next.width);
-            if (next.what == verb::compare_and_swap) next.compare = old ^ static_cast<unsigned>(roll_.below(2));
+            if (next.what == verb::compare_and_swap)
+                next.compare = old ^ static_cast<unsigned>(roll_.below(2));
             if (!next.writes() || (next.what == verb::compare_and_swap && next.compare != old)) continue;
             const std::uint64_t fresh = reduce(next.op, old, operand);
             std::memcpy(memory + next.there.offset_of(byte), &fresh, next.width);
@@ -160,26 +167,31 @@ private:
         const auto& [from, into, there] = std::tie(next.from, next.into, next.there);
         const MPI_Aint at = window_.at(next.target, next.offset);
         const auto call = [&](auto plain, auto with_request, auto... arguments) {
-            return request == nullptr ? plain(arguments..., window_) : with_request(arguments..., window_, request);
+            return request == nullptr ? plain(arguments..., window_)
+                                      : with_request(arguments..., window_, request);
         };
         void* source = next.source.data();
         void* result = next.result.data();
         switch (next.what) {
             case verb::put:
-                call(MPI_Put, MPI_Rput, source, from.count, from.type, next.target, at, there.count, there.type);
+                call(MPI_Put, MPI_Rput, source, from.count, from.type, next.target, at, there.count,
+                     there.type);
                 break;
             case verb::get:
-                call(MPI_Get, MPI_Rget, result, into.count, into.type, next.target, at, there.count, there.type);
+                call(MPI_Get, MPI_Rget, result, into.count, into.type, next.target, at, there.count,
+                     there.type);
                 break;
             case verb::accumulate:
-                call(MPI_Accumulate, MPI_Raccumulate, source, from.count, from.type, next.target, at, there.count,
-                     there.type, next.op);
+                call(MPI_Accumulate, MPI_Raccumulate, source, from.count, from.type, next.target, at,
+                     there.count, there.type, next.op);
                 break;
             case verb::get_accumulate:
-                call(MPI_Get_accumulate, MPI_Rget_accumulate, source, from.count, from.type, result, into.count,
-                     into.type, next.target, at, there.count, there.type, next.op);
+                call(MPI_Get_accumulate, MPI_Rget_accumulate, source, from.count, from.type, result,
+                     into.count, into.type, next.target, at, there.count, there.type, next.op);
                 break;
-            case verb::fetch_and_op: MPI_Fetch_and_op(source, result, there.type, next.target, at, next.op, window_); break;
+            case verb::fetch_and_op:
+                MPI_Fetch_and_op(source, result, there.type, next.target, at, next.op, window_);
+                break;
             case verb::compare_and_swap:
                 MPI_Compare_and_swap(source, &next.compare, result, there.type, next.target, at, window_);
         }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -42,7 +43,8 @@ void make_indexed(dice& roll, MPI_Datatype part, MPI_Datatype& made) {
     const int kind = roll.below(5);
     const int length = roll.between(1, 3);
     blocks list;
-    for (int left = roll.between(1, 6); left > 0; --left) list.add(roll, kind < 2 || list.count() == 0 ? length : roll.below(4));
+    for (int left = roll.between(1, 6); left > 0; --left)
+        list.add(roll, kind < 2 || list.count() == 0 ? length : roll.below(4));
     const auto bytes = list.starts_in_bytes(extent_of(part));
     const std::vector<MPI_Datatype> parts(list.lengths.size(), part);
     switch (kind) {
@@ -64,7 +66,16 @@ void make_subarray(dice& roll, MPI_Datatype part, MPI_Datatype& made) {
         starts[dimension] = roll.between(0, sizes[dimension] - taken[dimension]);
     }
     const int order = roll.coin() ? MPI_ORDER_C : MPI_ORDER_FORTRAN;
-    MPI_Type_create_subarray(roll.between(1, 3), sizes.data(), taken.data(), starts.data(), order, part, &made);
+    MPI_Type_create_subarray(roll.between(1, 3), sizes.data(), taken.data(), starts.data(), order, part,
+                             &made);
+}
+
+// The model takes its offsets from MPI_Pack, and Intel MPI's ignores the gaps of some distributed arrays.
+bool host_packs_darrays_wrongly() {
+    std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> version{};
+    int length = 0;
+    MPI_Get_library_version(version.data(), &length);
+    return std::string_view{version.data()}.starts_with("Intel");
 }
 
 void make_darray(dice& roll, MPI_Datatype part, MPI_Datatype& made) {
@@ -81,8 +92,8 @@ void make_darray(dice& roll, MPI_Datatype part, MPI_Datatype& made) {
         arguments[dimension] = has_block ? roll.between(1, 3) : MPI_DISTRIBUTE_DFLT_DARG;
     }
     const int order = roll.coin() ? MPI_ORDER_C : MPI_ORDER_FORTRAN;
-    MPI_Type_create_darray(grid[0] * grid[1], roll.below(grid[0] * grid[1]), 2, sizes.data(), distributions.data(),
-                           arguments.data(), grid.data(), order, part, &made);
+    MPI_Type_create_darray(grid[0] * grid[1], roll.below(grid[0] * grid[1]), 2, sizes.data(),
+                           distributions.data(), arguments.data(), grid.data(), order, part, &made);
 }
 
 // Moves the elements to start at offset 0 or just after, within an extent that starts at 0.
@@ -94,7 +105,8 @@ MPI_Datatype framed(dice& roll, MPI_Datatype type, MPI_Aint unit) {
     MPI_Datatype shifted = MPI_DATATYPE_NULL;
     MPI_Datatype made = MPI_DATATYPE_NULL;
     MPI_Type_create_hindexed_block(1, 1, &shift, type, &shifted);
-    MPI_Type_create_resized(shifted, 0, (low + shift + span + unit - 1) / unit * unit + roll.below(2) * unit, &made);
+    MPI_Type_create_resized(shifted, 0, (low + shift + span + unit - 1) / unit * unit + roll.below(2) * unit,
+                            &made);
     MPI_Type_free(&shifted);
     MPI_Type_free(&type);
     return made;
@@ -113,9 +125,12 @@ MPI_Datatype random_type(dice& roll, MPI_Datatype base, int depth) {
         case 1: MPI_Type_contiguous(count, part, &made); break;
         // Open MPI takes a stride of -1 byte for no stride at all.
         case 2: MPI_Type_vector(count, length, stride == -1 ? -2 : stride, part, &made); break;
-        case 3: MPI_Type_create_hvector(count, length, (stride == -1 ? -2 : stride) * extent_of(part), part, &made); break;
+        case 3:
+            MPI_Type_create_hvector(count, length, (stride == -1 ? -2 : stride) * extent_of(part), part,
+                                    &made);
+            break;
         case 4: make_subarray(roll, part, made); break;
-        case 5: make_darray(roll, part, made); break;
+        case 5: (host_packs_darrays_wrongly() ? make_subarray : make_darray)(roll, part, made); break;
         default: make_indexed(roll, part, made);
     }
     if (part != base) MPI_Type_free(&part);

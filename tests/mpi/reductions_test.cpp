@@ -21,7 +21,8 @@ void check(const test_window& window, MPI_Datatype type, MPI_Op op, Make make, R
     std::vector<T> operands(count);
     std::vector<T> fetched(count);
     const auto initial = [&](int index) { return make(index * 7 % 11 - 3); };
-    for (int index = 0; index < count; ++index) operands[static_cast<std::size_t>(index)] = make(index * 5 % 7 - 2);
+    for (int index = 0; index < count; ++index)
+        operands[static_cast<std::size_t>(index)] = make(index * 5 % 7 - 2);
     T* memory = window.memory<T>().data();
     MPI_Win_fence(0, window);
     for (int index = 0; index < count; ++index) memory[index] = initial(index);
@@ -36,7 +37,8 @@ void check(const test_window& window, MPI_Datatype type, MPI_Op op, Make make, R
     for (int index = 0; index < count; ++index) {
         const auto at = static_cast<std::size_t>(index);
         ASSERT_TRUE(fetched[at] == initial(index)) << name.data() << " element " << index;
-        ASSERT_TRUE(memory[index] == static_cast<T>(reduce(initial(index), operands[at]))) << name.data() << " element " << index;
+        ASSERT_TRUE(memory[index] == static_cast<T>(reduce(initial(index), operands[at])))
+            << name.data() << " element " << index;
     }
 }
 
@@ -67,7 +69,8 @@ template <class T>
 void check_logicals(const test_window& window, MPI_Datatype type) {
     check<T>(window, type, MPI_LAND, number<T>, [](T old, T operand) { return old != 0 && operand != 0; });
     check<T>(window, type, MPI_LOR, number<T>, [](T old, T operand) { return old != 0 || operand != 0; });
-    check<T>(window, type, MPI_LXOR, number<T>, [](T old, T operand) { return (old != 0) != (operand != 0); });
+    check<T>(window, type, MPI_LXOR, number<T>,
+             [](T old, T operand) { return (old != 0) != (operand != 0); });
 }
 
 template <class T>
@@ -91,7 +94,8 @@ void check_complex(const test_window& window, std::initializer_list<MPI_Datatype
             return complex{one.value + other.value, one.index + other.index};
         });
         check<complex>(window, type, MPI_PROD, make, [](complex one, complex other) {
-            return complex{one.value * other.value - one.index * other.index, one.value * other.index + one.index * other.value};
+            return complex{one.value * other.value - one.index * other.index,
+                           one.value * other.index + one.index * other.value};
         });
     }
 }
@@ -123,7 +127,8 @@ TEST_P(Reductions, Integers) {
     check_integers<std::uint16_t>(window, {MPI_UNSIGNED_SHORT, MPI_UINT16_T});
     check_integers<std::int32_t>(window, {MPI_INT, MPI_INT32_T, MPI_INTEGER, MPI_INTEGER4});
     check_integers<std::uint32_t>(window, {MPI_UNSIGNED, MPI_UINT32_T});
-    check_integers<std::int64_t>(window, {MPI_LONG, MPI_LONG_LONG, MPI_INT64_T, MPI_INTEGER8, MPI_AINT, MPI_OFFSET, MPI_COUNT});
+    check_integers<std::int64_t>(
+        window, {MPI_LONG, MPI_LONG_LONG, MPI_INT64_T, MPI_INTEGER8, MPI_AINT, MPI_OFFSET, MPI_COUNT});
     check_integers<std::uint64_t>(window, {MPI_UNSIGNED_LONG, MPI_UNSIGNED_LONG_LONG, MPI_UINT64_T});
 }
 
@@ -139,7 +144,8 @@ TEST_P(Reductions, RealsAndLogicals) {
 
 TEST_P(Reductions, ComplexNumbers) {
     check_complex<float>(window, {MPI_C_FLOAT_COMPLEX, MPI_CXX_FLOAT_COMPLEX, MPI_COMPLEX, MPI_COMPLEX8});
-    check_complex<double>(window, {MPI_C_DOUBLE_COMPLEX, MPI_CXX_DOUBLE_COMPLEX, MPI_DOUBLE_COMPLEX, MPI_COMPLEX16});
+    check_complex<double>(window,
+                          {MPI_C_DOUBLE_COMPLEX, MPI_CXX_DOUBLE_COMPLEX, MPI_DOUBLE_COMPLEX, MPI_COMPLEX16});
     check_complex<long double>(window, {MPI_C_LONG_DOUBLE_COMPLEX, MPI_CXX_LONG_DOUBLE_COMPLEX});
 }
 
@@ -177,8 +183,8 @@ TEST_P(Reductions, PaddingInsidePairsIsLeftAlone) {
     window.locally([&] { std::fill_n(window.memory<std::uint8_t>().begin(), fetched.size(), 0x77); });
     for (MPI_Op op : {MPI_MINLOC, MPI_REPLACE}) {
         const lock_all_epoch epoch{window};
-        MPI_Get_accumulate(operands.data(), count, MPI_SHORT_INT, fetched.data(), count, MPI_SHORT_INT, next_rank(), 0,
-                           count, MPI_SHORT_INT, op, window);
+        MPI_Get_accumulate(operands.data(), count, MPI_SHORT_INT, fetched.data(), count, MPI_SHORT_INT,
+                           next_rank(), 0, count, MPI_SHORT_INT, op, window);
     }
     window.locally([&] {
         for (std::size_t at = 0; at < fetched.size(); ++at) {

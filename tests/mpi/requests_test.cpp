@@ -15,13 +15,16 @@ protected:
     void SetUp() override {
         window.locally([&] { std::iota(window.memory<int>().begin(), window.memory<int>().end(), 100); });
         MPI_Win_lock_all(0, window);
-        MPI_Rget(got.data(), 1, MPI_INT, next_rank(), window.at(next_rank()), 1, MPI_INT, window, requests.data());
+        MPI_Rget(got.data(), 1, MPI_INT, next_rank(), window.at(next_rank()), 1, MPI_INT, window,
+                 requests.data());
         MPI_Irecv(&received, 1, MPI_INT, previous_rank(), 9, MPI_COMM_WORLD, &requests[1]);
         requests[2] = MPI_REQUEST_NULL;
-        MPI_Rget(&got[1], 2, MPI_INT, next_rank(), window.at(next_rank(), 4), 2, MPI_INT, window, &requests[3]);
+        MPI_Rget(&got[1], 2, MPI_INT, next_rank(), window.at(next_rank(), 4), 2, MPI_INT, window,
+                 &requests[3]);
         MPI_Recv_init(&received, 1, MPI_INT, previous_rank(), 10, MPI_COMM_WORLD, &requests[4]);
         MPI_Isend(&sent, 1, MPI_INT, next_rank(), 9, MPI_COMM_WORLD, &requests[5]);
-        MPI_Rput(&sent, 1, MPI_INT, next_rank(), window.at(next_rank(), 12), 1, MPI_INT, window, &requests[6]);
+        MPI_Rput(&sent, 1, MPI_INT, next_rank(), window.at(next_rank(), 12), 1, MPI_INT, window,
+                 &requests[6]);
     }
 
     void TearDown() override {
@@ -118,10 +121,13 @@ TEST_P(MixedRequests, GetStatusOnlyLooks) {
     if (host_has("MPI_Request_get_status_all")) {
         std::array<int, count> indices{};
         int done = 0;
-        while (done == 0) call_by_name("MPI_Request_get_status_all", count, requests.data(), &done, statuses.data());
-        call_by_name("MPI_Request_get_status_some", count, requests.data(), &done, indices.data(), statuses.data());
+        while (done == 0)
+            call_by_name("MPI_Request_get_status_all", count, requests.data(), &done, statuses.data());
+        call_by_name("MPI_Request_get_status_some", count, requests.data(), &done, indices.data(),
+                     statuses.data());
         EXPECT_EQ(done, active);
-        call_by_name("MPI_Request_get_status_any", count, requests.data(), indices.data(), &done, statuses.data());
+        call_by_name("MPI_Request_get_status_any", count, requests.data(), indices.data(), &done,
+                     statuses.data());
         EXPECT_TRUE(done == 1 && indices[0] == 0);
         EXPECT_EQ(call_by_name("MPIX_Request_is_complete", requests[0]), 1);
     }
@@ -151,8 +157,8 @@ TEST_P(EveryFlavor, ThousandsOfRequestsAtOnce) {
     const lock_all_epoch epoch{window};
     for (std::size_t index = 0; index < count; ++index) {
         const int target = static_cast<int>(index) % world_size();
-        MPI_Rget(&got[count - 1 - index], 1, MPI_INT, target, window.at(target, index * sizeof(int)), 1, MPI_INT, window,
-                 &requests[index]);
+        MPI_Rget(&got[count - 1 - index], 1, MPI_INT, target, window.at(target, index * sizeof(int)), 1,
+                 MPI_INT, window, &requests[index]);
     }
     MPI_Waitall(count, requests.data(), MPI_STATUSES_IGNORE);
     for (std::size_t index = 0; index < count; ++index) ASSERT_EQ(got[count - 1 - index], index);

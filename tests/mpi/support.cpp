@@ -14,7 +14,8 @@ bool uses_mpi_memory(flavor kind) {
 }
 
 std::string name_of(const testing::TestParamInfo<flavor>& info) {
-    constexpr std::array names{"Allocated", "Shared", "Created", "CreatedOnMpiMemory", "Dynamic", "DynamicOnMpiMemory"};
+    constexpr std::array names{"Allocated",          "Shared",  "Created",
+                               "CreatedOnMpiMemory", "Dynamic", "DynamicOnMpiMemory"};
     return names.at(info.index);
 }
 
@@ -33,7 +34,8 @@ class abort_on_failure : public testing::EmptyTestEventListener {
 
 INSTANTIATE_TEST_SUITE_P(On, EveryFlavor,
                          testing::Values(flavor::allocated, flavor::shared, flavor::created,
-                                         flavor::created_on_mpi_memory, flavor::dynamic, flavor::dynamic_on_mpi_memory),
+                                         flavor::created_on_mpi_memory, flavor::dynamic,
+                                         flavor::dynamic_on_mpi_memory),
                          name_of);
 
 int world_rank() {
@@ -140,7 +142,8 @@ std::vector<std::ptrdiff_t> typemap_of(MPI_Datatype type, int count) {
     std::vector<std::uint8_t> packed(offsets.size());
     // Each byte holds one digit of its own position, and the packed bytes then tell where they came from.
     for (unsigned shift = 0; digits.size() >> shift != 0; shift += 8) {
-        for (std::size_t at = 0; at < digits.size(); ++at) digits[at] = static_cast<std::uint8_t>(at >> shift);
+        for (std::size_t at = 0; at < digits.size(); ++at)
+            digits[at] = static_cast<std::uint8_t>(at >> shift);
         int position = 0;
         MPI_Pack(digits.data() - low, 1, whole, packed.data(), size, &position, MPI_COMM_SELF);
         for (std::size_t at = 0; at < packed.size(); ++at) offsets[at] += std::ptrdiff_t{packed[at]} << shift;

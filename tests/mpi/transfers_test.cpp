@@ -9,7 +9,8 @@ namespace {
 
 std::vector<std::uint8_t> pattern(std::size_t size, int salt) {
     std::vector<std::uint8_t> bytes(size);
-    for (std::size_t at = 0; at < size; ++at) bytes[at] = static_cast<std::uint8_t>(at % 251 + at / 4093 + static_cast<std::size_t>(salt));
+    for (std::size_t at = 0; at < size; ++at)
+        bytes[at] = static_cast<std::uint8_t>(at % 251 + at / 4093 + static_cast<std::size_t>(salt));
     return bytes;
 }
 
@@ -19,19 +20,23 @@ TEST_P(EveryFlavor, PutAndGetMoveExactlyTheirBytes) {
     constexpr std::size_t margin = 64;
     const test_window window{GetParam(), 1'300'000};
     int salt = 0;
-    for (const int size : {1, 7, 8, 9, 16, 17, 33, 255, 256, 1025, 7100, 8192, 16500, 32767, 32768, 32769, 524288,
-                           524289, 1'200'001, 1'200'002}) {
+    for (const int size : {1,    7,    8,     9,     16,    17,    33,     255,    256,       1025,
+                           7100, 8192, 16500, 32767, 32768, 32769, 524288, 524289, 1'200'001, 1'200'002}) {
         const auto bytes = static_cast<std::size_t>(size);
         const std::size_t offset = margin + static_cast<std::size_t>(++salt);
         const auto sent = pattern(bytes, world_rank() + salt);
         std::vector<std::uint8_t> back(bytes + 2, 0xee);
         {
             const lock_all_epoch epoch{window};
-            MPI_Put(sent.data(), size, MPI_BYTE, next_rank(), window.at(next_rank(), offset), size, MPI_BYTE, window);
+            MPI_Put(sent.data(), size, MPI_BYTE, next_rank(), window.at(next_rank(), offset), size, MPI_BYTE,
+                    window);
             MPI_Win_flush(next_rank(), window);
-            MPI_Get(&back[1], size, MPI_BYTE, next_rank(), window.at(next_rank(), offset), size, MPI_BYTE, window);
+            MPI_Get(&back[1], size, MPI_BYTE, next_rank(), window.at(next_rank(), offset), size, MPI_BYTE,
+                    window);
         }
-        ASSERT_TRUE(std::equal(sent.begin(), sent.end(), &back[1]) && back.front() == 0xee && back.back() == 0xee) << size;
+        ASSERT_TRUE(std::equal(sent.begin(), sent.end(), &back[1]) && back.front() == 0xee &&
+                    back.back() == 0xee)
+            << size;
         window.locally([&] {
             auto expected = pattern(bytes, previous_rank() + salt);
             expected.insert(expected.begin(), offset, 0);
@@ -54,11 +59,13 @@ TEST_P(EveryFlavor, LargeAccumulatesAreAppliedOnceWhileTheTargetHelps) {
         std::vector<double> fetched(count);
         const MPI_Aint at = window.at(target, 4);  // Elements straddle the boundaries of granules.
         MPI_Win_lock(MPI_LOCK_SHARED, target, 0, window);
-        MPI_Accumulate(operands.data(), count, MPI_DOUBLE, target, at, count, MPI_DOUBLE, round == 0 ? MPI_REPLACE : MPI_SUM, window);
-        MPI_Get_accumulate(operands.data(), count, MPI_DOUBLE, fetched.data(), count, MPI_DOUBLE, target, at, count,
-                           MPI_DOUBLE, round == rounds - 1 ? MPI_NO_OP : MPI_SUM, window);
+        MPI_Accumulate(operands.data(), count, MPI_DOUBLE, target, at, count, MPI_DOUBLE,
+                       round == 0 ? MPI_REPLACE : MPI_SUM, window);
+        MPI_Get_accumulate(operands.data(), count, MPI_DOUBLE, fetched.data(), count, MPI_DOUBLE, target, at,
+                           count, MPI_DOUBLE, round == rounds - 1 ? MPI_NO_OP : MPI_SUM, window);
         MPI_Win_unlock(target, window);
-        for (std::size_t index = 0; index < count; ++index) ASSERT_EQ(fetched[index], operands[index] * (2 * round + 1));
+        for (std::size_t index = 0; index < count; ++index)
+            ASSERT_EQ(fetched[index], operands[index] * (2 * round + 1));
     }
     barrier();
 }
@@ -72,7 +79,8 @@ TEST_P(EveryFlavor, StructsOfMixedTypesAndAbsoluteAddresses) {
     const test_window window{GetParam(), 3 * sizeof(record)};
     std::array<record, 3> sent{{{'a', 1.5, {1, 2, 3}}, {'b', 2.5, {4, 5, 6}}, {'c', 3.5, {7, 8, 9}}}};
     const std::array lengths{1, 1, 3};
-    const std::array<MPI_Aint, 3> offsets{offsetof(record, tag), offsetof(record, weight), offsetof(record, sides)};
+    const std::array<MPI_Aint, 3> offsets{offsetof(record, tag), offsetof(record, weight),
+                                          offsetof(record, sides)};
     const std::array<MPI_Datatype, 3> parts{MPI_CHAR, MPI_DOUBLE, MPI_SHORT};
     MPI_Datatype type = MPI_DATATYPE_NULL;
     MPI_Datatype absolute = MPI_DATATYPE_NULL;
@@ -102,7 +110,8 @@ TEST_P(EveryFlavor, AShorterOriginFillsTheStartOfTheTarget) {
     MPI_Win_fence(0, window);
     MPI_Put(sent.data(), 2, MPI_INT, next_rank(), at, 4, MPI_INT, window);
     MPI_Win_fence(0, window);
-    MPI_Get_accumulate(sent.data(), 1, MPI_INT, fetched.data(), 5, MPI_INT, next_rank(), at, 4, MPI_INT, MPI_SUM, window);
+    MPI_Get_accumulate(sent.data(), 1, MPI_INT, fetched.data(), 5, MPI_INT, next_rank(), at, 4, MPI_INT,
+                       MPI_SUM, window);
     MPI_Win_fence(0, window);
     EXPECT_EQ(fetched, (std::array{5, 6, 0, 0, -1}));
     EXPECT_EQ(window.memory<int>()[0], 10);
@@ -127,7 +136,8 @@ TEST_P(EveryFlavor, NullTargetsDoNothing) {
 TEST(Transfers, DisplacementsAreInTheTargetsUnit) {
     std::vector<int> memory(64);
     MPI_Win win = MPI_WIN_NULL;
-    MPI_Win_create(memory.data(), 64 * sizeof(int), (world_rank() + 1) * 4, MPI_INFO_NULL, MPI_COMM_WORLD, &win);
+    MPI_Win_create(memory.data(), 64 * sizeof(int), (world_rank() + 1) * 4, MPI_INFO_NULL, MPI_COMM_WORLD,
+                   &win);
     expect_served(win);
     const int value = 9;
     MPI_Win_fence(0, win);
@@ -216,13 +226,15 @@ TEST(LargeCounts, EveryCallHasItsLargeForm) {
         call_by_name("MPI_Put_c", &five, one, type, to, MPI_Aint{0}, one, type, win);
         call_by_name("MPI_Rput_c", &five, one, type, to, MPI_Aint{1}, one, type, win, requests.data());
         call_by_name("MPI_Accumulate_c", &five, one, type, to, MPI_Aint{2}, one, type, sum, win);
-        call_by_name("MPI_Raccumulate_c", &five, one, type, to, MPI_Aint{2}, one, type, sum, win, &requests[1]);
+        call_by_name("MPI_Raccumulate_c", &five, one, type, to, MPI_Aint{2}, one, type, sum, win,
+                     &requests[1]);
         MPI_Win_flush_all(win);
         call_by_name("MPI_Get_c", got.data(), one, type, to, MPI_Aint{0}, one, type, win);
         call_by_name("MPI_Rget_c", &got[1], one, type, to, MPI_Aint{1}, one, type, win, &requests[2]);
-        call_by_name("MPI_Get_accumulate_c", &five, one, type, &got[2], one, type, to, MPI_Aint{2}, one, type, sum, win);
-        call_by_name("MPI_Rget_accumulate_c", &five, one, type, &got[3], one, type, to, MPI_Aint{2}, one, type, sum, win,
-                     &requests[3]);
+        call_by_name("MPI_Get_accumulate_c", &five, one, type, &got[2], one, type, to, MPI_Aint{2}, one, type,
+                     sum, win);
+        call_by_name("MPI_Rget_accumulate_c", &five, one, type, &got[3], one, type, to, MPI_Aint{2}, one,
+                     type, sum, win, &requests[3]);
         MPI_Waitall(4, requests.data(), MPI_STATUSES_IGNORE);
         MPI_Win_unlock_all(win);
         EXPECT_EQ(got, (std::array<long, 4>{5, 5, 10, 15}));
@@ -243,11 +255,14 @@ TEST(LargeCounts, DatatypesFromLargeConstructors) {
     const std::array<MPI_Datatype, 2> parts{MPI_SHORT, MPI_INT};
     std::array<MPI_Datatype, 5> types{};
     const int order = MPI_ORDER_C;
-    call_by_name("MPI_Type_create_subarray_c", 2, sizes.data(), taken.data(), starts.data(), order, parts[0], types.data());
-    call_by_name("MPI_Type_create_darray_c", 4, 1, 2, sizes.data(), distributions.data(), blocks.data(), grid.data(), order,
-                 parts[0], &types[1]);
-    call_by_name("MPI_Type_create_hvector_c", MPI_Count{3}, MPI_Count{2}, MPI_Count{100}, types[0], &types[2]);
-    call_by_name("MPI_Type_create_struct_c", MPI_Count{2}, taken.data(), bytes.data(), parts.data(), &types[3]);
+    call_by_name("MPI_Type_create_subarray_c", 2, sizes.data(), taken.data(), starts.data(), order, parts[0],
+                 types.data());
+    call_by_name("MPI_Type_create_darray_c", 4, 1, 2, sizes.data(), distributions.data(), blocks.data(),
+                 grid.data(), order, parts[0], &types[1]);
+    call_by_name("MPI_Type_create_hvector_c", MPI_Count{3}, MPI_Count{2}, MPI_Count{100}, types[0],
+                 &types[2]);
+    call_by_name("MPI_Type_create_struct_c", MPI_Count{2}, taken.data(), bytes.data(), parts.data(),
+                 &types[3]);
     call_by_name("MPI_Type_indexed_c", MPI_Count{2}, taken.data(), bytes.data(), parts[1], &types[4]);
     const auto contents = pattern(4096, 0);
     std::copy(contents.begin(), contents.end(), window.memory<std::uint8_t>().begin());
@@ -258,7 +273,8 @@ TEST(LargeCounts, DatatypesFromLargeConstructors) {
         std::vector<std::uint8_t> got(map.size());
         MPI_Get(got.data(), static_cast<int>(got.size()), MPI_BYTE, world_rank(), 0, 1, type, window);
         MPI_Win_flush_all(window);
-        for (std::size_t at = 0; at < map.size(); ++at) ASSERT_EQ(got[at], contents[static_cast<std::size_t>(map[at])]);
+        for (std::size_t at = 0; at < map.size(); ++at)
+            ASSERT_EQ(got[at], contents[static_cast<std::size_t>(map[at])]);
         MPI_Type_free(&type);
     }
 }

@@ -29,8 +29,9 @@ public:
 };
 
 TEST_P(EveryFlavor, PredefinedAttributes) {
-    const std::array flavors{MPI_WIN_FLAVOR_ALLOCATE + 0, MPI_WIN_FLAVOR_SHARED + 0,  MPI_WIN_FLAVOR_CREATE + 0,
-                             MPI_WIN_FLAVOR_CREATE + 0,   MPI_WIN_FLAVOR_DYNAMIC + 0, MPI_WIN_FLAVOR_DYNAMIC + 0};
+    const std::array flavors{MPI_WIN_FLAVOR_ALLOCATE + 0, MPI_WIN_FLAVOR_SHARED + 0,
+                             MPI_WIN_FLAVOR_CREATE + 0,   MPI_WIN_FLAVOR_CREATE + 0,
+                             MPI_WIN_FLAVOR_DYNAMIC + 0,  MPI_WIN_FLAVOR_DYNAMIC + 0};
     const int expected = flavors.at(static_cast<std::size_t>(GetParam()));
     const bool is_dynamic = expected == MPI_WIN_FLAVOR_DYNAMIC;
     const test_window window{GetParam(), 48};
@@ -123,8 +124,10 @@ TEST(Windows, NameAndGroup) {
 }
 
 TEST(Windows, InfoKeysAsPeopleTypeThem) {
-    const info_object given{{"no_locks", "TRUE"},         {"accumulate_ordering", "WAW; rar"},
-                            {"accumulate_ops", "anything"}, {"mpi_minimum_memory_alignment", "65536"},
+    const info_object given{{"no_locks", "TRUE"},
+                            {"accumulate_ordering", "WAW; rar"},
+                            {"accumulate_ops", "anything"},
+                            {"mpi_minimum_memory_alignment", "65536"},
                             {"colour", "blue"}};
     void* base = nullptr;
     MPI_Win win = MPI_WIN_NULL;
@@ -154,7 +157,8 @@ TEST(Windows, SharedSegmentsAreContiguousAndEmptyOnesKeepTheirPlace) {
     const auto size_of = [](int rank) { return rank % 2 == 0 ? 0 : 10 + rank; };
     char* own = nullptr;
     MPI_Win win = MPI_WIN_NULL;
-    MPI_Win_allocate_shared(size_of(world_rank()), world_rank() + 1, MPI_INFO_NULL, MPI_COMM_WORLD, &own, &win);
+    MPI_Win_allocate_shared(size_of(world_rank()), world_rank() + 1, MPI_INFO_NULL, MPI_COMM_WORLD, &own,
+                            &win);
     expect_served(win);
     std::fill_n(own, size_of(world_rank()), static_cast<char>(world_rank()));
     MPI_Win_fence(0, win);

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static int checked(int result, const MPI_Win *win) {
+static int checked(int result, const MPI_Win* win) {
     static int reported;
     char transports[64] = "";
     int found = 0;
@@ -21,18 +21,20 @@ static int checked(int result, const MPI_Win *win) {
     return result;
 }
 
-int MPI_Win_create(void *base, MPI_Aint size, int disp_unit, MPI_Info info, MPI_Comm comm, MPI_Win *win) {
+int MPI_Win_create(void* base, MPI_Aint size, int disp_unit, MPI_Info info, MPI_Comm comm, MPI_Win* win) {
     return checked(PMPI_Win_create(base, size, disp_unit, info, comm, win), win);
 }
 
-int MPI_Win_allocate(MPI_Aint size, int disp_unit, MPI_Info info, MPI_Comm comm, void *baseptr, MPI_Win *win) {
+int MPI_Win_allocate(MPI_Aint size, int disp_unit, MPI_Info info, MPI_Comm comm, void* baseptr,
+                     MPI_Win* win) {
     return checked(PMPI_Win_allocate(size, disp_unit, info, comm, baseptr, win), win);
 }
 
-int MPI_Win_allocate_shared(MPI_Aint size, int disp_unit, MPI_Info info, MPI_Comm comm, void *baseptr, MPI_Win *win) {
+int MPI_Win_allocate_shared(MPI_Aint size, int disp_unit, MPI_Info info, MPI_Comm comm, void* baseptr,
+                            MPI_Win* win) {
     return checked(PMPI_Win_allocate_shared(size, disp_unit, info, comm, baseptr, win), win);
 }
 
-int MPI_Win_create_dynamic(MPI_Info info, MPI_Comm comm, MPI_Win *win) {
+int MPI_Win_create_dynamic(MPI_Info info, MPI_Comm comm, MPI_Win* win) {
     return checked(PMPI_Win_create_dynamic(info, comm, win), win);
 }

@@ -15,7 +15,8 @@ namespace {
 TEST(Text, BooleansAsPeopleTypeThem) {
     for (const char* yes : {"true", " TRUE\r\n", "Yes", "on", "1"}) EXPECT_EQ(parse_boolean(yes), true);
     for (const char* no : {"false", "No ", "OFF", "0"}) EXPECT_EQ(parse_boolean(no), false);
-    for (const char* neither : {"", "2", "true false", "tru"}) EXPECT_EQ(parse_boolean(neither), std::nullopt);
+    for (const char* neither : {"", "2", "true false", "tru"})
+        EXPECT_EQ(parse_boolean(neither), std::nullopt);
 }
 
 TEST(Arena, BlocksAreZeroedAlignedAndApart) {
@@ -57,8 +58,9 @@ TEST(Executor, RefusesWhatLiesOutsideTheRegion) {
         execute(request, reply);
         return load<verdict>(reply.data());
     };
-    for (const piece outside : {piece{32, 8}, piece{25, 8}, piece{0, 40}, piece{0 - std::uint64_t{8}, 8},
-                                piece{0, 8, 2, 32}, piece{0, 8, 2, -8}, piece{0, 8, 5, std::int64_t{1} << 62}}) {
+    for (const piece outside :
+         {piece{32, 8}, piece{25, 8}, piece{0, 40}, piece{0 - std::uint64_t{8}, 8}, piece{0, 8, 2, 32},
+          piece{0, 8, 2, -8}, piece{0, 8, 5, std::int64_t{1} << 62}}) {
         EXPECT_EQ(run(put_action, region.key(), outside), verdict::refused);
     }
     EXPECT_EQ(run(put_action, region_key{999}, {0, 8}), verdict::refused);

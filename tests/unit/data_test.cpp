@@ -19,7 +19,8 @@ std::vector<std::int64_t> offsets_of(const shape& form, std::size_t step) {
         const piece next = bytes.take(std::min(step, form.extent.bytes - offsets.size()));
         EXPECT_LE(next.bytes(), step);
         for (std::size_t row = 0; row < next.count; ++row) {
-            for (std::size_t at = 0; at < next.block; ++at) offsets.push_back(static_cast<std::int64_t>(next.row(row) + at));
+            for (std::size_t at = 0; at < next.block; ++at)
+                offsets.push_back(static_cast<std::int64_t>(next.row(row) + at));
         }
     }
     return offsets;
@@ -30,8 +31,9 @@ TEST(Layout, ACursorGivesTheSameBytesInPiecesOfAnySize) {
     pattern.repeat(2, -4).append(layout{1}, 10).repeat(2, 100);
     const shape form = shape::of(pattern, 2, 1000);
     for (std::size_t step = 1; step <= 21; ++step) {
-        EXPECT_EQ(offsets_of(form, step), (std::vector<std::int64_t>{0,    1,    -4,  -3,  10,   100,  101,  96,   97,   110,
-                                                                     1000, 1001, 996, 997, 1010, 1100, 1101, 1096, 1097, 1110}));
+        EXPECT_EQ(offsets_of(form, step),
+                  (std::vector<std::int64_t>{0,    1,    -4,  -3,  10,   100,  101,  96,   97,   110,
+                                             1000, 1001, 996, 997, 1010, 1100, 1101, 1096, 1097, 1110}));
     }
     EXPECT_EQ(form.extent.low, -4);
     EXPECT_EQ(form.extent.high, 1111);
@@ -57,7 +59,8 @@ TEST(Layout, OverflowIsRefused) {
 
 std::vector<std::byte> noise(std::size_t size, unsigned seed) {
     std::vector<std::byte> bytes(size);
-    std::generate(bytes.begin(), bytes.end(), [engine = std::mt19937{seed}]() mutable { return std::byte(engine()); });
+    std::generate(bytes.begin(), bytes.end(),
+                  [engine = std::mt19937{seed}]() mutable { return std::byte(engine()); });
     return bytes;
 }
 
@@ -100,17 +103,21 @@ void check_rows(const kernel_set& set, reduction op, scalar kind, Reduce reduce)
             std::byte* old = &expected[offset + at / block * stride + at % block];
             store(old, static_cast<T>(reduce(load<T>(old), load<T>(&operands[at]))));
         }
-        set.find(op, {kind})(&got[offset], stride, operands.data(), static_cast<std::int64_t>(block), block, 2, {kind});
+        set.find(op, {kind})(&got[offset], stride, operands.data(), static_cast<std::int64_t>(block), block,
+                             2, {kind});
         ASSERT_EQ(got, expected) << "rows of " << block;
     }
 }
 
 TEST_P(Kernels, ReduceRowsOfAnyLength) {
     check_rows<std::uint8_t>(set, reduction::product, scalar::uint8, std::multiplies{});
-    check_rows<std::int16_t>(set, reduction::min, scalar::int16, [](auto one, auto other) { return std::min(one, other); });
-    check_rows<std::uint32_t>(set, reduction::logical_xor, scalar::int32, [](auto one, auto other) { return !one != !other; });
+    check_rows<std::int16_t>(set, reduction::min, scalar::int16,
+                             [](auto one, auto other) { return std::min(one, other); });
+    check_rows<std::uint32_t>(set, reduction::logical_xor, scalar::int32,
+                              [](auto one, auto other) { return !one != !other; });
     check_rows<std::uint64_t>(set, reduction::sum, scalar::int64, std::plus{});
-    check_rows<std::uint64_t>(set, reduction::replace, scalar::float64, [](auto /*old*/, auto operand) { return operand; });
+    check_rows<std::uint64_t>(set, reduction::replace, scalar::float64,
+                              [](auto /*old*/, auto operand) { return operand; });
     check_rows<__uint128_t>(set, reduction::sum, scalar::int128, std::plus{});
 }
 

@@ -57,7 +57,8 @@ binding bind_to(const Dl_info& host_library) {
     const bool is_standard_abi = std::strstr(host_library.dli_fname, "libmpi_abi") != nullptr;
     const char* abi = host == nullptr || is_standard_abi ? nullptr : abi_of(host);
     if (abi == nullptr) {
-        std::fprintf(stderr, "farside: %s has neither Open MPI's ABI nor MPICH's, so it serves every window.\n",
+        std::fprintf(stderr,
+                     "farside: %s has neither Open MPI's ABI nor MPICH's, so it serves every window.\n",
                      host_library.dli_fname);
         return bound;
     }
@@ -68,7 +69,8 @@ binding bind_to(const Dl_info& host_library) {
     std::snprintf(path.data(), path.size(), "%.*slibfarside_%s.so",
                   last_slash == nullptr ? 0 : static_cast<int>(last_slash + 1 - own_path), own_path, abi);
     if (void* library = dlopen(path.data(), RTLD_NOW | RTLD_LOCAL)) {
-        bound.entry_point = reinterpret_cast<decltype(bound.entry_point)>(dlsym(library, "farside_entry_point"));
+        bound.entry_point =
+            reinterpret_cast<decltype(bound.entry_point)>(dlsym(library, "farside_entry_point"));
     } else {
         std::fprintf(stderr, "farside: the host MPI serves every window, because of this: %s\n", dlerror());
     }

@@ -40,20 +40,21 @@ constexpr auto first_destination(std::index_sequence<Index...> /*arguments*/) {
 #ifdef __x86_64__
 #define JUMP_THROUGH(slot) "endbr64; jmp *" slot "(%rip)"
 #else
-#define JUMP_THROUGH(slot) "hint 34; adrp x16, " slot "; add x16, x16, :lo12:" slot "; ldar x16, [x16]; br x16"
+#define JUMP_THROUGH(slot) \
+    "hint 34; adrp x16, " slot "; add x16, x16, :lo12:" slot "; ldar x16, [x16]; br x16"
 #endif
 
-#define DEFINE_SYMBOL(name, served_name, arity)                                                               \
-    struct call_##name {                                                                                      \
-        static constexpr const char* symbol = #name;                                                          \
-        static constexpr const char* served_as = #served_name;                                                \
-        static void jump_to(auto function);                                                                   \
-    };                                                                                                        \
-    [[gnu::used]] constinit std::atomic slot_of_##name{                                                       \
-        first_destination<call_##name>(std::make_index_sequence<arity>{})};                                   \
-    /* Pairs with the load in JUMP_THROUGH. */                                                                \
-    void call_##name::jump_to(auto function) { slot_of_##name.store(function, std::memory_order_release); }   \
-    asm(".pushsection .text; .p2align 4; .globl " #name "; .type " #name ", %function; " #name                \
+#define DEFINE_SYMBOL(name, served_name, arity)                                                             \
+    struct call_##name {                                                                                    \
+        static constexpr const char* symbol = #name;                                                        \
+        static constexpr const char* served_as = #served_name;                                              \
+        static void jump_to(auto function);                                                                 \
+    };                                                                                                      \
+    [[gnu::used]] constinit std::atomic slot_of_##name{                                                     \
+        first_destination<call_##name>(std::make_index_sequence<arity>{})};                                 \
+    /* Pairs with the load in JUMP_THROUGH. */                                                              \
+    void call_##name::jump_to(auto function) { slot_of_##name.store(function, std::memory_order_release); } \
+    asm(".pushsection .text; .p2align 4; .globl " #name "; .type " #name ", %function; " #name              \
         ": " JUMP_THROUGH("slot_of_" #name) "; .size " #name ", . - " #name "; .popsection");
 
 #define DEFINE_C_CALL(name, arity) \
@@ -61,11 +62,11 @@ constexpr auto first_destination(std::index_sequence<Index...> /*arguments*/) {
 #define DEFINE_EXTENSION_CALL(name, arity) \
     DEFINE_SYMBOL(MPIX_##name, PMPIX_##name, arity) DEFINE_SYMBOL(PMPIX_##name, PMPIX_##name, arity)
 // mpi_f08 passes the same words as mpif.h. MPICH's profiling names for it begin with pmpir.
-#define DEFINE_FORTRAN_CALL(name, arity)                        \
-    DEFINE_SYMBOL(mpi_##name##_, pmpi_##name##_, arity)         \
-    DEFINE_SYMBOL(pmpi_##name##_, pmpi_##name##_, arity)        \
-    DEFINE_SYMBOL(mpi_##name##_f08_, pmpi_##name##_, arity)     \
-    DEFINE_SYMBOL(pmpi_##name##_f08_, pmpi_##name##_, arity)    \
+#define DEFINE_FORTRAN_CALL(name, arity)                     \
+    DEFINE_SYMBOL(mpi_##name##_, pmpi_##name##_, arity)      \
+    DEFINE_SYMBOL(pmpi_##name##_, pmpi_##name##_, arity)     \
+    DEFINE_SYMBOL(mpi_##name##_f08_, pmpi_##name##_, arity)  \
+    DEFINE_SYMBOL(pmpi_##name##_f08_, pmpi_##name##_, arity) \
     DEFINE_SYMBOL(pmpir_##name##_f08_, pmpi_##name##_, arity)
 
 FARSIDE_C_CALLS(DEFINE_C_CALL)

@@ -120,7 +120,8 @@ bool arena::release(void* start) {
 
     const std::uint64_t hole_start = round_up(run_start, page_size());
     const std::uint64_t hole_end = round_down(run_start + merged.bytes, page_size());
-    if (!keep && hole_start < hole_end && madvise(pointer_to(hole_start), hole_end - hole_start, MADV_REMOVE) == 0) {
+    if (!keep && hole_start < hole_end &&
+        madvise(pointer_to(hole_start), hole_end - hole_start, MADV_REMOVE) == 0) {
         clear(block_start, std::min(hole_start, block_end));
         clear(std::max(hole_end, block_start), block_end);
         merged.resident = 0;

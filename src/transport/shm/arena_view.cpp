@@ -34,8 +34,9 @@ int arena_view::open_file() const {
 }
 
 std::byte* arena_view::map_segment(std::size_t segment) {
-    const auto [file_offset, bytes] =
-        segment == 0 ? arena_header::extent{0, arena_header::first_segment_bytes} : header().segments[segment];
+    const auto [file_offset, bytes] = segment == 0
+                                          ? arena_header::extent{0, arena_header::first_segment_bytes}
+                                          : header().segments[segment];
     const std::lock_guard guard{mapping_};
     if (std::byte* mapped = bases_[segment].load(std::memory_order_relaxed)) return mapped;
 

@@ -24,7 +24,9 @@ constexpr std::size_t segment_of(place at) { return static_cast<std::uint64_t>(a
 constexpr std::uint64_t offset_of(place at) {
     return static_cast<std::uint64_t>(at) & ((std::uint64_t{1} << place_offset_bits) - 1);
 }
-constexpr place operator+(place at, std::uint64_t bytes) { return place{static_cast<std::uint64_t>(at) + bytes}; }
+constexpr place operator+(place at, std::uint64_t bytes) {
+    return place{static_cast<std::uint64_t>(at) + bytes};
+}
 
 // How another process finds an arena and tells that it found the right one.
 struct arena_name {
@@ -60,7 +62,8 @@ public:
     T* resolve(place at) {
         // Pairs with the release in map_segment().
         std::byte* base = bases_[segment_of(at)].load(std::memory_order_acquire);
-        if (base == nullptr) [[unlikely]] base = map_segment(segment_of(at));
+        if (base == nullptr) [[unlikely]]
+            base = map_segment(segment_of(at));
         return reinterpret_cast<T*>(base + offset_of(at));
     }
 

@@ -6,7 +6,8 @@
 namespace farside::shm {
 
 endpoint::endpoint()
-    : arena_{arena::instance()}, lobby_{*reinterpret_cast<lobby*>(arena_.allocate(sizeof(lobby)).release())} {}
+    : arena_{arena::instance()},
+      lobby_{*reinterpret_cast<lobby*>(arena_.allocate(sizeof(lobby)).release())} {}
 
 address endpoint::own_address() {
     return {arena_.view().name(), arena_.locate(&lobby_, sizeof lobby_), address_of(&arena_.view().header())};
@@ -21,7 +22,8 @@ arena_view& endpoint::memory_of(const arena_name& owner) {
 }
 
 std::unique_ptr<link> endpoint::link_to(const address& neighbour) {
-    return std::make_unique<ring_link>(neighbour, *memory_of(neighbour.name).resolve<lobby>(neighbour.lobby_place));
+    return std::make_unique<ring_link>(neighbour,
+                                       *memory_of(neighbour.name).resolve<lobby>(neighbour.lobby_place));
 }
 
 bool endpoint::has_requests() const {
@@ -56,7 +58,8 @@ bool endpoint::serve(handler answer) {
 }
 
 [[gnu::cold]] void endpoint::admit() try {
-    for (std::uint32_t index = admitted_.load(std::memory_order_relaxed); index < lobby::max_origins; ++index) {
+    for (std::uint32_t index = admitted_.load(std::memory_order_relaxed); index < lobby::max_origins;
+         ++index) {
         const lobby::arrival& arrival = lobby_.arrivals[index];
         const place ring_place = arrival.ring_place.load(std::memory_order_acquire);
         if (ring_place == place::nowhere) return;

@@ -19,7 +19,8 @@ void ring_link::connect() {
     std::uint32_t index = lobby_.arrival_count.load(std::memory_order_relaxed);
     do {
         if (index == lobby::max_origins) {
-            fail(errc::no_memory, "{} processes already use the target's own memory. Use MPI_Win_allocate.", index);
+            fail(errc::no_memory, "{} processes already use the target's own memory. Use MPI_Win_allocate.",
+                 index);
         }
     } while (!lobby_.arrival_count.compare_exchange_weak(index, index + 1, std::memory_order_relaxed));
     ring_ = reinterpret_cast<ring*>(memory.release());
@@ -37,7 +38,8 @@ std::byte* ring_link::open_request() {
         const bool must_wrap = open_at_ + ring::max_exchange_bytes > ring_->overflow.size();
         const std::size_t start = must_wrap ? 0 : open_at_;
         const bool is_behind_oldest = must_wrap || open_at_ < oldest_at;
-        if ((must_wrap && open_at_ < oldest_at) || (is_behind_oldest && start + ring::max_exchange_bytes >= oldest_at)) {
+        if ((must_wrap && open_at_ < oldest_at) ||
+            (is_behind_oldest && start + ring::max_exchange_bytes >= oldest_at)) {
             return nullptr;
         }
         open_at_ = start;
@@ -71,7 +73,8 @@ void ring_link::send(std::size_t request_bytes, std::size_t reply_bytes, sequel 
 const std::byte* ring_link::take_reply() {
     slot& oldest = ring_->slots[oldest_];
     // Pairs with the release in endpoint::serve().
-    if (in_flight_ == 0 || oldest.turn.load(std::memory_order_acquire) != slot::state::answered) return nullptr;
+    if (in_flight_ == 0 || oldest.turn.load(std::memory_order_acquire) != slot::state::answered)
+        return nullptr;
     if (--in_flight_ == 0 && staying_) {
         staying_ = false;
     } else {
@@ -110,7 +113,8 @@ bool ring_link::copy(decltype(process_vm_readv)* call, std::uint64_t remote_addr
         return false;
     }
     if (static_cast<std::size_t>(moved) != bytes) {
-        fail(errc::buffer, "part of the buffer or of the target's window is not accessible memory. Check their sizes.");
+        fail(errc::buffer,
+             "part of the buffer or of the target's window is not accessible memory. Check their sizes.");
     }
     return true;
 }

@@ -41,6 +41,10 @@ if(FARSIDE_SANITIZE)
     target_link_options(farside_mpi PRIVATE -fno-sanitize=all)
 endif()
 
+if(FARSIDE_SANITIZE)
+    set_source_files_properties(cli/main.cpp PROPERTIES COMPILE_OPTIONS -O0)  # Or it takes a minute.
+endif()
+
 add_executable(farside cli/bench.cpp cli/main.cpp cli/run.cpp)
 target_link_libraries(farside PRIVATE farside_core CLI11::CLI11)
 target_compile_definitions(farside PRIVATE

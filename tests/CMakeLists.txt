@@ -7,9 +7,9 @@ set(expect ${CMAKE_CURRENT_SOURCE_DIR}/tools/expect)
 set(on_farside $<TARGET_FILE:farside> run)
 set(environment FARSIDE_HOSTS_DIR=${FARSIDE_HOSTS_DIR} OMP_NUM_THREADS=1)
 if(FARSIDE_SANITIZE)
-    # The hosts leak, and are not built for the thread sanitizer.
-    list(APPEND environment MPI_RUN_SECONDS=600 LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/tools/leaks.supp
-        "TSAN_OPTIONS=halt_on_error=1 ignore_noninstrumented_modules=1 suppressions=${CMAKE_CURRENT_SOURCE_DIR}/tools/races.supp")
+    # The plug-ins of hwloc leak, and the hosts are not built for the thread sanitizer.
+    list(APPEND environment MPI_RUN_SECONDS=600 HWLOC_PLUGINS_PATH=/nonexistent
+        "TSAN_OPTIONS=halt_on_error=1 ignore_noninstrumented_modules=1")
 endif()
 
 function(farside_test name)
@@ -33,7 +33,7 @@ foreach(abi IN LISTS FARSIDE_ABIS)
         mpi/errors_test.cpp mpi/guarantees_test.cpp mpi/process_test.cpp mpi/property_test.cpp mpi/random_types.cpp
         mpi/reductions_test.cpp mpi/requests_test.cpp mpi/support.cpp mpi/transfers_test.cpp mpi/windows_test.cpp)
     target_link_libraries(mpi_tests_${abi} PRIVATE GTest::gmock ${abi}::library)
-    target_compile_options(mpi_tests_${abi} PRIVATE -O1)
+    target_compile_options(mpi_tests_${abi} PRIVATE -Og)  # They build in half the time.
 
     add_library(assert_served_${abi} SHARED tools/assert_served.c)
     target_link_libraries(assert_served_${abi} PRIVATE ${abi}::headers)

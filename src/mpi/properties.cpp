@@ -69,7 +69,10 @@ int shared_query(MPI_Win win, int rank, MPI_Aint* size, Unit* disp_unit, void** 
         const int chosen = rank == MPI_PROC_NULL ? lowest_mapped_rank(regions) : rank;
         where.core->check_rank(chosen);
         const target& theirs = regions[chosen];
-        const bool has_address = theirs.mapped_size > 0 || where.flavor == MPI_WIN_FLAVOR_SHARED;
+        // An empty segment keeps its place among contiguous ones.
+        const std::lock_guard guard{where.lock};
+        const bool has_address = theirs.mapped_size > 0 || (where.flavor == MPI_WIN_FLAVOR_SHARED &&
+                                                            !where.info.allows_noncontiguous());
         required(size, "size") = static_cast<MPI_Aint>(theirs.mapped_size);
         required(disp_unit, "disp_unit") = static_cast<Unit>(theirs.unit);
         required(base, "baseptr") = has_address ? pointer_to(theirs.memory.base) : nullptr;

@@ -202,12 +202,13 @@ TEST_P(EveryFlavor, G6EverythingFinishesWhileTheTargetComputes) {
 
 TEST_P(EveryFlavor, G6APutArrivesWithNoFurtherCallOnEitherSide) {
     const test_window window{GetParam(), sizeof(long)};
-    const lock_all_epoch epoch{window};
     const long one = 1;
+    MPI_Win_lock_all(0, window);
     std::this_thread::sleep_for(std::chrono::milliseconds{30});
     put(window, next_rank(), 0, one);
     await_plainly(window.memory<long>().data(), 1);
-    EXPECT_EQ(fetch(window, world_rank(), 0), 1);
+    MPI_Win_unlock_all(window);
+    window.locally([&] { EXPECT_EQ(window.memory<long>()[0], 1); });
 }
 
 TEST_P(EveryFlavor, G6RequestsAreServedWhileTheTargetBlocksInTheHost) {

@@ -173,6 +173,20 @@ TEST(Windows, SharedSegmentsAreContiguousAndEmptyOnesKeepTheirPlace) {
     MPI_Win_free(&win);
 }
 
+TEST(Windows, SegmentsThatMayBeApartAreAlignedAndEmptyOnesHaveNoAddress) {
+    void* own = nullptr;
+    MPI_Win win = MPI_WIN_NULL;
+    MPI_Win_allocate_shared(world_rank() % 2, 1, info_object{{"alloc_shared_noncontig", "true"}}.handle,
+                            MPI_COMM_WORLD, &own, &win);
+    expect_served(win);
+    for (int rank = 0; rank < world_size(); ++rank) {
+        const segment theirs{win, rank};
+        EXPECT_EQ(theirs.base == nullptr, rank % 2 == 0);
+        EXPECT_EQ(reinterpret_cast<std::uintptr_t>(theirs.base) % 64, 0);
+    }
+    MPI_Win_free(&win);
+}
+
 TEST_P(EveryFlavor, SharedQueryGivesWhatCanBeMapped) {
     const test_window window{GetParam(), 8};
     if (*attribute_of<int>(window, MPI_WIN_CREATE_FLAVOR) == MPI_WIN_FLAVOR_DYNAMIC) {

@@ -15,7 +15,7 @@ capabilities ring_link::declared() const {
 
 void ring_link::connect() {
     arena& own = arena::instance();
-    arena::block memory = own.allocate(sizeof(ring));
+    arena::block memory = own.allocate(sizeof(ring), alignof(ring));
     std::uint32_t index = lobby_.arrival_count.load(std::memory_order_relaxed);
     do {
         if (index == lobby::max_origins) {

@@ -286,8 +286,9 @@ void flush_nothing(trial& run) {
     constexpr std::size_t count = 16 * small_count;
     run.time_in_lock_all(run.rank == 0, count, [&](std::size_t /*pass*/) {
         int failures = 0;
-        for (std::size_t index = 0; index < count; ++index)
+        for (std::size_t index = 0; index < count; ++index) {
             failures |= run.mpi.Win_flush_local_all(run.window.handle);
+        }
         run.expect(failures == MPI_SUCCESS);
     });
 }

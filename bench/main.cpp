@@ -56,8 +56,9 @@ public:
         for (int round = 0; round < chosen_.rounds; ++round) {
             for (std::size_t index = 0; index < cases_.size(); ++index) {
                 row& result = rows[first + index];
-                if (of_host.was_made() && !crashes_host(flavor, cases_[index]))
+                if (of_host.was_made() && !crashes_host(flavor, cases_[index])) {
                     run_once(cases_[index], host_, of_host, flavor, result.host);
+                }
                 if (has_farside) run_once(cases_[index], linked_, of_farside, flavor, result.farside);
             }
         }
@@ -96,8 +97,9 @@ int run(const options& chosen) {
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     if (size != 2) {
-        if (rank == 0)
+        if (rank == 0) {
             fmt::print(stderr, "farside bench: it needs 2 ranks and has {}. Use mpirun -n 2.\n", size);
+        }
         return 2;
     }
     MPI_Comm_set_errhandler(MPI_COMM_WORLD,
@@ -116,7 +118,7 @@ int run(const options& chosen) {
 }  // namespace
 }  // namespace bench
 
-[[gnu::visibility("default")]] int main(int argc, char** argv) {
+[[gnu::visibility("default")]] int main(int argc, char** argv) try {
     bench::options chosen;
     if (const auto status = bench::parse(argc, argv, chosen)) return *status;
     MPI_Init(nullptr, nullptr);
@@ -124,4 +126,7 @@ int run(const options& chosen) {
     std::fflush(stdout);
     MPI_Finalize();
     return status;
+} catch (const std::exception& failure) {
+    std::fprintf(stderr, "farside bench: %s\n", failure.what());
+    return 2;
 }

@@ -13,7 +13,8 @@ add_library(farside_core STATIC
     agent/action.cpp agent/atomic_domain.cpp agent/executor.cpp agent/progress.cpp agent/requester.cpp
     engine/attachments.cpp engine/bulk.cpp engine/group.cpp engine/region_set.cpp engine/runtime.cpp
     engine/target.cpp
-    window/active.cpp window/epoch_lock.cpp window/passive.cpp window/window.cpp)
+    window/active.cpp window/barrier.cpp window/epoch_lock.cpp window/passive.cpp window/shares.cpp
+    window/window.cpp)
 target_include_directories(farside_core PUBLIC .)
 target_include_directories(farside_core SYSTEM PUBLIC $<TARGET_PROPERTY:fmt::fmt,INTERFACE_INCLUDE_DIRECTORIES>)
 target_link_libraries(farside_core PUBLIC Threads::Threads)
@@ -27,7 +28,7 @@ foreach(abi IN LISTS FARSIDE_ABIS)
         mpi/attributes.cpp mpi/basic_types.cpp mpi/blocking.cpp mpi/completion.cpp mpi/datatypes.cpp
         mpi/device_memory.cpp mpi/entry_points.cpp mpi/epochs.cpp mpi/errors.cpp mpi/flatten.cpp mpi/hints.cpp
         mpi/host.cpp mpi/lifetime.cpp mpi/memory.cpp mpi/operation.cpp mpi/party.cpp mpi/properties.cpp
-        mpi/requests.cpp mpi/transfers.cpp)
+        mpi/requests.cpp mpi/status_arrays.cpp mpi/transfers.cpp)
     target_link_libraries(farside_${abi} PRIVATE farside_core ${abi}::headers)
 endforeach()
 

@@ -30,6 +30,7 @@ add_compile_options(-Wno-stringop-overflow)
 file(GLOB cases CONFIGURE_DEPENDS cases/*.c)
 foreach(abi IN LISTS FARSIDE_ABIS)
     add_executable(mpi_tests_${abi}
+        mpi/epochs_test.cpp
         mpi/errors_test.cpp mpi/guarantees_test.cpp mpi/process_test.cpp mpi/property_test.cpp mpi/random_types.cpp
         mpi/reductions_test.cpp mpi/requests_test.cpp mpi/support.cpp mpi/transfers_test.cpp mpi/windows_test.cpp)
     target_link_libraries(mpi_tests_${abi} PRIVATE GTest::gmock ${abi}::library)

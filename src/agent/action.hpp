@@ -45,7 +45,7 @@ struct local_region {
 // Reads one scalar with no lock, so that polling a flag does not hold up its writer.
 // Not checked by the thread sanitizer: it races, as intended, with the plain stores of a kernel.
 template <class Word>
-[[gnu::no_sanitize("thread")]] inline bool try_read_word(const std::byte* there, std::byte* result) {
+__attribute__((no_sanitize("thread"))) inline bool try_read_word(const std::byte* there, std::byte* result) {
     if (address_of(there) % sizeof(Word) != 0) return false;
     // Pairs with the writer's flush, so that what it did before is seen afterwards.
     store(result, __atomic_load_n(reinterpret_cast<const Word*>(there), __ATOMIC_ACQUIRE));
@@ -60,13 +60,15 @@ template <class Word>
 [[gnu::always_inline]] inline void update_held(action what, std::byte* there, std::size_t bytes,
                                                const std::byte* source, std::byte* result) {
     if (what.item.is_pair()) [[unlikely]] {
-        if (what.fetches())
+        if (what.fetches()) {
             kernels.find(reduction::replace, what.item)(result, 0, there, 0, bytes, 1, what.item);
+        }
     } else {
         if (what.fetches()) copy_bytes(result, there, bytes);
         if (what.code == opcode::compare_swap && !equal_tiny(there, source + bytes, bytes)) return;
-        if (bytes == size_of(what.item.value) && try_combine_one(what.op, what.item.value, there, source))
+        if (bytes == size_of(what.item.value) && try_combine_one(what.op, what.item.value, there, source)) {
             return;
+        }
     }
     if (what.writes()) kernels.find(what.op, what.item)(there, 0, source, 0, bytes, 1, what.item);
 }
@@ -83,8 +85,9 @@ template <class Word>
     if (!what.writes() && region.scalars_are_stored_whole) return try_read_word<bits>(there, result);
 
     std::atomic<bool>* held = region.domain.try_enter(region.domain.stripe_of(offset));
-    if (held == nullptr) [[unlikely]]
+    if (held == nullptr) [[unlikely]] {
         return false;
+    }
     const auto old = load<bits>(there);
     if (what.op == reduction::sum) {
         store<Word>(there, std::bit_cast<Word>(old) + load<Word>(source));

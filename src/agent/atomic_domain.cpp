@@ -41,8 +41,9 @@ void end_favour(stripe& held, std::uint32_t favourite) {
 
 std::atomic<bool>* atomic_domain::enter(stripe& wanted) const {
     take_lock(wanted);
-    if (const std::uint32_t favourite = wanted.favourite.load(std::memory_order_relaxed))
+    if (const std::uint32_t favourite = wanted.favourite.load(std::memory_order_relaxed)) {
         end_favour(wanted, favourite);
+    }
     if (extend_streak(wanted)) return &wanted.locked;
 
     wanted.last_user = 0;

@@ -60,8 +60,9 @@ struct atomic_domain {
             inside.store(true, std::memory_order_relaxed);
             light_fence();  // Pairs with the heavy fence in end_favour(). Without both, each could miss the
                             // other.
-            if (wanted.favourite.load(std::memory_order_acquire) == favourite) [[likely]]
+            if (wanted.favourite.load(std::memory_order_acquire) == favourite) [[likely]] {
                 return &inside;
+            }
             inside.store(false, std::memory_order_relaxed);
             return nullptr;
         }
@@ -69,8 +70,9 @@ struct atomic_domain {
             wanted.locked.exchange(true, std::memory_order_acquire)) {
             return nullptr;
         }
-        if (wanted.favourite.load(std::memory_order_relaxed) == 0 && extend_streak(wanted))
+        if (wanted.favourite.load(std::memory_order_relaxed) == 0 && extend_streak(wanted)) {
             return &wanted.locked;
+        }
         leave(&wanted.locked);
         return nullptr;
     }

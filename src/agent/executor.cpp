@@ -20,20 +20,24 @@ public:
     // For a command on one word in the range of the command before. Otherwise it does nothing.
     [[gnu::always_inline]] bool try_run_word(const command& order, const std::byte*& in, std::byte*& out) {
         constexpr std::size_t bytes = sizeof(std::uint64_t);
-        if (order.short_bytes != bytes || order.region != key_ || !range_.holds(order.offset, bytes))
+        if (order.short_bytes != bytes || order.region != key_ || !range_.holds(order.offset, bytes)) {
             return false;
+        }
         const std::byte* source = in + sizeof order;
         const auto run = [&]<class Word>(action what, Word /*kind*/) __attribute__((always_inline)) {
-            if (!try_perform_word<Word>(*memory_, what, order.offset, source, source + bytes, out))
+            if (!try_perform_word<Word>(*memory_, what, order.offset, source, source + bytes, out)) {
                 return false;
+            }
             in = source + what.source_bytes(bytes);
             if (what.fetches()) out += bytes;
             return true;
         };
         if (order.what.code == opcode::put) return run(put_action, std::uint64_t{});
         if (order.what.code == opcode::get) return run(get_action, std::uint64_t{});
-        if (order.what.code == opcode::signal || order.what.op > reduction::sum || order.what.item.is_pair())
+        if (order.what.code == opcode::signal || order.what.op > reduction::sum ||
+            order.what.item.is_pair()) {
             return false;
+        }
         if (order.what.item.value == scalar::float64) return run(order.what, double{});
         return order.what.item.value == scalar::uint64 && run(order.what, std::uint64_t{});
     }
@@ -94,10 +98,12 @@ void execute(std::span<const std::byte> request, std::span<std::byte> reply) noe
     std::byte* out = reply.data() + sizeof outcome;
     while (in < request.data() + request.size()) {
         const auto& order = *reinterpret_cast<const command*>(in);
-        if (runner.try_run_word(order, in, out)) [[likely]]
+        if (runner.try_run_word(order, in, out)) [[likely]] {
             continue;
-        if (order.short_bytes == 8 && runner.try_find_range(order) && runner.try_run_word(order, in, out))
+        }
+        if (order.short_bytes == 8 && runner.try_find_range(order) && runner.try_run_word(order, in, out)) {
             continue;
+        }
 
         piece there{order.offset, order.short_bytes};
         const std::byte* source = in + sizeof order;
@@ -106,8 +112,10 @@ void execute(std::span<const std::byte> request, std::span<std::byte> reply) noe
             there = {order.offset, rows.block, rows.count, rows.stride};
             source += sizeof rows;
         }
-        if (!run(order, there, source, out)) [[unlikely]]
-            outcome = verdict::refused;
+        if (!run(order, there, source, out)) [[unlikely]] {
+            outcome = refusal_for(region_key{order.region});
+            if (order.what.fetches()) std::memset(out, 0, there.bytes());
+        }
         in = source + padded(order.what.source_bytes(there.bytes()));
         if (order.what.fetches()) out += there.bytes();
     }

@@ -72,8 +72,9 @@ public:
     // The work is ticked whenever there has been traffic, for as long as the process lives.
     void watch(unattended_work& work);
     void note_traffic() {
-        if (!traffic_.load(std::memory_order_relaxed)) [[unlikely]]
+        if (!traffic_.load(std::memory_order_relaxed)) [[unlikely]] {
             start_ticking();
+        }
     }
 
 private:

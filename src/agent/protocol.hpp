@@ -50,8 +50,9 @@ struct command {
 };
 static_assert(sizeof(command) == 16);
 
-// The commands after a refused one are still executed.
-enum class verdict : std::uint64_t { done, refused };
+// A refused command fetches zeroes, and those after it are still executed.
+enum class verdict : std::uint64_t { done };
+constexpr verdict refusal_for(region_key region) { return verdict{static_cast<std::uint64_t>(region) + 1}; }
 
 inline constexpr action signal_action{opcode::signal, reduction::replace};
 

@@ -130,9 +130,9 @@ void requester::finish_through(std::uint64_t request) {
 }
 
 void requester::open() {
-    if (settled_.get()) progress_.note_traffic();
     while ((open_request_ = link_.open_request()) == nullptr) await_one();
     settled_.set(false);
+    progress_.note_traffic();  // Afterwards, or the agent could tick, find nothing and go back to sleep.
 }
 
 void requester::send(link::sequel next) {
@@ -155,8 +155,9 @@ bool requester::collect_one() {
     if (reply == nullptr) return false;
     const std::uint64_t request = answered_.get() + 1;
     std::vector<delivery>& deliveries = deliveries_of(request);
-    if (load<verdict>(reply) != verdict::done) [[unlikely]]
-        refused_.store(true);
+    if (const auto outcome = load<verdict>(reply); outcome != verdict::done) [[unlikely]] {
+        refusal_.store(outcome);
+    }
     reply += sizeof(verdict);
     for (const auto& [to, item] : deliveries) {
         if (to.count == 1 && !item.has_hole()) [[likely]] {

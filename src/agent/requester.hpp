@@ -24,8 +24,9 @@ public:
     [[gnu::always_inline]] ticket issue_tiny(action what, region_key region, std::uint64_t offset,
                                              std::size_t bytes, const std::byte* source, std::byte* result) {
         const std::lock_guard guard{lock_};
-        if (used() >= burst_bytes) [[unlikely]]
+        if (used() >= burst_bytes) [[unlikely]] {
             send(link::sequel::any);
+        }
         std::byte* operands = stage(what, region, {offset, bytes});
         if (what.writes()) copy_tiny(operands, source, bytes);
         if (what.code == opcode::compare_swap) copy_tiny(operands + bytes, source + bytes, bytes);
@@ -52,8 +53,12 @@ public:
     bool test(ticket awaited, milestone wanted);
     [[gnu::noinline, gnu::flatten]] void wait(ticket awaited, milestone wanted = milestone::answered);
 
-    // Whether the target has refused a command since the last call.
-    bool take_refusal() { return refused_.load(std::memory_order_relaxed) && refused_.exchange(false); }
+    // Whether the latest refusal was for the region, and has not been taken yet.
+    bool take_refusal(region_key region) {
+        verdict expected = refusal_for(region);
+        return refusal_.load(std::memory_order_relaxed) == expected &&
+               refusal_.compare_exchange_strong(expected, verdict::done);
+    }
 
 private:
     struct delivery {
@@ -119,7 +124,7 @@ private:
     relaxed<std::uint64_t> answered_;
     relaxed<bool> settled_{true};
     std::uint64_t answered_at_last_tick_ = 0;
-    std::atomic<bool> refused_{false};
+    std::atomic<verdict> refusal_{verdict::done};
 };
 
 }  // namespace farside

@@ -15,8 +15,9 @@ public:
     // The acquire pairs with the release in unlock().
     bool try_lock() { return !held_.exchange(true, std::memory_order_acquire); }
     void lock() {
-        if (!try_lock()) [[unlikely]]
+        if (!try_lock()) [[unlikely]] {
             wait_and_lock();
+        }
     }
     void unlock() { held_.store(false, std::memory_order_release); }
 
@@ -32,8 +33,9 @@ private:
 class caller_lock {
 public:
     void lock() {
-        if (callers_are_concurrent.get()) [[unlikely]]
+        if (callers_are_concurrent.get()) [[unlikely]] {
             inner_.lock();
+        }
     }
     void unlock() { inner_.unlock(); }
 
@@ -46,16 +48,18 @@ private:
 class visited_lock {
 public:
     void lock() {
-        if (!asymmetric_) [[unlikely]]
+        if (!asymmetric_) [[unlikely]] {
             return symmetric_.lock();
+        }
         while (!try_enter()) [[unlikely]] wait_for_visitor();
     }
 
     void unlock() {
         // Pairs with the acquire in try_visit().
         caller_inside_.store(false, std::memory_order_release);
-        if (!asymmetric_) [[unlikely]]
+        if (!asymmetric_) [[unlikely]] {
             symmetric_.unlock();
+        }
     }
 
     bool try_visit() {

@@ -16,7 +16,8 @@ std::string in_quotes(std::string_view users_text) { return fmt::format("{:?}", 
 std::vector<std::string> words_of(std::string_view value) {
     std::vector<std::string> words;
     bool in_word = false;
-    for (const unsigned char letter : value) {
+    for (const char raw : value) {
+        const auto letter = static_cast<unsigned char>(raw);
         const bool separates = letter == ',' || letter == ';' || std::isspace(letter) != 0;
         if (!separates && !in_word) words.emplace_back();
         if (!separates) words.back() += static_cast<char>(std::tolower(letter));

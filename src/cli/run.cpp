@@ -28,8 +28,9 @@ void add_to_list(const char* variable, const std::string& entry, end where) {
 std::filesystem::path installed_library(const std::string& name) {
     const auto program = std::filesystem::read_symlink("/proc/self/exe");
     auto path = (program.parent_path() / FARSIDE_BIN_TO_LIB / name).lexically_normal();
-    if (!exists(path))
+    if (!exists(path)) {
         fail(errc::system, "{} is missing. Build and install Farside again.", in_quotes(path.native()));
+    }
     return path;
 }
 

@@ -50,7 +50,7 @@ template <std::size_t Width>
 // Reduces fewer than twice `Width` bytes, by halving.
 template <reduction Op, class T, std::size_t Width>
 [[gnu::always_inline]] inline void reduce_short(std::byte* to, const std::byte* from, std::size_t bytes) {
-    if constexpr (Width >= sizeof(T)) {
+    if constexpr (Width / sizeof(T) > 0) {
         if ((bytes & Width) != 0) reduce_at<Op, typename vector_of<T, Width>::type>(to, from);
         reduce_short<Op, T, Width / 2>(to + (bytes & Width), from + (bytes & Width), bytes);
     }

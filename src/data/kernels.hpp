@@ -22,8 +22,9 @@ struct kernel_set {
 
     // Null where the reduction is not defined for the element.
     kernel find(reduction op, element item) const {
-        if (op == reduction::replace && item.has_hole()) [[unlikely]]
+        if (op == reduction::replace && item.has_hole()) [[unlikely]] {
             return replace_pairs;
+        }
         return by_reduction[static_cast<std::size_t>(op)][static_cast<std::size_t>(item.value)];
     }
 };
@@ -46,8 +47,9 @@ template <class Word>
 inline constexpr std::size_t tiny_copy_limit = 16;
 
 [[gnu::always_inline]] inline void copy_tiny(std::byte* to, const std::byte* from, std::size_t bytes) {
-    if (bytes >= 8) [[likely]]
+    if (bytes >= 8) [[likely]] {
         return copy_ends<std::uint64_t>(to, from, bytes);
+    }
     if (bytes >= 4) return copy_ends<std::uint32_t>(to, from, bytes);
     if (bytes >= 2) return copy_ends<std::uint16_t>(to, from, bytes);
     if (bytes == 1) *to = *from;
@@ -64,8 +66,9 @@ void copy_to_cold(std::byte* to, const std::byte* from, std::size_t bytes);
 
 // For put and get, which need not store scalars whole.
 [[gnu::always_inline]] inline void copy_data(std::byte* to, const std::byte* from, std::size_t bytes) {
-    if (bytes >= 8 * kib) [[unlikely]]
+    if (bytes >= 8 * kib) [[unlikely]] {
         return copy_to_cold(to, from, bytes);
+    }
     copy_bytes(to, from, bytes);
 }
 

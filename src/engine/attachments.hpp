@@ -42,8 +42,9 @@ struct alignas(cache_line) attachment_list {
     // The only attachment that may hold the address. It may be empty.
     [[gnu::always_inline]] attachment nearest(shm::arena_view& owner, std::uint64_t address) const {
         attachment found;
-        if (!try_search(owner, address, found)) [[unlikely]]
+        if (!try_search(owner, address, found)) [[unlikely]] {
             return wait_and_search(owner, address);
+        }
         return found;
     }
 

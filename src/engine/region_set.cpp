@@ -115,7 +115,7 @@ region_set::card region_set::prepare(collectives& together, region_request& requ
     if (request.kind == region_kind::contiguous) allocate_contiguous(together, request);
     attempt(request.failure, [&] {
         targets_ = std::make_unique<target[]>(static_cast<std::size_t>(size_));
-        requested_ = std::make_unique_for_overwrite<requester*[]>(static_cast<std::size_t>(size_));
+        requested_ = std::make_unique_for_overwrite<int[]>(static_cast<std::size_t>(size_));
         if (request.kind == region_kind::allocated) {
             data_ = shm::arena::instance().allocate(request.size, request.alignment);
             request.base = data_.get();
@@ -130,8 +130,9 @@ region_set::card region_set::prepare(collectives& together, region_request& requ
 void region_set::allocate_contiguous(collectives& together, region_request& request) {
     const auto all =
         together.gather(extent_request{request.size, request.may_be_apart, code_of(request.failure)});
-    if (std::any_of(all.begin(), all.end(), [](const auto& each) { return each.failure != errc::none; }))
+    if (std::any_of(all.begin(), all.end(), [](const auto& each) { return each.failure != errc::none; })) {
         return;
+    }
     if (std::all_of(all.begin(), all.end(), [](const auto& each) { return each.may_be_apart; })) {
         request.kind = region_kind::allocated;
         return;
@@ -140,8 +141,9 @@ void region_set::allocate_contiguous(collectives& together, region_request& requ
     std::uint64_t own_offset = 0;
     for (int rank = 0; rank < size_; ++rank) {
         if (rank == rank_) own_offset = total;
-        if (__builtin_add_overflow(total, all[static_cast<std::size_t>(rank)].size, &total))
+        if (__builtin_add_overflow(total, all[static_cast<std::size_t>(rank)].size, &total)) {
             total = ~std::uint64_t{0};
+        }
     }
     shm::place first = shm::place::nowhere;
     attempt(request.failure, [&] {
@@ -215,9 +217,10 @@ void region_set::add_requested(int rank) {
     const std::lock_guard guard{requested_lock_};
     if (requests_to(rank) != nullptr) return;
     const std::size_t count = requested_count_.load(std::memory_order_relaxed);
-    requested_[count] = &entry.owner->requests();
+    // Listed before the rank counts as requested, so that no thread's flush can miss it.
+    requested_[count] = rank;
     requested_count_.store(count + 1, std::memory_order_release);
-    entry.requests.store(requested_[count], std::memory_order_release);
+    entry.requests.store(&entry.owner->requests(), std::memory_order_release);
 }
 
 void region_set::signal(int rank, std::size_t word, std::uint64_t value) const {

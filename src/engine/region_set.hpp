@@ -51,18 +51,23 @@ public:
 
     // After a transfer at the offset has returned something pending.
     void note_requested(int rank, std::uint64_t offset) {
-        if (requests_to(rank) == nullptr) [[unlikely]]
+        if (requests_to(rank) == nullptr) [[unlikely]] {
             add_requested(rank);
+        }
         target& to = targets_[static_cast<std::size_t>(rank)];
         if (!to.is_requested(offset, 1)) to.note_requested(offset);
     }
     requester* requests_to(int rank) const { return (*this)[rank].requests.load(std::memory_order_acquire); }
     // Visits the ranks that requests have gone to, and no others.
     template <class Visit>
-    void for_each_requester(Visit visit) const {
+    void for_each_requested(Visit visit) const {
         // Pairs with the release in add_requested().
         const std::size_t count = requested_count_.load(std::memory_order_acquire);
-        for (std::size_t index = 0; index < count; ++index) visit(*requested_[index]);
+        for (std::size_t index = 0; index < count; ++index) visit(requested_[index]);
+    }
+    template <class Visit>
+    void for_each_requester(Visit visit) const {
+        for_each_requested([&](int rank) { visit((*this)[rank].owner->requests()); });
     }
 
     // Sets a word of the rank. Whoever sees it there also sees the earlier operations on that rank.
@@ -82,7 +87,7 @@ private:
     int rank_;
     bool uses_requests_ = false;
     std::atomic<std::size_t> requested_count_{0};
-    std::unique_ptr<requester*[]> requested_;
+    std::unique_ptr<int[]> requested_;
     caller_lock requested_lock_;
     std::shared_ptr<group> members_;
     shm::arena::block data_;

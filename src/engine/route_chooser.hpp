@@ -24,8 +24,9 @@ public:
         const auto [least, most] = std::minmax({cost_[0].get(), cost_[1].get()});
         const bulk_route winner = cost_[0].get() == least ? bulk_route::requests : bulk_route::direct;
         // The loser is tried again, so seldom that this adds about three percent to the time.
-        if (static_cast<float>(turn - last_trial_.get()) * least < 8 * least + 32 * (most - least))
+        if (static_cast<float>(turn - last_trial_.get()) * least < 8 * least + 32 * (most - least)) {
             return winner;
+        }
         last_trial_.set(turn);
         return winner == bulk_route::direct ? bulk_route::requests : bulk_route::direct;
     }

@@ -51,11 +51,12 @@ pending target::transfer(action what, std::uint64_t offset, std::size_t bytes, c
     }
 
     const bool is_bulk = bytes >= (way == route::mapped ? least_bulk_to_mapped : least_bulk_to_private);
-    if (is_bulk && !is_self && !what.item.has_hole() && owner->line().declared().has_put_and_get)
+    if (is_bulk && !is_self && !what.item.has_hole() && owner->line().declared().has_put_and_get) {
         [[unlikely]] {
-        const bulk_transfer bulk{what, key, offset, bytes, address_of(source), address_of(result)};
-        (way == route::mapped ? bulk_to_mapped : bulk_to_private)(*owner, mapping, bulk);
-        return {};
+            const bulk_transfer bulk{what, key, offset, bytes, address_of(source), address_of(result)};
+            (way == route::mapped ? bulk_to_mapped : bulk_to_private)(*owner, mapping, bulk);
+            return {};
+        }
     }
     if (way == route::requests) {
         requester& via = owner->requests();

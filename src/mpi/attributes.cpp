@@ -96,8 +96,9 @@ void remove(served_window& where, int keyval) {
     if (!value) return;
     keyval_record record = count_attributes(keyval, 0);
     int result = MPI_SUCCESS;
-    if (record.c_deleter != nullptr)
+    if (record.c_deleter != nullptr) {
         result = record.c_deleter(where.handle, keyval, value->in_c, record.c_extra);
+    }
     if (record.fortran_delete != nullptr) {
         MPI_Fint handle = window_handle::to_integer(where.handle);
         MPI_Fint key = keyval;

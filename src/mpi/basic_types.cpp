@@ -35,8 +35,9 @@ constexpr std::uint16_t for_integers =
 
 // The scalars of each family come in a row, each twice the size of the one before.
 arithmetic sized(scalar smallest, scalar largest, std::size_t size, std::uint16_t allowed) {
-    if (!std::has_single_bit(size) || size < size_of(smallest) || size > size_of(largest))
+    if (!std::has_single_bit(size) || size < size_of(smallest) || size > size_of(largest)) {
         return arithmetic::opaque();
+    }
     const int doublings = std::countr_zero(size / size_of(smallest));
     return {{static_cast<scalar>(static_cast<int>(smallest) + doublings)}, allowed};
 }
@@ -136,8 +137,9 @@ arithmetic arithmetic_of_named(MPI_Datatype type, std::size_t size) {
         return arithmetic::of_pair(each, each);
     };
     if (type == MPI_FLOAT_INT || type == MPI_DOUBLE_INT) return pair_of(family::real, size - sizeof(int));
-    if (type == MPI_SHORT_INT || type == MPI_LONG_INT)
+    if (type == MPI_SHORT_INT || type == MPI_LONG_INT) {
         return pair_of(family::signed_integer, size - sizeof(int));
+    }
     if (type == MPI_LONG_DOUBLE_INT) return pair_of(family::long_double, sizeof(long double));
     if (type == MPI_2INT || type == MPI_2INTEGER) return twice(family::signed_integer);
     if (type == MPI_2REAL || type == MPI_2DOUBLE_PRECISION) return twice(family::real);

@@ -37,10 +37,10 @@ int iprobe(int source, int tag, MPI_Comm comm, int* found, MPI_Status* status) {
 int receive(void* data, int count, MPI_Datatype type, int source, int tag, MPI_Comm comm,
             MPI_Status* status) {
     if (wrappers_must_poll()) {
-        if (const int result = poll_for_message(source, tag, comm, MPI_STATUS_IGNORE);
-            result != MPI_SUCCESS) {
-            return result;
-        }
+        // Receiving from nobody has the arguments checked now, and not only once a message is there.
+        int result = call_host<"MPI_Recv">(data, count, type, int{MPI_PROC_NULL}, tag, comm, status);
+        if (result == MPI_SUCCESS) result = poll_for_message(source, tag, comm, MPI_STATUS_IGNORE);
+        if (result != MPI_SUCCESS) return result;
     }
     return call_host<"MPI_Recv">(data, count, type, source, tag, comm, status);
 }

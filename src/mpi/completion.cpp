@@ -1,5 +1,6 @@
 // The wait and test calls, for any mix of Farside's requests and the host's.
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "mpi/blocking.hpp"
@@ -7,6 +8,7 @@
 #include "mpi/entry_points.hpp"
 #include "mpi/requests.hpp"
 #include "mpi/served_window.hpp"
+#include "mpi/status_arrays.hpp"
 
 namespace farside::mpi {
 namespace {
@@ -25,10 +27,6 @@ bool any_ours(request_span all) { return std::any_of(all.begin(), all.end(), is_
 bool any_of_host(request_span all) {
     return std::any_of(all.begin(), all.end(),
                        [](auto each) { return !is_ours(each) && each != MPI_REQUEST_NULL; });
-}
-
-MPI_Status* status_at(MPI_Status* statuses, std::size_t index) {
-    return statuses == MPI_STATUSES_IGNORE ? MPI_STATUS_IGNORE : statuses + index;
 }
 
 void finish(MPI_Request& request, MPI_Status* status, effect what) {
@@ -66,9 +64,23 @@ int with_ours(const char* call, Body body) try {
 }
 
 template <call_name Name, class... Args>
+int ask_host(Args... arguments) {
+    constexpr std::string_view name{Name.text.data()};
+    if constexpr (name.ends_with("status_any")) {
+        return host_status_any(arguments...);
+    } else if constexpr (name.ends_with("status_all")) {
+        return host_status_all(arguments...);
+    } else if constexpr (name.ends_with("status_some")) {
+        return host_status_some(arguments...);
+    } else {
+        return call_host<Name>(arguments...);
+    }
+}
+
+template <call_name Name, class... Args>
 int test_in_host(Args... arguments) {
     if (wrappers_must_poll()) runtime::get().waiting().serve();
-    return call_host<Name>(arguments...);
+    return ask_host<Name>(arguments...);
 }
 
 bool test_one(MPI_Request& request, MPI_Status* status, effect what) {
@@ -95,7 +107,8 @@ int get_status(MPI_Request request, int* flag, MPI_Status* status) {
 }
 
 int request_is_complete(MPI_Request request) {
-    if (!is_ours(request)) return call_host<"MPIX_Request_is_complete">(request);
+    static const bool host_has_it = find_in_host("PMPIX_Request_is_complete") != nullptr;
+    if (!is_ours(request) && host_has_it) return call_host<"MPIX_Request_is_complete">(request);
     int flag = 0;
     get_status(request, &flag, MPI_STATUS_IGNORE);
     return flag;
@@ -116,7 +129,7 @@ int test_any(int count, MPI_Request* requests, int* index, int* flag, MPI_Status
         }
         if (!any_of_host(all)) return MPI_SUCCESS;
         const int result = without_ours(all, What, [&](int size, MPI_Request* theirs) {
-            return call_host<Name>(size, theirs, index, flag, status);
+            return ask_host<Name>(size, theirs, index, flag, status);
         });
         if (*index == MPI_UNDEFINED) *flag = 0;  // The host has nothing active, but Farside has.
         return result;
@@ -132,7 +145,7 @@ int test_some(int count, MPI_Request* requests, int* done, int* indices, MPI_Sta
         required(done, "outcount") = 0;
         const int result =
             !any_of_host(all) ? MPI_SUCCESS : without_ours(all, What, [&](int size, MPI_Request* theirs) {
-                return call_host<Name>(size, theirs, done, indices, statuses);
+                return ask_host<Name>(size, theirs, done, indices, statuses);
             });
         if (*done == MPI_UNDEFINED) *done = 0;
         for (int at = 0; at < count; ++at) {
@@ -161,7 +174,7 @@ int test_all(int count, MPI_Request* requests, int* flag, MPI_Status* statuses) 
             return MPI_SUCCESS;
         }
         const int result = without_ours(all, What, [&](int size, MPI_Request* theirs) {
-            return call_host<Name>(size, theirs, flag, statuses);
+            return ask_host<Name>(size, theirs, flag, statuses);
         });
         if (*flag != 0 || result != MPI_SUCCESS) finish_ours(all, statuses, What);
         return result;
@@ -188,9 +201,18 @@ int wait(MPI_Request* request, MPI_Status* status) {
     return MPI_SUCCESS;
 }
 
+// MPICH 4.0's MPI_Testall fails on persistent collectives, so the polling only looks. It also gives up in the
+// end, since a generalized request might complete only in a wait. The agent thread then takes over.
 int wait_all_in_host(int count, MPI_Request* requests, MPI_Status* statuses) {
-    if (!wrappers_must_poll()) return call_host<"MPI_Waitall">(count, requests, statuses);
-    return poll_until([&](int* done) { return call_host<"MPI_Testall">(count, requests, done, statuses); });
+    request_span left = span_of(requests, wrappers_must_poll() ? count : 0);
+    constexpr int most_looks = 1 << 20;
+    for (int looks = 0; !left.empty(); left = left.subspan(1)) {
+        poll_until([&](int* done) {
+            if (++looks > most_looks) return MPI_ERR_PENDING;
+            return call_host<"MPI_Request_get_status">(left.front(), done, MPI_STATUS_IGNORE);
+        });
+    }
+    return call_host<"MPI_Waitall">(count, requests, statuses);
 }
 
 int wait_all(int count, MPI_Request* requests, MPI_Status* statuses) {

@@ -19,7 +19,7 @@ struct cached_type {
 
 struct type_cache {
     caller_lock lock;
-    std::unordered_map<MPI_Datatype, cached_type> types;
+    std::unordered_map<MPI_Datatype, std::shared_ptr<const cached_type>> types;
     const decltype(types)::value_type* last_used = nullptr;
 };
 
@@ -61,7 +61,7 @@ void prepare_datatypes() {
     });
 }
 
-const flat_type& flattened(MPI_Datatype type, holes choice) {
+const flat_type& flattened(MPI_Datatype type, holes choice, type_lease& lease) {
     auto& cache = immortal<type_cache>();
     std::unique_lock guard{cache.lock};
     if (cache.last_used == nullptr || cache.last_used->first != type) {
@@ -70,11 +70,12 @@ const flat_type& flattened(MPI_Datatype type, holes choice) {
     }
     if (cache.last_used == nullptr) [[unlikely]] {
         guard.unlock();  // Flattening frees handles, which may run the program's callbacks.
-        cached_type made = examine(type);
+        auto made = std::make_shared<const cached_type>(examine(type));
         guard.lock();
         cache.last_used = &*cache.types.try_emplace(type, std::move(made)).first;
     }
-    const auto& [skipping_holes, with_holes] = cache.last_used->second;
+    if (callers_are_concurrent.get()) lease = cache.last_used->second;
+    const auto& [skipping_holes, with_holes] = *cache.last_used->second;
     return choice == holes::include && with_holes ? *with_holes : skipping_holes;
 }
 

@@ -88,10 +88,12 @@ int test(MPI_Win win, int* flag) {
 
 int lock(int lock_type, int rank, int assertions, MPI_Win win) {
     if (served_window* where = find_window(win); where != nullptr && assertions == 0) [[likely]] {
-        if (lock_type == MPI_LOCK_EXCLUSIVE && where->core->try_lock(rank, lock_mode::exclusive))
+        if (lock_type == MPI_LOCK_EXCLUSIVE && where->core->try_lock(rank, lock_mode::exclusive)) {
             return MPI_SUCCESS;
-        if (lock_type == MPI_LOCK_SHARED && where->core->try_lock(rank, lock_mode::shared))
+        }
+        if (lock_type == MPI_LOCK_SHARED && where->core->try_lock(rank, lock_mode::shared)) {
             return MPI_SUCCESS;
+        }
     }
     return lock_in_full(lock_type, rank, assertions, win);
 }
@@ -112,9 +114,8 @@ template <call_name Name, auto Call, class... Rank>
 
 template <call_name Name, auto Shortcut, auto Call, class... Rank>
 [[gnu::always_inline]] inline int with_shortcut(MPI_Win win, Rank... rank) {
-    if (served_window* where = find_window(win); where != nullptr && ((*where->core).*Shortcut)(rank...))
-        [[likely]] {
-        return MPI_SUCCESS;
+    if (served_window* where = find_window(win); where != nullptr && ((*where->core).*Shortcut)(rank...)) {
+        [[likely]] { return MPI_SUCCESS; }
     }
     return in_full<Name, Call>(win, rank...);
 }

@@ -81,16 +81,6 @@ void record_handler(MPI_Errhandler handle, const handler_record& record) {
     registry.records[handle] = record;
 }
 
-bool ends_job(MPI_Errhandler handler) {
-#ifdef MPI_ERRORS_ABORT
-    if (handler == MPI_ERRORS_ABORT) return true;
-#else
-    static const void* const errors_abort = find_in_host("ompi_mpi_errors_abort");  // Since Open MPI 5.
-    if (errors_abort != nullptr && handler == errors_abort) return true;
-#endif
-    return handler == MPI_ERRORS_ARE_FATAL;
-}
-
 handler_record add_reference(MPI_Errhandler handler) {
     auto& registry = immortal<handler_registry>();
     const std::lock_guard guard{registry.lock};
@@ -196,6 +186,16 @@ int call_handler(MPI_Win win, int code) {
 }
 
 }  // namespace
+
+bool ends_job(MPI_Errhandler handler) {
+#ifdef MPI_ERRORS_ABORT
+    if (handler == MPI_ERRORS_ABORT) return true;
+#else
+    static const void* const errors_abort = find_in_host("ompi_mpi_errors_abort");  // Since Open MPI 5.
+    if (errors_abort != nullptr && handler == errors_abort) return true;
+#endif
+    return handler == MPI_ERRORS_ARE_FATAL;
+}
 
 int raise_on_window(served_window& where, const char* call) {
     const error failure = current_error();

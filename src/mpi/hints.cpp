@@ -49,8 +49,9 @@ spelling as_ordering(std::string_view value) {
     if (joined(words) == "none") return "none";
     const std::set<std::string> given{words.begin(), words.end()};
     const std::set<std::string> valid{"rar", "raw", "war", "waw"};
-    if (given.empty() || !std::includes(valid.begin(), valid.end(), given.begin(), given.end()))
+    if (given.empty() || !std::includes(valid.begin(), valid.end(), given.begin(), given.end())) {
         return std::nullopt;
+    }
     return joined({given.begin(), given.end()});
 }
 

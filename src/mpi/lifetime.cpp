@@ -1,4 +1,6 @@
 // Making and freeing windows, and attaching memory.
+#include <limits>
+
 #include "mpi/blocking.hpp"
 #include "mpi/datatypes.hpp"
 #include "mpi/device_memory.hpp"
@@ -32,8 +34,11 @@ region_kind kind_of(int flavor) {
 
 void check_memory(const void* base, MPI_Aint size) {
     if (size < 0) fail(errc::size, "the size is {}. It must not be negative.", size);
-    if (base == nullptr && size > 0)
+    // An old idiom exposes the whole address space from MPI_BOTTOM.
+    constexpr MPI_Aint whole_address_space = std::numeric_limits<int>::max();
+    if (base == nullptr && size > 0 && size < whole_address_space) {
         fail(errc::base, "the base of {} bytes is null. Pass their address.", size);
+    }
 }
 
 void check_order(const window_order& order) {
@@ -163,8 +168,9 @@ int free_window(MPI_Win* win) {
 
 attachments& attachments_of(served_window& where) {
     attachments* list = where.core->regions().own_attachments();
-    if (list == nullptr)
+    if (list == nullptr) {
         fail(errc::flavor, "the window is not dynamic. Make it with MPI_Win_create_dynamic.");
+    }
     return *list;
 }
 

@@ -64,8 +64,9 @@ void check_arithmetic(const operation& asked, const typed_data& theirs) {
         fail(errc::op, "MPI_NO_OP is for calls that fetch. Use MPI_Get_accumulate.");
     }
     if (theirs.form.extent.bytes == 0 || theirs.math.allows(asked.op)) return;
-    if (theirs.is_mixed)
+    if (theirs.is_mixed) {
         fail(errc::type, "the target's datatype mixes types. Build it from one predefined type.");
+    }
     fail(errc::op, "{} is not defined for the elements of {}. Change one of them.", mpi::name_of(asked.op),
          name_of(asked.type));
 }
@@ -84,7 +85,8 @@ std::uint64_t offset_in(const target& to, MPI_Aint displacement) {
 pending carry_out(window& where, const operation& asked) {
     action what{asked.code, asked.op};
     const holes choice = what.is_atomic() ? holes::include : holes::skip;
-    const typed_data theirs = describe(asked.count, asked.type, choice);
+    std::array<type_lease, 3> leases;
+    const typed_data theirs = describe(asked.count, asked.type, choice, leases[0]);
     if (what.is_atomic()) {
         check_arithmetic(asked, theirs);
         what.item = theirs.math.item;
@@ -94,7 +96,8 @@ pending carry_out(window& where, const operation& asked) {
 
     std::size_t bytes = theirs.form.extent.bytes;
     const auto checked = [&](const user_buffer& given, const char* role) __attribute__((always_inline)) {
-        const typed_data ours = describe(given.count, given.type, choice);
+        const typed_data ours =
+            describe(given.count, given.type, choice, leases[&given == &asked.source ? 1 : 2]);
         check_address(given.address, ours.form.extent, role);
         if (what.is_atomic()) check_same_element(ours, given, theirs, asked);
         return buffer{address_of(given.address), ours.form};

@@ -37,14 +37,18 @@ pending carry_out(window& where, const operation& asked);
     const auto matches = [&](const user_buffer& buffer) __attribute__((always_inline)) {
         return buffer.type == asked.type && buffer.count == asked.count && buffer.address != nullptr;
     };
-    if (what.writes() && !matches(asked.source)) [[unlikely]]
+    if (what.writes() && !matches(asked.source)) [[unlikely]] {
         return nullptr;
-    if (what.fetches() && !matches(asked.result)) [[unlikely]]
+    }
+    if (what.fetches() && !matches(asked.result)) [[unlikely]] {
         return nullptr;
-    if (asked.code == opcode::accumulate && !what.writes()) [[unlikely]]
+    }
+    if (asked.code == opcode::accumulate && !what.writes()) [[unlikely]] {
         return nullptr;
-    if (asked.code == opcode::compare_swap && asked.compare == nullptr) [[unlikely]]
+    }
+    if (asked.code == opcode::compare_swap && asked.compare == nullptr) [[unlikely]] {
         return nullptr;
+    }
     return find_scalar_type(asked.type);
 }
 

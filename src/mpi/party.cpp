@@ -118,8 +118,9 @@ MPI_Group party::new_host_group() const {
 }
 
 std::vector<int> party::translate(MPI_Group subset) const {
-    if (subset == MPI_GROUP_NULL)
+    if (subset == MPI_GROUP_NULL) {
         fail(errc::group, "the group is MPI_GROUP_NULL. For no ranks, use MPI_GROUP_EMPTY.");
+    }
     int count = 0;
     check_host(PMPI_Group_size(subset, &count), "MPI_Group_size");
     std::vector<int> theirs(static_cast<std::size_t>(count));

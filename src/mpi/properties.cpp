@@ -77,6 +77,7 @@ int shared_query(MPI_Win win, int rank, MPI_Aint* size, Unit* disp_unit, void** 
         required(disp_unit, "disp_unit") = static_cast<Unit>(theirs.unit);
         required(base, "baseptr") = has_address ? pointer_to(theirs.memory.base) : nullptr;
     };
+    if (disp_unit != nullptr) *disp_unit = 0;  // A host without large counts writes only the low half.
     return serve<Name>(win, body, win, rank, size, disp_unit, base);
 }
 

@@ -81,8 +81,10 @@ template <call_name Name, class Body, class... Args>
     }
 }
 
+bool ends_job(MPI_Errhandler handler);
+
 // The failure of this rank's checks for a collective call, to be shared with the others. One that ends the
-// job is thrown at once, since the others might be waiting for a lock that this rank holds.
+// job is thrown at once.
 template <class Check>
 std::optional<error> own_failure(served_window& where, Check check) {
     try {
@@ -90,15 +92,16 @@ std::optional<error> own_failure(served_window& where, Check check) {
         return std::nullopt;
     } catch (const error& failure) {
         const std::lock_guard guard{where.lock};
-        if (where.errhandler == MPI_ERRORS_ARE_FATAL) throw;
+        if (ends_job(where.errhandler)) throw;
         return failure;
     }
 }
 
 template <class T>
 T& required(T* pointer, const char* name) {
-    if (pointer == nullptr) [[unlikely]]
+    if (pointer == nullptr) [[unlikely]] {
         fail(errc::argument, "`{}` is a null pointer. Pass the address of a variable.", name);
+    }
     return *pointer;
 }
 

@@ -37,19 +37,20 @@ template <opcode Code, std::size_t Bytes, class... Extra>
 template <opcode Code, class Word, class Decline, class... Request>
 [[gnu::always_inline]] inline int on_word(window& where, const operation& asked, scalar kind, Decline decline,
                                           Request... request) {
-    if (!where.is_open_to(asked.rank)) [[unlikely]]
+    if (!where.is_open_to(asked.rank)) [[unlikely]] {
         return decline();
+    }
     const target& to = where.regions()[asked.rank];
     std::uint64_t offset = 0;
-    if (!try_offset(to, asked.displacement, offset)) [[unlikely]]
+    if (!try_offset(to, asked.displacement, offset)) [[unlikely]] {
         return decline();
+    }
     const action what{Code, asked.op, {kind}};
     const auto* expected = static_cast<const std::byte*>(asked.compare);
 
     if (to.maps(offset, sizeof(Word))) [[likely]] {
-        if (!try_perform_word<Word>(to.memory, what, offset, source_of(asked), expected, result_of(asked)))
-            [[unlikely]] {
-            return decline();
+        if (!try_perform_word<Word>(to.memory, what, offset, source_of(asked), expected, result_of(asked))) {
+            [[unlikely]] { return decline(); }
         }
         where.note_inline(what);
         ((*request = finished_request()), ...);
@@ -70,14 +71,17 @@ template <opcode Code, class Word, class Decline, class... Request>
 template <opcode Code, class Decline, class... Request>
 [[gnu::always_inline]] inline int on_one_word(MPI_Win win, const operation& asked, Decline decline,
                                               Request... request) {
-    if (asked.count != 1 || asked.op > reduction::sum || ((request == nullptr) || ...)) [[unlikely]]
+    if (asked.count != 1 || asked.op > reduction::sum || ((request == nullptr) || ...)) [[unlikely]] {
         return decline();
+    }
     const scalar_type* type = plain_type_of(asked);
-    if (type == nullptr) [[unlikely]]
+    if (type == nullptr) [[unlikely]] {
         return decline();
+    }
     served_window* found = find_window(win);
-    if (found == nullptr) [[unlikely]]
+    if (found == nullptr) [[unlikely]] {
         return decline();
+    }
     window& where = *found->core;
 
     const word_kind word = type->word;
@@ -89,10 +93,12 @@ template <opcode Code, class Decline, class... Request>
         return on_word<Code, std::uint32_t>(where, asked, scalar::uint32, decline, request...);
     }
     if constexpr (Code == opcode::accumulate || Code == opcode::fetch_accumulate) {
-        if (word == word_kind::real64)
+        if (word == word_kind::real64) {
             return on_word<Code, double>(where, asked, scalar::float64, decline, request...);
-        if (word == word_kind::real32)
+        }
+        if (word == word_kind::real32) {
             return on_word<Code, float>(where, asked, scalar::float32, decline, request...);
+        }
     }
     return decline();
 }
@@ -100,8 +106,9 @@ template <opcode Code, class Decline, class... Request>
 [[gnu::always_inline]] inline bool try_contiguous(window& where, const operation& asked, pending& left) {
     constexpr MPI_Count count_limit = MPI_Count{1} << 56;  // Times any scalar's size, it cannot overflow.
     const scalar_type* type = plain_type_of(asked);
-    if (type == nullptr || asked.count <= 0 || asked.count >= count_limit || asked.displacement < 0)
+    if (type == nullptr || asked.count <= 0 || asked.count >= count_limit || asked.displacement < 0) {
         return false;
+    }
     action what{asked.code, asked.op};
     if (what.is_atomic()) {
         if (!type->math.allows(asked.op) ||

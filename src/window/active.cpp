@@ -1,73 +1,51 @@
-// Fence, post/start/complete/wait, and the barrier that ends a window.
+// Fence, post/start/complete/wait, and the end of a window.
 #include "window/window.hpp"
 
 namespace farside {
-namespace {
-
-// What a barrier's word holds. The failure of any rank spreads to all with the barrier itself.
-struct barrier_signal {
-    std::uint32_t number;
-    std::uint32_t failure;  // The error's code, and above it the rank; zero if there is none.
-
-    static constexpr unsigned rank_shift = 8;
-};
-
-}  // namespace
-
-// A dissemination barrier: in round r, each rank signals the one 2^r further on.
-void window::barrier(const std::optional<error>& failure) {
-    const auto own_rank = static_cast<std::uint32_t>(regions_.rank());
-    barrier_signal known{static_cast<std::uint32_t>(++barriers_), 0};
-    if (failure)
-        known.failure = own_rank << barrier_signal::rank_shift | static_cast<std::uint32_t>(failure->code());
-
-    // Both pair with the fences of execute(), for the caller's loads and stores in its own window.
-    farside::fence(std::memory_order_release);
-    for (std::size_t round = 0; round < words::barrier_rounds(size()); ++round) {
-        const std::size_t word = words::barrier(round, barriers_);
-        const int next = regions_.rank() + (1 << round);
-        regions_.signal(next < size() ? next : next - size(), word, std::bit_cast<std::uint64_t>(known));
-        barrier_signal heard{};
-        progress_.wait_until([&] {
-            // Pairs with the release in region_set::signal(), or in the executor.
-            heard = std::bit_cast<barrier_signal>(regions_.own().words[word].load(std::memory_order_acquire));
-            return heard.number == known.number;
-        });
-        known.failure = std::max(known.failure, heard.failure);
-    }
-    farside::fence(std::memory_order_acquire);
-
-    if (known.failure != 0) [[unlikely]] {
-        fail_together(failure, static_cast<errc>(known.failure % (1 << barrier_signal::rank_shift)),
-                      static_cast<int>(known.failure >> barrier_signal::rank_shift));
-    }
-}
 
 void window::check_no_open_epoch() const {
     const std::lock_guard guard{epoch_guard_};
-    check_no_access_epoch();
+    if (epoch_ != epoch::fence) check_no_access_epoch();
     if (is_exposed_) fail(errc::epoch, "the epoch of MPI_Win_post is open. Call MPI_Win_wait first.");
 }
 
+// A rank that waits for a lock of this one would never reach the barrier. Then only this rank fails, and has
+// to unlock and call again.
+void window::check_can_tell_others(const error& failure) {
+    const auto blocks_another = [&] {
+        for (int rank = 0; rank < size(); ++rank) {
+            const access held = state_of(rank).access.get();
+            if ((held == access::shared || held == access::exclusive) &&
+                lock_of(regions_, rank).is_wanted()) {
+                return true;
+            }
+        }
+        return shares_.are_wanted();
+    };
+    if (is_passive_.get() && !barrier_.await_the_others(blocks_another)) throw error{failure};
+}
+
 void window::fence(bool opens_epoch, const std::optional<error>& failure) {
-    if (size() == 2) {
-        // The signal follows the data to the only other rank, and so does anything later. With more ranks,
-        // a third could get past the barrier and overtake it.
-        regions_.for_each_requester([](requester& requests) { requests.await_results(); });
-    } else {
-        complete_requests();
+    if (failure) [[unlikely]] {
+        check_can_tell_others(*failure);
     }
-    barrier(failure);
+    // With two ranks the signal follows the data, and the reply overlaps the wait. With more, a third rank
+    // could get past the barrier before the data has landed.
+    if (size() > 2) complete_requests();
+    barrier_.pass(failure);
+    complete_requests();
     {
         const std::lock_guard guard{epoch_guard_};
         enter(opens_epoch ? epoch::fence : epoch::none);
+        since_flush_.set(activity::none);
     }
     check_refusals();
 }
 
 void window::close(const std::optional<error>& failure) {
+    if (failure) check_can_tell_others(*failure);
     complete_requests();
-    barrier(failure);
+    barrier_.pass(failure);
 }
 
 void window::post(const std::vector<int>& origins) {
@@ -102,8 +80,9 @@ void window::start(const std::vector<int>& targets) {
 void window::complete() {
     {
         const std::lock_guard guard{epoch_guard_};
-        if (epoch_ != epoch::start)
+        if (epoch_ != epoch::start) {
             fail(errc::epoch, "no epoch of MPI_Win_start is open. Call MPI_Win_start first.");
+        }
         enter(epoch::none);
     }
     const std::size_t word = words::completes_of(regions_.rank(), size());
@@ -114,7 +93,7 @@ void window::complete() {
     for (const int rank : started_) {
         if (requester* requests = regions_.requests_to(rank)) requests->await_results();
     }
-    for (const int rank : started_) check_refusals(regions_.requests_to(rank));
+    for (const int rank : started_) check_refusals(rank);
 }
 
 bool window::all_have_completed() {

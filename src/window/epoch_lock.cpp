@@ -16,13 +16,6 @@ void epoch_lock::queue_for(lock_mode mode, progress& waiting) const {
     });
 }
 
-bool epoch_lock::try_share() const {
-    for (std::uint64_t seen = 0; (seen & exclusive) == 0;) {
-        if (word_.compare_exchange_weak(seen, seen + 1)) return true;
-    }
-    return false;
-}
-
 bool blanket_lock::try_share() const {
     for (std::uint64_t seen = word_.load(std::memory_order_relaxed); seen != retired;) {
         if (word_.compare_exchange_weak(seen, seen + 1)) return true;

@@ -21,13 +21,25 @@ public:
         return word_.compare_exchange_strong(idle, holder(mode));
     }
     void lock(lock_mode mode, progress& waiting) const {
-        if (!try_lock(mode)) [[unlikely]]
+        if (!try_lock(mode)) [[unlikely]] {
             queue_for(mode, waiting);
+        }
     }
     void unlock(lock_mode mode) const { word_.fetch_sub(holder(mode)); }
 
-    // Passes the queue, as lock_all does.
-    bool try_share() const;
+    // For lock_all, which passes the queue. The share keeps later writers out at once, and is held as soon as
+    // the lock is not exclusive.
+    void reserve_share() const { word_.fetch_add(holder(lock_mode::shared)); }
+    bool is_exclusive() const { return (word_.load(std::memory_order_acquire) & exclusive) != 0; }
+
+    // Zero while nobody waits, and otherwise a value that changes when the first waiter is served.
+    std::uint64_t queue_head() const {
+        const std::uint64_t queue = word_.load(std::memory_order_relaxed) >> served_shift;
+        return queue == 0 ? 0 : (queue & ticket_mask) + 1;
+    }
+    bool is_wanted() const {
+        return queue_head() != 0 || (word_.load(std::memory_order_relaxed) & holders) > exclusive;
+    }
 
 private:
     // From the lowest bit: 23 bits of sharers, the exclusive bit, the ticket being served, the next ticket.
@@ -53,12 +65,13 @@ public:
 
     bool try_share() const;
     void unshare() const { word_.fetch_sub(1); }
-    bool is_retired() const {
-        return word_.load(std::memory_order_acquire) == retired;
-    }  // Pairs with unshare().
+    // Pairs with unshare().
+    bool is_retired() const { return word_.load(std::memory_order_acquire) == retired; }
+    bool is_wanted() const { return word_.load(std::memory_order_relaxed) > retired; }
     void retire(progress& waiting) const {
-        if (!is_retired()) [[unlikely]]
+        if (!is_retired()) [[unlikely]] {
             wait_for_sharers(waiting);
+        }
     }
 
 private:

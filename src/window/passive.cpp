@@ -14,8 +14,8 @@ void window::lock(int rank, lock_mode mode, bool unchecked) {
         open_locked(rank, unchecked ? access::unchecked : access_under(mode));
     }
     if (!unchecked) {
-        if (mode == lock_mode::exclusive) blanket().retire(progress_);
-        lock_of(rank).lock(mode, progress_);
+        if (mode == lock_mode::exclusive) blanket_of(regions_).retire(progress_);
+        lock_of(regions_, rank).lock(mode, progress_);
     }
     // Pairs with the release in execute(): a rank that locks itself sees what its agent has stored.
     farside::fence(std::memory_order_acquire);
@@ -37,10 +37,10 @@ void window::unlock(int rank) {
         farside::fence(std::memory_order_seq_cst);  // As in publish_stores().
     } else {
         farside::fence(std::memory_order_release);  // Pairs with the acquire in execute().
-        lock_of(rank).unlock(mode_of(held));
+        lock_of(regions_, rank).unlock(mode_of(held));
     }
     pass_time(has_waited);
-    check_refusals(requests);
+    check_refusals(rank);
 }
 
 void window::lock_all(bool unchecked) {
@@ -49,28 +49,8 @@ void window::lock_all(bool unchecked) {
         check_no_access_epoch();
         enter(epoch::lock_all);
     }
-    if (unchecked) {
-        shares_ = shares::none;
-    } else if (blanket().try_share()) {
-        shares_ = shares::blanket;
-    } else {
-        share_each_rank();
-        shares_ = shares::each_rank;
-    }
+    if (!unchecked) shares_.take();
     farside::fence(std::memory_order_acquire);  // As in lock().
-}
-
-// All or nothing: waiting with some shares held could deadlock with a rank that nests exclusive locks.
-void window::share_each_rank() {
-    for (int first = 0;;) {
-        progress_.wait_until([&] { return lock_of(first).try_share(); });
-        int taken = 1;
-        while (taken < size() && lock_of((first + taken) % size()).try_share()) ++taken;
-        if (taken == size()) return;
-        for (int index = 0; index < taken; ++index)
-            lock_of((first + index) % size()).unlock(lock_mode::shared);
-        first = (first + taken) % size();
-    }
 }
 
 void window::unlock_all() {
@@ -83,26 +63,23 @@ void window::unlock_all() {
     }
     complete_requests();
     farside::fence(std::memory_order_seq_cst);  // As in publish_stores().
-    if (shares_ == shares::blanket) blanket().unshare();
-    if (shares_ == shares::each_rank) {
-        for (int rank = 0; rank < size(); ++rank) lock_of(rank).unlock(lock_mode::shared);
-    }
+    shares_.give_up();
     pass_time();
     check_refusals();
 }
 
 void window::flush(int rank) {
     check_rank(rank);
-    check_in_epoch();
+    check_passive();
     requester* requests = regions_.requests_to(rank);
     const bool has_waited = requests != nullptr && requests->complete();
     publish_stores();
     pass_time(has_waited);
-    check_refusals(requests);
+    check_refusals(rank);
 }
 
 void window::flush_all() {
-    check_in_epoch();
+    check_passive();
     complete_requests();
     publish_stores();
     pass_time();
@@ -111,15 +88,15 @@ void window::flush_all() {
 
 void window::flush_local(int rank) {
     check_rank(rank);
-    check_in_epoch();
+    check_passive();
     requester* requests = regions_.requests_to(rank);
     if (requests != nullptr) requests->complete_locally();
     pass_time();
-    check_refusals(requests);
+    check_refusals(rank);
 }
 
 void window::flush_local_all() {
-    check_in_epoch();
+    check_passive();
     complete_requests_locally();
     pass_time();
     check_refusals();

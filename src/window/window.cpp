@@ -9,15 +9,20 @@ window::window(std::shared_ptr<group> members, collectives& together, region_req
       progress_{runtime::get().waiting()} {}
 
 void window::fail_in_epoch() const {
-    if (epoch_ == epoch::start)
+    if (epoch_ == epoch::fence) {
+        fail(errc::epoch, "transfers have followed the last fence. Call MPI_Win_fence first.");
+    }
+    if (epoch_ == epoch::start) {
         fail(errc::epoch, "the epoch of MPI_Win_start is open. Call MPI_Win_complete first.");
-    if (epoch_ == epoch::lock)
+    }
+    if (epoch_ == epoch::lock) {
         fail(errc::epoch, "a lock is held on {} of the ranks. Call MPI_Win_unlock first.", locks_held_);
+    }
     fail(errc::epoch, "the epoch of MPI_Win_lock_all is open. Call MPI_Win_unlock_all first.");
 }
 
-void window::fail_no_epoch() {
-    fail(errc::epoch, "no access epoch is open. Open one first with MPI_Win_lock or MPI_Win_lock_all.");
+void window::fail_not_passive() {
+    fail(errc::epoch, "no lock is held. Take one first with MPI_Win_lock or MPI_Win_lock_all.");
 }
 
 void window::fail_rank(int rank) const {
@@ -49,7 +54,7 @@ void window::fail_refused() {
 }
 
 void window::check_refusals() const {
-    regions_.for_each_requester([](requester& requests) { check_refusals(&requests); });
+    regions_.for_each_requested([&](int rank) { check_refusals(rank); });
 }
 
 }  // namespace farside

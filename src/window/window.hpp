@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "engine/region_set.hpp"
-#include "window/epoch_lock.hpp"
-#include "window/words.hpp"
+#include "window/barrier.hpp"
+#include "window/shares.hpp"
 
 namespace farside {
 
@@ -20,21 +20,24 @@ public:
     const region_set& regions() const { return regions_; }
     int size() const { return regions_.size(); }
     void check_rank(int rank) const {
-        if (!has_rank(rank)) [[unlikely]]
+        if (!has_rank(rank)) [[unlikely]] {
             fail_rank(rank);
+        }
     }
 
     // Transfers (window.cpp).
 
     // Whether the rank exists and an access epoch to it is open.
     [[gnu::always_inline]] bool is_open_to(int rank) const {
-        if (static_cast<unsigned>(rank) < ranks_open_.get()) [[likely]]
+        if (static_cast<unsigned>(rank) < ranks_open_.get()) [[likely]] {
             return true;
+        }
         return has_rank(rank) && state_of(rank).access.get() != access::closed;
     }
     const target& checked_target(int rank) const {
-        if (!is_open_to(rank)) [[unlikely]]
+        if (!is_open_to(rank)) [[unlikely]] {
             fail_closed(rank);
+        }
         return regions_[rank];
     }
 
@@ -71,8 +74,10 @@ public:
     // These do the whole call if it involves no request, no wait and no other thread, and otherwise nothing.
     [[gnu::always_inline]] bool try_lock(int rank, lock_mode mode) {
         if (!has_rank(rank) || epoch_ != epoch::none || callers_are_concurrent.get()) return false;
-        if ((mode == lock_mode::exclusive && !blanket().is_retired()) || !lock_of(rank).try_lock(mode))
+        if ((mode == lock_mode::exclusive && !blanket_of(regions_).is_retired()) ||
+            !lock_of(regions_, rank).try_lock(mode)) {
             return false;
+        }
         open_locked(rank, access_under(mode));
         farside::fence(std::memory_order_acquire);  // As in lock().
         return true;
@@ -82,18 +87,18 @@ public:
         const access held = state_of(rank).access.get();
         if ((held != access::shared && held != access::exclusive) || !progress::count_down()) return false;
         close_locked(rank);
-        lock_of(rank).unlock(mode_of(held));
+        lock_of(regions_, rank).unlock(mode_of(held));
         return true;
     }
     [[gnu::always_inline]] bool try_flush(int rank) { return has_rank(rank) && try_flush_all(); }
     [[gnu::always_inline]] bool try_flush_all() {
-        if (regions_.uses_requests() || !in_epoch_.get() || !progress::count_down()) return false;
+        if (regions_.uses_requests() || !is_passive_.get() || !progress::count_down()) return false;
         publish_stores();
         return true;
     }
     [[gnu::always_inline]] bool try_flush_local(int rank) { return has_rank(rank) && try_flush_local_all(); }
     [[gnu::always_inline]] bool try_flush_local_all() {
-        return !has_staged_.get() && in_epoch_.get() && progress::count_down();
+        return !has_staged_.get() && is_passive_.get() && progress::count_down();
     }
 
     // Active target (active.cpp). The collective calls take this rank's failure, so that all ranks throw.
@@ -112,7 +117,6 @@ public:
 private:
     enum class epoch : std::uint8_t { none, fence, start, lock, lock_all };
     enum class access : std::uint8_t { closed, unchecked, shared, exclusive, started };
-    enum class shares : std::uint8_t { none, blanket, each_rank };
     enum class activity : std::uint8_t { none, loads, stores };
 
     struct rank_state {
@@ -123,8 +127,6 @@ private:
 
     bool has_rank(int rank) const { return static_cast<unsigned>(rank) < static_cast<unsigned>(size()); }
     rank_state& state_of(int rank) const { return states_[static_cast<std::size_t>(rank)]; }
-    epoch_lock lock_of(int rank) const { return epoch_lock{regions_[rank].words[words::lock]}; }
-    blanket_lock blanket() const { return blanket_lock{regions_[0].words[words::blanket]}; }
     static access access_under(lock_mode mode) {
         return mode == lock_mode::exclusive ? access::exclusive : access::shared;
     }
@@ -154,43 +156,47 @@ private:
 
     void enter(epoch kind) {
         epoch_ = kind;
-        in_epoch_.set(kind != epoch::none);
+        is_passive_.set(kind == epoch::lock || kind == epoch::lock_all);
         ranks_open_.set(kind == epoch::fence || kind == epoch::lock_all ? static_cast<unsigned>(size()) : 0);
     }
-    // A fence opens an epoch only if transfers follow, so any other epoch may take its place.
+    // A fence opens an epoch only if transfers follow, so until then any other epoch may take its place.
     void check_no_access_epoch() const {
-        if (epoch_ > epoch::fence) [[unlikely]]
-            fail_in_epoch();
+        if (epoch_ > epoch::fence || (epoch_ == epoch::fence && since_flush_.get() != activity::none)) {
+            [[unlikely]] { fail_in_epoch(); }
+        }
     }
-    void check_in_epoch() const {
-        if (!in_epoch_.get()) [[unlikely]]
-            fail_no_epoch();
+    void check_passive() const {
+        if (!is_passive_.get()) [[unlikely]] {
+            fail_not_passive();
+        }
     }
     [[noreturn, gnu::cold, gnu::noinline]] void fail_in_epoch() const;
-    [[noreturn, gnu::cold, gnu::noinline]] static void fail_no_epoch();
+    [[noreturn, gnu::cold, gnu::noinline]] static void fail_not_passive();
     [[noreturn, gnu::cold, gnu::noinline]] static void fail_refused();
     [[noreturn, gnu::cold, gnu::noinline]] void fail_rank(int rank) const;
     [[noreturn, gnu::cold, gnu::noinline]] void fail_closed(int rank) const;
 
-    void share_each_rank();
     void complete_requests();
     void complete_requests_locally();
-    static void check_refusals(requester* requests) {
-        if (requests != nullptr && requests->take_refusal()) [[unlikely]]
+    void check_refusals(int rank) const {
+        requester* requests = regions_.requests_to(rank);
+        if (requests != nullptr && requests->take_refusal(regions_[rank].key)) [[unlikely]] {
             fail_refused();
+        }
     }
     void check_refusals() const;
     // A rank that has just waited for a request has served the others meanwhile.
     void pass_time(bool has_waited = false) {
-        if (!progress::count_down()) [[unlikely]]
+        if (!progress::count_down()) [[unlikely]] {
             progress_.pass_time();
+        }
         if (!has_waited && regions_.uses_requests()) progress_.serve();
     }
-    void barrier(const std::optional<error>& failure);
+    void check_can_tell_others(const error& failure);
     bool all_have_completed();
 
     relaxed<unsigned> ranks_open_;  // All of them, or none if they are opened one by one.
-    relaxed<bool> in_epoch_;
+    relaxed<bool> is_passive_;
     relaxed<bool> has_staged_;
     relaxed<activity> since_flush_;
     // Threads could lose each other's updates of since_flush_, so for them every flush fences.
@@ -201,9 +207,9 @@ private:
 
     mutable caller_lock epoch_guard_;
     epoch epoch_ = epoch::none;
-    shares shares_ = shares::none;
+    shares shares_{regions_, progress_};
+    barrier barrier_{regions_, progress_};
     int locks_held_ = 0;
-    std::uint64_t barriers_ = 0;
     std::vector<int> started_;
     bool is_exposed_ = false;
     std::vector<int> awaited_;  // Origins of the exposure epoch that have yet to complete.

@@ -11,13 +11,14 @@ namespace farside::words {
 inline constexpr std::size_t per_line = cache_line / sizeof(std::uint64_t);
 
 inline constexpr std::size_t lock = 0;
-inline constexpr std::size_t blanket = per_line;  // Only rank 0's is used.
+inline constexpr std::size_t blanket = per_line;       // Only rank 0's is used.
+inline constexpr std::size_t arrivals = 2 * per_line;  // The latest barrier that the rank has entered.
 
 constexpr std::size_t barrier_rounds(int ranks) { return std::bit_width(static_cast<unsigned>(ranks - 1)); }
 
 // Consecutive barriers use different words, since a rank may be one barrier ahead of another.
 constexpr std::size_t barrier(std::size_t round, std::uint64_t number) {
-    return (2 + round) * per_line + number % 2;
+    return (3 + round) * per_line + number % 2;
 }
 
 // How often a rank has posted to this one, and completed at it.

@@ -25,7 +25,7 @@ int main(int argc, char** argv) {
     for (int i = 0; i < N; i++) {
         mem.wide[i].value = -1, mem.narrow[i].value = 999;
         mem.wide[i].owner = mem.narrow[i].owner = 77;
-        mine.wide[i].value = mine.narrow[i].value = 10 * i + (i + me) % 2;
+        mine.wide[i].value = mine.narrow[i].value = (short)(10 * i + (i + me) % 2);
         mine.wide[i].owner = mine.narrow[i].owner = me;
     }
     MPI_Win win;
@@ -38,7 +38,7 @@ int main(int argc, char** argv) {
     }
     MPI_Win_fence(0, win);
     for (int i = 0; i < N; i++) {
-        expect("maximum", mem.wide[i].value, 10 * i + 1);
+        expect("maximum", (long long)mem.wide[i].value, 10 * i + 1);
         expect("owner of maximum", mem.wide[i].owner, 1 - i % 2);
         expect("minimum", mem.narrow[i].value, 10 * i);
         expect("owner of minimum", mem.narrow[i].owner, i % 2);

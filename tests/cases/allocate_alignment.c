@@ -16,7 +16,7 @@ int main(int argc, char** argv) {
         void* mem;
         MPI_Win win;
         MPI_Win_allocate(sizes[(i + me) % 7], 1, MPI_INFO_NULL, MPI_COMM_WORLD, &mem, &win);
-        expect("base misalignment", (uintptr_t)mem % _Alignof(long double), 0);
+        expect("base misalignment", (int)((uintptr_t)mem % _Alignof(long double)), 0);
         MPI_Win_free(&win);
     }
     MPI_Finalize();

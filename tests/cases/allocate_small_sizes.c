@@ -13,7 +13,7 @@ int main(int argc, char** argv) {
     for (int n = 1; n <= 9; n++) {
         long *mem, out[9];
         MPI_Win win;
-        MPI_Win_allocate(n * sizeof(long), sizeof(long), MPI_INFO_NULL, MPI_COMM_WORLD, &mem, &win);
+        MPI_Win_allocate(n * (MPI_Aint)sizeof(long), sizeof(long), MPI_INFO_NULL, MPI_COMM_WORLD, &mem, &win);
         for (int i = 0; i < n; i++) mem[i] = -1, out[i] = 100 * n + 10 * me + i;
         MPI_Win_fence(0, win);
         MPI_Put(out, n, MPI_LONG, 1 - me, 0, n, MPI_LONG, win);

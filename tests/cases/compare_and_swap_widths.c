@@ -29,8 +29,9 @@ int main(int argc, char** argv) {
         MPI_Win_flush(1 - me, win);
         MPI_Compare_and_swap(&fresh, &start, &old[1], types[k], 1 - me, at, win);  // match
         MPI_Win_unlock(1 - me, win);
-        for (int b = 0; b < 16; b++)
+        for (int b = 0; b < 16; b++) {
             expect("result byte", ((unsigned char*)old)[b], b % 8 < width ? 0x11 : 0);
+        }
         MPI_Barrier(MPI_COMM_WORLD);
         MPI_Win_lock(MPI_LOCK_SHARED, me, 0, win);
         for (int b = 0; b < 64; b++) expect("window byte", mem[b], b < at ? 0x11 : 0x33);

@@ -13,8 +13,9 @@ int main(int argc, char** argv) {
     enum { N = 2100 };
     static int cell[N];
     static MPI_Win win[N];
-    for (int i = 0; i < N; i++)
+    for (int i = 0; i < N; i++) {
         MPI_Win_create(&cell[i], sizeof(int), sizeof(int), MPI_INFO_NULL, MPI_COMM_WORLD, &win[i]);
+    }
     for (int i = N - 1; i >= 0; i -= 150) {
         MPI_Win_fence(0, win[i]);
         MPI_Put(&i, 1, MPI_INT, 1 - me, 0, 1, MPI_INT, win[i]);

@@ -28,8 +28,8 @@ int main(int argc, char** argv) {
         MPI_Wait(&req, MPI_STATUS_IGNORE);
         MPI_Win_unlock(1 - me, win);
         for (int i = 0; i < 8; i++) {
-            expect("plain result", plain[i], i % 2 ? 0 : 10 * (1 - me) + i);
-            expect("request result", requested[i], i % 2 ? 0 : 10 * (1 - me) + i);
+            expect("plain result", (long long)plain[i], i % 2 ? 0 : 10 * (1 - me) + i);
+            expect("request result", (long long)requested[i], i % 2 ? 0 : 10 * (1 - me) + i);
         }
     }
     MPI_Win_free(&win);

@@ -27,8 +27,9 @@ int main(int argc, char** argv) {
         MPI_Rget(got, here ? 1 : N, here ? strided : MPI_INT, 1 - me, 0, there ? 1 : N,
                  there ? strided : MPI_INT, win, &req);
         MPI_Wait(&req, MPI_STATUS_IGNORE);
-        for (int i = 0; i < N; i++)
+        for (int i = 0; i < N; i++) {
             expect("element after wait", got[here ? 3 * i : i], 1000 * (1 - me) + (there ? 3 * i : i));
+        }
     }
     MPI_Win_unlock_all(win);
     MPI_Win_free(&win);

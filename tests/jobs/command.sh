@@ -1,6 +1,6 @@
 #!/bin/bash
 # command.sh BUILD_DIRECTORY SCENARIO: the farside command and its libraries, from a moved installation.
-set -euo pipefail
+set -eu
 trap 'echo "command.sh: line $LINENO failed."' ERR
 build=$1 scenario=$2
 here=$(dirname "$(realpath "$0")")
@@ -30,10 +30,11 @@ LD_PRELOAD=libm.so.6 "$expect" --once '^libm.so.6:libfarside_mpi.so$' -- "$farsi
 FARSIDE_ASSUME_HOST_MEMORY=maybe "$expect" --fails --once 'is "maybe". Set it to true or false' -- "$farside" run true
 
 # Only the interface is exported, and no library but the C runtime's is needed.
-symbols() { nm --dynamic --defined-only --format=just-symbols "$1"; }
-"$expect" --once '^PMPI_Put$' -- nm --dynamic --format=just-symbols "$libraries/libfarside_mpi.so"
-[[ -z $(symbols "$libraries/libfarside_mpi.so" | grep -viE '^p?mpi[xr]?_') ]]
+symbols() { nm --dynamic --defined-only --format=just-symbols "$libraries/libfarside_$1.so"; }
+needs() { readelf -d "$libraries/libfarside_$1.so" | grep NEEDED; }
+symbols mpi | grep -x PMPI_Put
+[[ $(symbols mpi | grep -cviE '^p?mpi[xr]?_') == 0 ]]
 for name in mpi openmpi mpich; do
-    [[ $name == mpi || $(symbols "$libraries/libfarside_$name.so") == farside_entry_point ]]
-    [[ -z $(readelf -d "$libraries/libfarside_$name.so" | grep NEEDED | grep -vE 'libc\.|libm\.|libgcc_s|ld-linux') ]]
+    [[ $name == mpi || $(symbols $name) == farside_entry_point ]]
+    [[ $(needs $name | grep -cvE 'libc\.|libm\.|libgcc_s|ld-linux') == 0 ]]
 done

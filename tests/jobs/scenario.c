@@ -58,8 +58,9 @@ int main(int argc, char** argv) {
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     MPI_Info_create(&info);
-    if (strcmp(name, "host-memory-only") == 0)
+    if (strcmp(name, "host-memory-only") == 0) {
         MPI_Info_set(info, "mpi_assert_memory_alloc_kinds", "mpi, System");
+    }
     for (int window = 0; window < 2; ++window) {
         if (window > 0) MPI_Win_free(&win);
         MPI_Win_create(&cell, sizeof cell, sizeof cell, info, MPI_COMM_WORLD, &win);
@@ -75,8 +76,9 @@ int main(int argc, char** argv) {
         MPI_Comm_set_attr(MPI_COMM_SELF, keyval, NULL);
     } else {
         if (strcmp(name, "killed") == 0 && rank == 1) raise(SIGKILL);
-        if (strcmp(name, "fatal-error") == 0 && rank == 1)
+        if (strcmp(name, "fatal-error") == 0 && rank == 1) {
             MPI_Put(&cell, 1, MPI_LONG, 0, 1, 1, MPI_LONG, win);
+        }
         MPI_Win_free(&win);
     }
     return MPI_Finalize();

@@ -118,8 +118,9 @@ TEST_P(BadInput, Operations) {
     const lock_all_epoch epoch{window};
     MPI_Op own = MPI_OP_NULL;
     MPI_Op_create([](void* /*in*/, void* /*out*/, int* /*count*/, MPI_Datatype* /*type*/) {}, 1, &own);
-    for (MPI_Op op : {own, MPI_OP_NULL, MPI_NO_OP, MPI_MAXLOC})
+    for (MPI_Op op : {own, MPI_OP_NULL, MPI_NO_OP, MPI_MAXLOC}) {
         EXPECT_CLASS(accumulate(MPI_LONG, op), MPI_ERR_OP);
+    }
     MPI_Op_free(&own);
     EXPECT_CLASS(accumulate(MPI_DOUBLE, MPI_BAND), MPI_ERR_OP);
     EXPECT_CLASS(accumulate(MPI_C_DOUBLE_COMPLEX, MPI_MAX), MPI_ERR_OP);
@@ -139,6 +140,35 @@ TEST_P(BadInput, CallsOutsideAnEpoch) {
     }
     MPI_Win_fence(MPI_MODE_NOSUCCEED, window);
     EXPECT_CLASS(put(to, at), MPI_ERR_RMA_SYNC);
+}
+
+TEST_P(BadInput, PassiveCallsInAFenceEpoch) {
+    long fetched = 0;
+    MPI_Win_fence(0, window);
+    MPI_Get(&fetched, 1, MPI_LONG, to, at, 1, MPI_LONG, window);
+    EXPECT_CLASS(MPI_Win_flush(to, window), MPI_ERR_RMA_SYNC);
+    EXPECT_CLASS(MPI_Win_flush_local_all(window), MPI_ERR_RMA_SYNC);
+    EXPECT_CLASS(MPI_Win_lock(MPI_LOCK_SHARED, to, 0, window), MPI_ERR_RMA_SYNC);
+    EXPECT_CLASS(MPI_Win_lock_all(0, window), MPI_ERR_RMA_SYNC);
+    MPI_Win_fence(0, window);
+}
+
+TEST_P(BadInput, AFenceUnderALockThatAnotherRankWaitsForFailsAlone) {
+    if (world_size() < 2) GTEST_SKIP() << "It takes two ranks.";
+    for (const bool locks_all : {true, false, true}) {
+        if (world_rank() == 0) {
+            locks_all ? MPI_Win_lock_all(0, window) : MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, window);
+        }
+        barrier();
+        if (world_rank() == 0) {
+            EXPECT_CLASS(MPI_Win_fence(0, window), MPI_ERR_RMA_SYNC);
+            locks_all ? MPI_Win_unlock_all(window) : MPI_Win_unlock(0, window);
+        } else {
+            MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
+            MPI_Win_unlock(0, window);
+        }
+        EXPECT_EQ(MPI_Win_fence(0, window), MPI_SUCCESS);
+    }
 }
 
 TEST_P(BadInput, OverlappingEpochs) {
@@ -261,6 +291,11 @@ TEST_F(BadWindow, DisplacementsCannotWrapAround) {
     MPI_Win stale = win;
     MPI_Win_free(&win);
     EXPECT_CLASS(MPI_Win_fence(0, stale), MPI_ERR_WIN);
+}
+
+TEST_F(BadWindow, ABadReceiveIsRefusedWithoutAMessage) {
+    const test_window window{flavor::created, 8};
+    EXPECT_CLASS(MPI_Recv(&base, -1, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE), MPI_ERR_COUNT);
 }
 
 TEST_F(BadWindow, MemoryIsFreedOnlyOnce) {

@@ -1,36 +1,15 @@
-// G1, G2, G3 and G6, and the locks. None of these tests measures time: what goes wrong hangs or differs.
+// G1, G2, G3 and G6, also with threads. None of these tests measures time: what goes wrong hangs or differs.
 #include <array>
 #include <atomic>
 #include <numeric>
 #include <thread>
 
-#include "support.hpp"
+#include "words.hpp"
 
 namespace {
 
-// Crowded hosts run one rank at a time, and a host's collectives then take milliseconds.
-int scaled(int rounds) { return world_size() <= 2 ? rounds : rounds / 4 / world_size() + 1; }
-
-long fetch(const test_window& window, int rank, std::size_t word, long operand = 0, MPI_Op op = MPI_NO_OP) {
-    long old = 0;
-    MPI_Fetch_and_op(&operand, &old, MPI_LONG, rank, window.at(rank, word * sizeof(long)), op, window);
-    MPI_Win_flush(rank, window);
-    return old;
-}
-
-void put(const test_window& window, int rank, std::size_t word, const long& value) {
-    MPI_Put(&value, 1, MPI_LONG, rank, window.at(rank, word * sizeof(long)), 1, MPI_LONG, window);
-}
-
-long get(const test_window& window, int rank, std::size_t word) {
-    long value = 0;
-    MPI_Get(&value, 1, MPI_LONG, rank, window.at(rank, word * sizeof(long)), 1, MPI_LONG, window);
-    MPI_Win_flush_local(rank, window);
-    return value;
-}
-
 // Spins with no MPI call at all. It races with the writer on purpose.
-[[gnu::no_sanitize("thread")]] void await_plainly(const volatile long* word, long value) {
+__attribute__((no_sanitize("thread"))) void await_plainly(const volatile long* word, long value) {
     while (*word != value) std::this_thread::yield();
 }
 
@@ -71,6 +50,22 @@ TEST_P(EveryFlavor, G1NothingAfterAFenceSeesOlderData) {
         ASSERT_EQ(window.memory<long>()[word], round);
         ASSERT_EQ(earlier, round - 1);
     }
+}
+
+TEST(Guarantees, G1AFenceAlsoCoversOtherViewsOfTheMemory) {
+    const test_window shared{flavor::shared, sizeof(long)};
+    MPI_Win inner = MPI_WIN_NULL;
+    MPI_Win_create(shared.memory().data(), sizeof(long), 1, MPI_INFO_NULL, MPI_COMM_WORLD, &inner);
+    expect_served(inner);
+    MPI_Win_lock_all(0, shared);
+    for (long round = 1; round <= scaled(2000); ++round) {
+        MPI_Win_fence(0, inner);
+        MPI_Put(&round, 1, MPI_LONG, next_rank(), 0, 1, MPI_LONG, inner);
+        MPI_Win_fence(0, inner);
+        ASSERT_EQ(get(shared, next_rank(), 0), round);
+    }
+    MPI_Win_unlock_all(shared);
+    MPI_Win_free(&inner);
 }
 
 // Each rank stores and flushes, and then reads the other's word. Without a full fence both can miss.
@@ -119,11 +114,6 @@ long add_in_every_way(const test_window& window, int rounds, int salt) {
     }
     MPI_Type_free(&strided);
     return added;
-}
-
-void expect_total(const test_window& window, long added) {
-    MPI_Allreduce(MPI_IN_PLACE, &added, 1, MPI_LONG, MPI_SUM, MPI_COMM_WORLD);
-    window.locally([&] { EXPECT_EQ(window.memory<long>()[0], world_rank() == 0 ? added : 0); });
 }
 
 TEST_P(EveryFlavor, G2NoKindOfAtomicLosesAnothersUpdate) {
@@ -216,8 +206,9 @@ TEST_P(EveryFlavor, G6RequestsAreServedWhileTheTargetBlocksInTheHost) {
     const lock_all_epoch epoch{window};
     long total = 0;
     if (world_rank() == 0) {
-        for (int target = 0; target < world_size(); ++target)
+        for (int target = 0; target < world_size(); ++target) {
             total += fetch(window, target, 0, 1, MPI_SUM) + 1;
+        }
     }
     MPI_Bcast(&total, 1, MPI_LONG, 0, MPI_COMM_WORLD);
     EXPECT_EQ(total, world_size());
@@ -239,96 +230,6 @@ TEST(Guarantees, AWaitInFarsideKeepsTheHostsMessagesMoving) {
     MPI_Wait(&request, MPI_STATUS_IGNORE);
     EXPECT_TRUE(world_rank() != 0 || message[message.size() - 2] == 1);
     MPI_Type_free(&gappy);
-}
-
-TEST_P(EveryFlavor, ExclusiveLocksExcludeEveryOtherKind) {
-    const test_window window{GetParam(), 2 * sizeof(long)};
-    const int rounds = scaled(3000);
-    for (int round = 0; round < rounds; ++round) {
-        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
-        const long next = get(window, 0, 0) + 1;
-        put(window, 0, 0, next);
-        MPI_Win_flush(0, window);
-        put(window, 0, 1, next);
-        MPI_Win_unlock(0, window);
-
-        round % 2 == 0 ? MPI_Win_lock_all(0, window) : MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, window);
-        const long first = get(window, 0, 0);
-        ASSERT_EQ(get(window, 0, 1), first);
-        round % 2 == 0 ? MPI_Win_unlock_all(window) : MPI_Win_unlock(0, window);
-    }
-    expect_total(window, rounds);
-}
-
-TEST(Locks, TheFirstExclusiveLockWaitsForLockAll) {
-    if (world_size() < 2) GTEST_SKIP() << "It takes two ranks.";
-    const test_window window{flavor::allocated, sizeof(long)};
-    if (world_rank() != 0) MPI_Win_lock_all(0, window);
-    barrier();
-    if (world_rank() == 0) {
-        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 1, 0, window);
-        EXPECT_EQ(get(window, 1, 0), world_size() - 1);
-        MPI_Win_unlock(1, window);
-    } else {
-        std::this_thread::sleep_for(std::chrono::milliseconds{20});
-        fetch(window, 1, 0, 1, MPI_SUM);
-        MPI_Win_unlock_all(window);
-    }
-}
-
-// The readers overlap without end, until the writer has been let in.
-TEST(Locks, SharedLocksDoNotStarveAnExclusiveOne) {
-    const test_window window{flavor::allocated, sizeof(long)};
-    for (bool written = false; !written;) {
-        MPI_Win_lock(world_rank() == 0 ? MPI_LOCK_EXCLUSIVE : MPI_LOCK_SHARED, 0, 0, window);
-        std::this_thread::sleep_for(std::chrono::milliseconds{2});
-        if (world_rank() == 0) fetch(window, 0, 0, 1, MPI_SUM);
-        written = get(window, 0, 0) == 3;
-        MPI_Win_unlock(0, window);
-    }
-    expect_total(window, world_rank() == 0 ? 3 : 0);
-}
-
-// Rank 1 keeps its share until rank 2 has one, although rank 0 is waiting to write.
-TEST(Locks, LockAllPassesAWaitingWriter) {
-    if (world_size() < 3) GTEST_SKIP() << "It takes three ranks.";
-    const test_window window{flavor::allocated, sizeof(long)};
-    window.locally([] {});
-    if (world_rank() == 1) MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, window);
-    barrier();
-    if (world_rank() == 0) {
-        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
-        EXPECT_EQ(get(window, 0, 0), 1);
-        MPI_Win_unlock(0, window);
-    } else if (world_rank() == 1) {
-        while (fetch(window, 0, 0) == 0) {
-        }
-        MPI_Win_unlock(0, window);
-    } else if (world_rank() == 2) {
-        std::this_thread::sleep_for(std::chrono::milliseconds{20});
-        const lock_all_epoch epoch{window};
-        fetch(window, 0, 0, 1, MPI_SUM);
-    }
-}
-
-TEST_P(EveryFlavor, PostStartCompleteWaitAroundARing) {
-    const test_window window{GetParam(), sizeof(long)};
-    for (long round = 1; round <= scaled(2000); ++round) {
-        // The direction alternates, and freed groups' handles come back with other members.
-        const int to = round % 2 == 0 ? next_rank() : previous_rank();
-        const int from = round % 2 == 0 ? previous_rank() : next_rank();
-        MPI_Group origins = group_of({from});
-        MPI_Group targets = group_of({to});
-        MPI_Win_post(origins, 0, window);
-        MPI_Win_start(targets, 0, window);
-        const long value = round * 100 + world_rank();
-        put(window, to, 0, value);
-        MPI_Win_complete(window);
-        MPI_Win_wait(window);
-        ASSERT_EQ(window.memory<long>()[0], round * 100 + from);
-        MPI_Group_free(&origins);
-        MPI_Group_free(&targets);
-    }
 }
 
 template <class Body>

@@ -62,8 +62,9 @@ TEST(Process, TheAgentSleepsForGoodAndBlocksSignals) {
     }
     EXPECT_EQ(field_of(status, "State"), "\tS (sleeping)");
     const auto blocked = std::stoull(field_of(status, "SigBlk"), nullptr, 16);
-    for (const int signal : {SIGINT, SIGTERM, SIGUSR1, SIGALRM, SIGPROF})
+    for (const int signal : {SIGINT, SIGTERM, SIGUSR1, SIGALRM, SIGPROF}) {
         EXPECT_NE(blocked >> (signal - 1) & 1, 0);
+    }
 }
 
 TEST(Process, LargeBlocksGoBackToTheSystem) {

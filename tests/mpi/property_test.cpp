@@ -155,8 +155,9 @@ private:
             std::memcpy(&old, memory + next.there.offset_of(byte), next.width);
             std::memcpy(&operand, &next.source[next.from.offset_of(byte)], next.width);
             if (next.fetches()) std::memcpy(&next.expected[next.into.offset_of(byte)], &old, next.width);
-            if (next.what == verb::compare_and_swap)
+            if (next.what == verb::compare_and_swap) {
                 next.compare = old ^ static_cast<unsigned>(roll_.below(2));
+            }
             if (!next.writes() || (next.what == verb::compare_and_swap && next.compare != old)) continue;
             const std::uint64_t fresh = reduce(next.op, old, operand);
             std::memcpy(memory + next.there.offset_of(byte), &fresh, next.width);

@@ -2,9 +2,10 @@
 
 #include <algorithm>
 #include <array>
-#include <string_view>
 #include <utility>
 #include <vector>
+
+#include "support.hpp"
 
 namespace {
 
@@ -43,8 +44,9 @@ void make_indexed(dice& roll, MPI_Datatype part, MPI_Datatype& made) {
     const int kind = roll.below(5);
     const int length = roll.between(1, 3);
     blocks list;
-    for (int left = roll.between(1, 6); left > 0; --left)
+    for (int left = roll.between(1, 6); left > 0; --left) {
         list.add(roll, kind < 2 || list.count() == 0 ? length : roll.below(4));
+    }
     const auto bytes = list.starts_in_bytes(extent_of(part));
     const std::vector<MPI_Datatype> parts(list.lengths.size(), part);
     switch (kind) {
@@ -68,14 +70,6 @@ void make_subarray(dice& roll, MPI_Datatype part, MPI_Datatype& made) {
     const int order = roll.coin() ? MPI_ORDER_C : MPI_ORDER_FORTRAN;
     MPI_Type_create_subarray(roll.between(1, 3), sizes.data(), taken.data(), starts.data(), order, part,
                              &made);
-}
-
-// The model takes its offsets from MPI_Pack, and Intel MPI's ignores the gaps of some distributed arrays.
-bool host_packs_darrays_wrongly() {
-    std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> version{};
-    int length = 0;
-    MPI_Get_library_version(version.data(), &length);
-    return std::string_view{version.data()}.starts_with("Intel");
 }
 
 void make_darray(dice& roll, MPI_Datatype part, MPI_Datatype& made) {

@@ -21,8 +21,9 @@ void check(const test_window& window, MPI_Datatype type, MPI_Op op, Make make, R
     std::vector<T> operands(count);
     std::vector<T> fetched(count);
     const auto initial = [&](int index) { return make(index * 7 % 11 - 3); };
-    for (int index = 0; index < count; ++index)
+    for (int index = 0; index < count; ++index) {
         operands[static_cast<std::size_t>(index)] = make(index * 5 % 7 - 2);
+    }
     T* memory = window.memory<T>().data();
     MPI_Win_fence(0, window);
     for (int index = 0; index < count; ++index) memory[index] = initial(index);

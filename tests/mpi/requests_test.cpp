@@ -118,19 +118,19 @@ TEST_P(MixedRequests, GetStatusOnlyLooks) {
     const auto before = requests;
     for (int done = 0; done == 0;) MPI_Request_get_status(requests[3], &done, statuses.data());
     EXPECT_EQ(got[2], 102);
-    if (host_has("MPI_Request_get_status_all")) {
-        std::array<int, count> indices{};
-        int done = 0;
-        while (done == 0)
-            call_by_name("MPI_Request_get_status_all", count, requests.data(), &done, statuses.data());
-        call_by_name("MPI_Request_get_status_some", count, requests.data(), &done, indices.data(),
-                     statuses.data());
-        EXPECT_EQ(done, active);
-        call_by_name("MPI_Request_get_status_any", count, requests.data(), indices.data(), &done,
-                     statuses.data());
-        EXPECT_TRUE(done == 1 && indices[0] == 0);
-        EXPECT_EQ(call_by_name("MPIX_Request_is_complete", requests[0]), 1);
+    std::array<int, count> indices{};
+    int done = 0;
+    while (done == 0) {
+        call_by_name("MPI_Request_get_status_all", count, requests.data(), &done, statuses.data());
     }
+    EXPECT_EQ(statuses[1].MPI_TAG, 9);
+    call_by_name("MPI_Request_get_status_some", count, requests.data(), &done, indices.data(),
+                 statuses.data());
+    EXPECT_EQ(done, host_has("MPI_Request_get_status_some") ? active : active + 1);
+    call_by_name("MPI_Request_get_status_any", 2, &requests[1], indices.data(), &done, statuses.data());
+    EXPECT_TRUE(done == 1 && indices[0] == 0);
+    EXPECT_EQ(call_by_name("MPIX_Request_is_complete", requests[0]), 1);
+    EXPECT_EQ(call_by_name("MPI_Request_toint", requests[1]), MPI_Request_c2f(requests[1]));
     EXPECT_EQ(requests, before);
     MPI_Waitall(count, requests.data(), MPI_STATUSES_IGNORE);
 }
@@ -146,6 +146,20 @@ TEST_P(MixedRequests, AFreedRequestsOperationStillCompletes) {
     MPI_Request_free(&requests[3]);
     MPI_Win_flush_local(next_rank(), window);
     MPI_Waitall(count, requests.data(), MPI_STATUSES_IGNORE);
+}
+
+TEST(HostRequests, PersistentCollectivesCompleteWhileAWindowIsLive) {
+    if (!host_has("MPI_Allreduce_init")) GTEST_SKIP() << "This host has none.";
+    const test_window window{flavor::created, 8};
+    const int one = 1;
+    int sum = 0;
+    MPI_Request request = MPI_REQUEST_NULL;
+    call_by_name("MPI_Allreduce_init", &one, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD, MPI_INFO_NULL,
+                 &request);
+    MPI_Start(&request);
+    for (int repeat = 0; repeat < 2; ++repeat) MPI_Waitall(1, &request, MPI_STATUSES_IGNORE);
+    EXPECT_EQ(sum, world_size());
+    MPI_Request_free(&request);
 }
 
 TEST_P(EveryFlavor, ThousandsOfRequestsAtOnce) {

@@ -128,6 +128,13 @@ MPI_Group group_of(const std::vector<int>& ranks) {
     return chosen;
 }
 
+bool host_packs_darrays_wrongly() {
+    std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> version{};
+    int length = 0;
+    MPI_Get_library_version(version.data(), &length);
+    return std::string_view{version.data()}.starts_with("Intel");
+}
+
 std::vector<std::ptrdiff_t> typemap_of(MPI_Datatype type, int count) {
     MPI_Datatype whole = MPI_DATATYPE_NULL;
     MPI_Type_contiguous(count, type, &whole);
@@ -142,8 +149,9 @@ std::vector<std::ptrdiff_t> typemap_of(MPI_Datatype type, int count) {
     std::vector<std::uint8_t> packed(offsets.size());
     // Each byte holds one digit of its own position, and the packed bytes then tell where they came from.
     for (unsigned shift = 0; digits.size() >> shift != 0; shift += 8) {
-        for (std::size_t at = 0; at < digits.size(); ++at)
+        for (std::size_t at = 0; at < digits.size(); ++at) {
             digits[at] = static_cast<std::uint8_t>(at >> shift);
+        }
         int position = 0;
         MPI_Pack(digits.data() - low, 1, whole, packed.data(), size, &position, MPI_COMM_SELF);
         for (std::size_t at = 0; at < packed.size(); ++at) offsets[at] += std::ptrdiff_t{packed[at]} << shift;

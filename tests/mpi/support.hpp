@@ -84,5 +84,7 @@ MPI_Group group_of(const std::vector<int>& ranks);
 
 // The offset of each byte of a datatype, in order, as the host's own packing sees it.
 std::vector<std::ptrdiff_t> typemap_of(MPI_Datatype type, int count = 1);
+// Intel MPI's packing ignores the gaps of some distributed arrays, and so is no reference for them.
+bool host_packs_darrays_wrongly();
 
 class EveryFlavor : public testing::TestWithParam<flavor> {};

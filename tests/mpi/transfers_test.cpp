@@ -9,8 +9,9 @@ namespace {
 
 std::vector<std::uint8_t> pattern(std::size_t size, int salt) {
     std::vector<std::uint8_t> bytes(size);
-    for (std::size_t at = 0; at < size; ++at)
+    for (std::size_t at = 0; at < size; ++at) {
         bytes[at] = static_cast<std::uint8_t>(at % 251 + at / 4093 + static_cast<std::size_t>(salt));
+    }
     return bytes;
 }
 
@@ -64,8 +65,9 @@ TEST_P(EveryFlavor, LargeAccumulatesAreAppliedOnceWhileTheTargetHelps) {
         MPI_Get_accumulate(operands.data(), count, MPI_DOUBLE, fetched.data(), count, MPI_DOUBLE, target, at,
                            count, MPI_DOUBLE, round == rounds - 1 ? MPI_NO_OP : MPI_SUM, window);
         MPI_Win_unlock(target, window);
-        for (std::size_t index = 0; index < count; ++index)
+        for (std::size_t index = 0; index < count; ++index) {
             ASSERT_EQ(fetched[index], operands[index] * (2 * round + 1));
+        }
     }
     barrier();
 }
@@ -147,6 +149,23 @@ TEST(Transfers, DisplacementsAreInTheTargetsUnit) {
     MPI_Win_free(&win);
 }
 
+TEST(Transfers, AWindowMayBeTheWholeAddressSpace) {
+    MPI_Win win = MPI_WIN_NULL;
+    MPI_Win_create(MPI_BOTTOM, MPI_Aint{1} << 62, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &win);
+    expect_served(win);
+    int cell = 0;
+    const int value = 9;
+    MPI_Aint address = 0;
+    MPI_Get_address(&cell, &address);
+    MPI_Sendrecv_replace(&address, 1, MPI_AINT, previous_rank(), 0, next_rank(), 0, MPI_COMM_WORLD,
+                         MPI_STATUS_IGNORE);
+    MPI_Win_fence(0, win);
+    MPI_Put(&value, 1, MPI_INT, next_rank(), address, 1, MPI_INT, win);
+    MPI_Win_fence(0, win);
+    EXPECT_EQ(cell, 9);
+    MPI_Win_free(&win);
+}
+
 TEST(Transfers, AFreedTypesHandleMayComeBackAsAnotherType) {
     const test_window window{flavor::allocated, 64 * sizeof(int)};
     const lock_all_epoch epoch{window};
@@ -197,7 +216,7 @@ TEST(Transfers, OneDatatypeMaySpanAttachments) {
 TEST(LargeCounts, EveryCallHasItsLargeForm) {
     const MPI_Count one = 1;
     MPI_Datatype type = MPI_LONG;
-    MPI_Op sum = MPI_SUM;
+    auto sum = MPI_SUM;
     MPI_Info info = MPI_INFO_NULL;
     MPI_Comm comm = MPI_COMM_WORLD;
     const MPI_Aint size = 4 * sizeof(long);
@@ -264,6 +283,10 @@ TEST(LargeCounts, DatatypesFromLargeConstructors) {
     call_by_name("MPI_Type_create_struct_c", MPI_Count{2}, taken.data(), bytes.data(), parts.data(),
                  &types[3]);
     call_by_name("MPI_Type_indexed_c", MPI_Count{2}, taken.data(), bytes.data(), parts[1], &types[4]);
+    if (host_packs_darrays_wrongly()) {
+        MPI_Type_free(&types[1]);
+        MPI_Type_dup(types[0], &types[1]);
+    }
     const auto contents = pattern(4096, 0);
     std::copy(contents.begin(), contents.end(), window.memory<std::uint8_t>().begin());
     const lock_all_epoch epoch{window};
@@ -273,8 +296,9 @@ TEST(LargeCounts, DatatypesFromLargeConstructors) {
         std::vector<std::uint8_t> got(map.size());
         MPI_Get(got.data(), static_cast<int>(got.size()), MPI_BYTE, world_rank(), 0, 1, type, window);
         MPI_Win_flush_all(window);
-        for (std::size_t at = 0; at < map.size(); ++at)
+        for (std::size_t at = 0; at < map.size(); ++at) {
             ASSERT_EQ(got[at], contents[static_cast<std::size_t>(map[at])]);
+        }
         MPI_Type_free(&type);
     }
 }

@@ -15,8 +15,9 @@ namespace {
 TEST(Text, BooleansAsPeopleTypeThem) {
     for (const char* yes : {"true", " TRUE\r\n", "Yes", "on", "1"}) EXPECT_EQ(parse_boolean(yes), true);
     for (const char* no : {"false", "No ", "OFF", "0"}) EXPECT_EQ(parse_boolean(no), false);
-    for (const char* neither : {"", "2", "true false", "tru"})
+    for (const char* neither : {"", "2", "true false", "tru"}) {
         EXPECT_EQ(parse_boolean(neither), std::nullopt);
+    }
 }
 
 TEST(Arena, BlocksAreZeroedAlignedAndApart) {
@@ -61,10 +62,10 @@ TEST(Executor, RefusesWhatLiesOutsideTheRegion) {
     for (const piece outside :
          {piece{32, 8}, piece{25, 8}, piece{0, 40}, piece{0 - std::uint64_t{8}, 8}, piece{0, 8, 2, 32},
           piece{0, 8, 2, -8}, piece{0, 8, 5, std::int64_t{1} << 62}}) {
-        EXPECT_EQ(run(put_action, region.key(), outside), verdict::refused);
+        EXPECT_EQ(run(put_action, region.key(), outside), refusal_for(region.key()));
     }
-    EXPECT_EQ(run(put_action, region_key{999}, {0, 8}), verdict::refused);
-    EXPECT_EQ(run(signal_action, region.key(), {0, 8}), verdict::refused);
+    EXPECT_EQ(run(put_action, region_key{999}, {0, 8}), refusal_for(region_key{999}));
+    EXPECT_EQ(run(signal_action, region.key(), {0, 8}), refusal_for(region.key()));
     EXPECT_EQ(memory, decltype(memory){});
     EXPECT_EQ(run(put_action, region.key(), {24, 8}), verdict::done);
     EXPECT_EQ(memory[4], 0x0101010101010101);

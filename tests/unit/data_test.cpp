@@ -19,8 +19,9 @@ std::vector<std::int64_t> offsets_of(const shape& form, std::size_t step) {
         const piece next = bytes.take(std::min(step, form.extent.bytes - offsets.size()));
         EXPECT_LE(next.bytes(), step);
         for (std::size_t row = 0; row < next.count; ++row) {
-            for (std::size_t at = 0; at < next.block; ++at)
+            for (std::size_t at = 0; at < next.block; ++at) {
                 offsets.push_back(static_cast<std::int64_t>(next.row(row) + at));
+            }
         }
     }
     return offsets;

@@ -62,8 +62,9 @@ public:
     T* resolve(place at) {
         // Pairs with the release in map_segment().
         std::byte* base = bases_[segment_of(at)].load(std::memory_order_acquire);
-        if (base == nullptr) [[unlikely]]
+        if (base == nullptr) [[unlikely]] {
             base = map_segment(segment_of(at));
+        }
         return reinterpret_cast<T*>(base + offset_of(at));
     }
 

@@ -73,8 +73,9 @@ void ring_link::send(std::size_t request_bytes, std::size_t reply_bytes, sequel 
 const std::byte* ring_link::take_reply() {
     slot& oldest = ring_->slots[oldest_];
     // Pairs with the release in endpoint::serve().
-    if (in_flight_ == 0 || oldest.turn.load(std::memory_order_acquire) != slot::state::answered)
+    if (in_flight_ == 0 || oldest.turn.load(std::memory_order_acquire) != slot::state::answered) {
         return nullptr;
+    }
     if (--in_flight_ == 0 && staying_) {
         staying_ = false;
     } else {

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+
+#include "engine/region_set.hpp"
+#include "window/epoch_lock.hpp"
+#include "window/words.hpp"
+
+namespace farside {
+
+inline epoch_lock lock_of(const region_set& regions, int rank) {
+    return epoch_lock{regions[rank].words[words::lock]};
+}
+inline blanket_lock blanket_of(const region_set& regions) {
+    return blanket_lock{regions[0].words[words::blanket]};
+}
+
+// What lock_all holds: a share of every rank's lock.
+//
+// It lets a waiting writer go first, or pollers that overlap would starve it. But the writer may be waiting
+// for a holder who waits for this rank, so after a while the writer is passed. Likewise it keeps the shares
+// it has while it waits for the next, but only for a while, as a rank that nests exclusive locks may need one
+// of them.
+class shares {
+public:
+    shares(const region_set& regions, progress& waiting) : regions_{regions}, progress_{waiting} {}
+
+    void take();
+    void give_up();
+    bool are_wanted() const;  // By a rank that waits for an exclusive lock.
+
+private:
+    enum class held : std::uint8_t { none, blanket, each_rank };
+
+    static constexpr std::chrono::milliseconds least_patience{2};
+    static constexpr std::chrono::milliseconds most_patience{128};
+
+    template <class Done>
+    bool wait_a_while(Done done);
+    void take_each_rank();
+
+    const region_set& regions_;
+    progress& progress_;
+    held held_ = held::none;
+    std::chrono::milliseconds patience_ = least_patience;  // Doubles whenever it runs out.
+};
+
+}  // namespace farside

@@ -48,8 +48,9 @@ struct trial {
     // `active` waits in a barrier meanwhile.
     template <class Body>
     void time(bool active, std::size_t count, Body body) {
+        if (active) body(std::size_t{0});
+        mpi.Barrier(MPI_COMM_WORLD);  // Or ranks that should contend could take turns.
         if (active) {
-            body(std::size_t{0});
             const auto start = std::chrono::steady_clock::now();
             body(std::size_t{1});
             ns = std::chrono::duration<double, std::nano>{std::chrono::steady_clock::now() - start}.count() /

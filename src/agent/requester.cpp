@@ -121,10 +121,17 @@ bool requester::test(ticket awaited, milestone wanted) {
 
 void requester::finish_through(std::uint64_t request) {
     if (request > sent_) {
+        first_look& look =
+            first_looks_[std::min<std::size_t>(std::bit_width(used() / 64), first_looks_.size() - 1)];
+        const bool is_alone = answered_.get() == sent_;
         send(link::sequel::after_reply);
-        // Looking for the reply at once would take the request's cache line back before it is answered.
-        cpu_relax();
-        cpu_relax();
+        if (is_alone) {
+            for (int left = look.pauses(); left > 0; --left) {
+                progress_.serve();
+                cpu_relax();
+            }
+            look.learn(collect_one());
+        }
     }
     while (answered_.get() < request) await_one();
 }

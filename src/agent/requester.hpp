@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstdint>
 #include <mutex>
 #include <vector>
@@ -68,6 +70,20 @@ private:
         element item;
     };
 
+    // A look for the reply that comes too early takes the request's cache line from the target, which then
+    // has to fetch it again. So the first look is delayed until about four in five succeed.
+    class first_look {
+    public:
+        int pauses() const { return delay_ / 4; }
+        void learn(bool was_answered) {
+            delay_ = std::clamp(delay_ + (was_answered ? -1 : 4), 0, 4 * most_pauses);
+        }
+
+    private:
+        static constexpr int most_pauses = 40;
+        int delay_ = 0;
+    };
+
     // Small commands leave in requests of about this size, so that the target works while more are packed.
     static constexpr std::size_t burst_bytes = 2 * kib;
 
@@ -120,6 +136,7 @@ private:
     std::uint64_t sent_ = 0;
     std::uint64_t last_fetch_ = 0;
     std::uint32_t failed_tests_ = 0;
+    std::array<first_look, 9> first_looks_;  // By the size of the exchange.
     // The agent thread reads these two without the lock, to see whether a visit is needed.
     relaxed<std::uint64_t> answered_;
     relaxed<bool> settled_{true};

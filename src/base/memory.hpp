@@ -36,6 +36,21 @@ template <class T>
     std::memcpy(to, &value, sizeof value);
 }
 
+// Asks for all the lines at once, where the CPU would find out one by one that it needs them.
+inline void prefetch(const std::byte* from, std::size_t bytes) {
+    for (std::size_t at = 0; at < bytes; at += cache_line) __builtin_prefetch(from + at);
+}
+
+inline void prefetch_for_writing(std::byte* from, std::size_t bytes) {
+    for (std::size_t at = 0; at < bytes; at += cache_line) {
+#ifdef __x86_64__
+        asm volatile("prefetchw %0" : : "m"(from[at]));  // The builtin needs a flag that raises the baseline.
+#else
+        __builtin_prefetch(from + at, 1);
+#endif
+    }
+}
+
 // The one T of this process. It is never destroyed, because programs call MPI from exit handlers.
 template <class T>
 [[gnu::always_inline]] inline T& immortal() {

@@ -1,5 +1,7 @@
 #include "transport/shm/endpoint.hpp"
 
+#include <algorithm>
+
 #include "base/error.hpp"
 #include "transport/shm/ring_link.hpp"
 
@@ -45,8 +47,10 @@ bool endpoint::serve(handler answer) {
         slot& next = *from.next.load(std::memory_order_relaxed);
         const slot::state turn = next.turn.load(std::memory_order_acquire);  // Pairs with ring_link::send().
         if (turn == slot::state::answered) continue;
-        std::byte* body = from.source->body_of(next);
-        answer({body, next.request_bytes}, {body + next.request_bytes, next.reply_bytes});
+        const std::span request{from.source->request_of(next), next.request_bytes};
+        if (!next.holds_request())
+            prefetch(request.data(), std::min(request.size(), ring::most_worth_prefetching));
+        answer(request, {from.source->reply_of(next), next.reply_bytes});
         next.turn.store(slot::state::answered, std::memory_order_release);  // Pairs with take_reply().
         if (turn == slot::state::requested) {
             auto& slots = from.source->slots;

@@ -27,21 +27,31 @@ struct alignas(2 * cache_line) slot {
     std::atomic<state> turn;
     std::uint16_t request_bytes;
     std::uint16_t reply_bytes;
-    std::uint16_t first_line;  // In the ring's overflow, if the exchange does not fit here.
+    std::uint16_t first_line;  // In the ring's overflow, for what does not fit here.
     std::array<std::byte, capacity> body;
+
+    bool holds_request() const { return request_bytes <= capacity; }
 };
 
 // It lies in the origin's arena.
 struct ring {
     static constexpr std::size_t slot_count = 32;
     static constexpr std::size_t max_exchange_bytes = 16 * kib + cache_line;
+    static constexpr std::size_t max_overflow_bytes =
+        max_exchange_bytes + cache_line;  // The reply starts a line.
+    static constexpr std::size_t most_worth_prefetching = 3 * kib;
 
     std::array<slot, slot_count> slots;
-    std::array<std::byte, 8 * max_exchange_bytes> overflow;
+    std::array<std::byte, 8 * max_overflow_bytes> overflow;
 
-    std::byte* body_of(slot& exchange) {
-        const bool is_small = std::size_t{exchange.request_bytes} + exchange.reply_bytes <= slot::capacity;
-        return is_small ? exchange.body.data() : &overflow[exchange.first_line * cache_line];
+    // What fits stays in the slot, the request first. Each part that does not costs a transfer more.
+    std::byte* request_of(slot& exchange) {
+        return exchange.holds_request() ? exchange.body.data() : &overflow[exchange.first_line * cache_line];
+    }
+    std::byte* reply_of(slot& exchange) {
+        const std::size_t in_slot = exchange.holds_request() ? exchange.request_bytes : 0;
+        if (in_slot + exchange.reply_bytes <= slot::capacity) return &exchange.body[in_slot];
+        return &overflow[exchange.first_line * cache_line + round_up(exchange.request_bytes, cache_line)];
     }
 };
 

@@ -1,10 +1,19 @@
 #include "transport/shm/ring_link.hpp"
 
+#include <algorithm>
 #include <cerrno>
 
 #include "base/error.hpp"
 
 namespace farside::shm {
+namespace {
+
+// Light traffic keeps to the first pages, but does not come straight back to the lines that the target holds.
+constexpr std::size_t start_when_idle(std::size_t end_of_last) {
+    return end_of_last < 24 * kib ? end_of_last : 0;
+}
+
+}  // namespace
 
 capabilities ring_link::declared() const {
     return {.name = "shm",
@@ -31,15 +40,15 @@ void ring_link::connect() {
 
 std::byte* ring_link::open_request() {
     if (in_flight_ == 0) {
-        open_at_ = 0;  // So that light traffic keeps to a few lines.
+        open_at_ = start_when_idle(open_at_);
     } else {
         if (staying_ || in_flight_ == ring::slot_count) return nullptr;
         const std::size_t oldest_at = sent_at_[oldest_];
-        const bool must_wrap = open_at_ + ring::max_exchange_bytes > ring_->overflow.size();
+        const bool must_wrap = open_at_ + ring::max_overflow_bytes > ring_->overflow.size();
         const std::size_t start = must_wrap ? 0 : open_at_;
         const bool is_behind_oldest = must_wrap || open_at_ < oldest_at;
         if ((must_wrap && open_at_ < oldest_at) ||
-            (is_behind_oldest && start + ring::max_exchange_bytes >= oldest_at)) {
+            (is_behind_oldest && start + ring::max_overflow_bytes >= oldest_at)) {
             return nullptr;
         }
         open_at_ = start;
@@ -53,21 +62,27 @@ void ring_link::send(std::size_t request_bytes, std::size_t reply_bytes, sequel 
     const std::size_t start = sent_at_[index] = open_at_;
     staying_ = next == sequel::after_reply;
     // The target polls the slot and would take it away between stores, so they all come now, in a row.
-    if (request_bytes + reply_bytes <= slot::capacity) {
+    if (request_bytes <= slot::capacity) {
         const std::byte* request = &ring_->overflow[start];
 #pragma GCC unroll 7
         for (std::size_t at = 0; at < slot::capacity; at += 8) {
             if (at < request_bytes) store(&free.body[at], load<std::uint64_t>(request + at));
         }
-    } else {
-        free.first_line = static_cast<std::uint16_t>(start / cache_line);
-        open_at_ += round_up(request_bytes + reply_bytes, cache_line);
     }
+    free.first_line = static_cast<std::uint16_t>(start / cache_line);
     free.request_bytes = static_cast<std::uint16_t>(request_bytes);
     free.reply_bytes = static_cast<std::uint16_t>(reply_bytes);
     // Pairs with the acquire in endpoint::serve().
     free.turn.store(staying_ ? slot::state::requested_again_here : slot::state::requested,
                     std::memory_order_release);
+    if (request_bytes + reply_bytes <= slot::capacity) return;
+
+    open_at_ += round_up(request_bytes, cache_line) + round_up(reply_bytes, cache_line);
+    // The next request is likely to be like this one, and its lines can be won back while the target works.
+    const std::size_t next_at = staying_ ? start_when_idle(open_at_) : open_at_;
+    if (request_bytes <= ring::most_worth_prefetching && next_at + request_bytes <= ring_->overflow.size()) {
+        prefetch_for_writing(&ring_->overflow[next_at], request_bytes);
+    }
 }
 
 const std::byte* ring_link::take_reply() {
@@ -81,7 +96,10 @@ const std::byte* ring_link::take_reply() {
     } else {
         oldest_ = (oldest_ + 1) % ring::slot_count;
     }
-    return ring_->body_of(oldest) + oldest.request_bytes;
+    const std::byte* reply = ring_->reply_of(oldest);
+    if (oldest.reply_bytes > slot::capacity)
+        prefetch(reply, std::min<std::size_t>(oldest.reply_bytes, ring::most_worth_prefetching));
+    return reply;
 }
 
 bool ring_link::put(std::uint64_t remote_address, std::span<const std::byte> data) {

@@ -64,26 +64,36 @@ void put_column(trial& run) {
 constexpr plan tiles{.count = 16, .width = 32, .rows = 32, .stride = 520};
 constexpr int tile_words = tiles.width * tiles.rows;
 
-MPI_Datatype make_tile() {
+MPI_Datatype make_tile(const calls& mpi) {
     const std::array<int, 2> matrix{tiles.rows, tiles.stride};
     const std::array<int, 2> tile{tiles.rows, tiles.width};
     const std::array<int, 2> corner{0, 0};
     MPI_Datatype type = MPI_DATATYPE_NULL;
     MPI_Type_create_subarray(2, matrix.data(), tile.data(), corner.data(), MPI_ORDER_C, MPI_DOUBLE, &type);
-    MPI_Type_commit(&type);
+    mpi.Type_commit(&type);
     return type;
 }
 
 void accumulate_tile(trial& run) {
     time_writes(run, tiles, 1, true, [&](word* from, MPI_Aint at) {
-        MPI_Datatype tile = make_tile();
+        MPI_Datatype tile = make_tile(run.mpi);
         run.mpi.Accumulate(from, tile_words, MPI_DOUBLE, 1, at, 1, tile, MPI_SUM, run.window.handle);
         run.mpi.Type_free(&tile);
     });
 }
 
+// The part of that case which is the host's work, also on Farside.
+void make_and_free_tile(trial& run) {
+    run.time(run.rank == 0, tiles.count, [&](std::size_t /*pass*/) {
+        for (std::size_t index = 0; index < tiles.count; ++index) {
+            MPI_Datatype tile = make_tile(run.mpi);
+            run.expect(run.mpi.Type_free(&tile) == MPI_SUCCESS);
+        }
+    });
+}
+
 void read_tile(trial& run) {
-    MPI_Datatype tile = make_tile();
+    MPI_Datatype tile = make_tile(run.mpi);
     time_reads(run, tiles, 1, [&](word* to, MPI_Aint at) {
         run.mpi.Get_accumulate(nullptr, 0, MPI_DOUBLE, to, tile_words, MPI_DOUBLE, 1, at, 1, tile, MPI_NO_OP,
                                run.window.handle);
@@ -330,6 +340,7 @@ std::vector<bench_case> all_cases(const std::vector<std::size_t>& further_sizes)
         {"Fetch-and-add on a busy target", fetch_and_add_on_busy_target},
         {"Create, fill, use once and free a window", short_lived_window},
         {"Win_flush_local_all with nothing pending", flush_nothing, false},
+        {"Make and free the tile's datatype", make_and_free_tile, false},
     };
     for (const std::size_t bytes : further_sizes) {
         const plan moves = contiguous(bytes);

@@ -33,7 +33,7 @@ foreach(abi IN LISTS FARSIDE_ABIS)
 endforeach()
 
 farside_add_module(farside_mpi "MPI_*;PMPI_*;MPIX_*;PMPIX_*;mpi_*;pmpi_*;pmpir_*"
-    mpi/preload/host_library.cpp mpi/preload/trampolines.cpp)
+    mpi/preload/early.cpp mpi/preload/host_library.cpp mpi/preload/trampolines.cpp)
 target_include_directories(farside_mpi PRIVATE .)
 target_compile_options(farside_mpi PRIVATE -fno-exceptions)
 if(FARSIDE_SANITIZE)

@@ -23,8 +23,17 @@ struct type_cache {
     const decltype(types)::value_type* last_used = nullptr;
 };
 
+constinit relaxed<MPI_Datatype> last_committed;
+
+int commit_type(MPI_Datatype* type) {
+    const int result = call_host<"MPI_Type_commit">(type);
+    if (result == MPI_SUCCESS) last_committed.set(*type);
+    return result;
+}
+
 // MPI has no query for this, but packing checks it.
 void check_committed(MPI_Datatype type) {
+    if (type == last_committed.get() && type != MPI_Datatype{}) return;
     char nothing = 0;
     int position = 0;
     if (type == MPI_DATATYPE_NULL || type == MPI_Datatype{} ||
@@ -42,6 +51,7 @@ void check_committed(MPI_Datatype type) {
 
 // The host may give the handle to a new type, so the old one is forgotten first.
 int free_type(MPI_Datatype* type) {
+    last_committed.set({});
     if (type != nullptr && runtime::started()) {
         auto& cache = immortal<type_cache>();
         const std::lock_guard guard{cache.lock};
@@ -79,6 +89,9 @@ const flat_type& flattened(MPI_Datatype type, holes choice, type_lease& lease) {
     return choice == holes::include && with_holes ? *with_holes : skipping_holes;
 }
 
-void add_datatype_calls(entry_points& calls) { calls.add("MPI_Type_free", free_type); }
+void add_datatype_calls(entry_points& calls) {
+    calls.add("MPI_Type_commit", commit_type);
+    calls.add("MPI_Type_free", free_type);
+}
 
 }  // namespace farside::mpi

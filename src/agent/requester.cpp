@@ -73,7 +73,7 @@ bool requester::signal_if_busy(region_key region, std::size_t word, std::uint64_
     }
     if (used() >= burst_bytes) send(link::sequel::any);
     store(stage(signal_action, region, {word, sizeof value}), value);
-    send(link::sequel::any);
+    send(link::sequel::after_reply);
     return true;
 }
 
@@ -121,19 +121,26 @@ bool requester::test(ticket awaited, milestone wanted) {
 
 void requester::finish_through(std::uint64_t request) {
     if (request > sent_) {
-        first_look& look =
-            first_looks_[std::min<std::size_t>(std::bit_width(used() / 64), first_looks_.size() - 1)];
+        const std::size_t further_lines = used() / cache_line;
         const bool is_alone = answered_.get() == sent_;
         send(link::sequel::after_reply);
-        if (is_alone) {
-            for (int left = look.pauses(); left > 0; --left) {
-                progress_.serve();
-                cpu_relax();
-            }
-            look.learn(collect_one());
+        if (further_lines == 0) {  // The target holds the line so briefly that learning only overshoots.
+            cpu_relax();
+            cpu_relax();
+        } else if (is_alone) {
+            look_late(
+                first_looks_[std::min<std::size_t>(std::bit_width(further_lines), first_looks_.size()) - 1]);
         }
     }
     while (answered_.get() < request) await_one();
+}
+
+void requester::look_late(first_look& look) {
+    for (int left = look.pauses(); left > 0; --left) {
+        progress_.serve();
+        cpu_relax();
+    }
+    look.learn(collect_one());
 }
 
 void requester::open() {

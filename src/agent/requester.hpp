@@ -119,6 +119,7 @@ private:
     [[gnu::noinline]] void open();
     [[gnu::noinline]] void send(link::sequel next);
     bool collect_one();
+    void look_late(first_look& look);
     void await_one();
     void finish_through(std::uint64_t request);
     bool tick() noexcept override;
@@ -136,7 +137,7 @@ private:
     std::uint64_t sent_ = 0;
     std::uint64_t last_fetch_ = 0;
     std::uint32_t failed_tests_ = 0;
-    std::array<first_look, 9> first_looks_;  // By the size of the exchange.
+    std::array<first_look, 8> first_looks_;  // By the size of the exchange.
     // The agent thread reads these two without the lock, to see whether a visit is needed.
     relaxed<std::uint64_t> answered_;
     relaxed<bool> settled_{true};

@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "options.hpp"
+#include "probe.hpp"
 #include "report.hpp"
 #include "trial.hpp"
 
@@ -57,9 +58,11 @@ public:
             for (std::size_t index = 0; index < cases_.size(); ++index) {
                 row& result = rows[first + index];
                 if (of_host.was_made() && !crashes_host(flavor, cases_[index])) {
-                    run_once(cases_[index], host_, of_host, flavor, result.host);
+                    run_once(cases_[index], host_, of_host, flavor, result, &times::host);
                 }
-                if (has_farside) run_once(cases_[index], linked_, of_farside, flavor, result.farside);
+                if (has_farside) {
+                    run_once(cases_[index], linked_, of_farside, flavor, result, &times::farside);
+                }
             }
         }
     }
@@ -73,12 +76,17 @@ private:
     }
 
     void run_once(const bench_case& what, const calls& mpi, test_window& window, const std::string& flavor,
-                  timing& best) {
+                  row& result, timing times::*side) {
+        const bool was_near = probe_.cores_are_near();
         trial run{mpi, window, flavor, source_.data.get(), results_.data.get(), rank_, ++seed_};
         what.run(run);
         std::array<double, 2> worst{run.ns, run.right ? 0.0 : 1.0};
         MPI_Allreduce(MPI_IN_PLACE, worst.data(), 2, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
-        best = {std::min(best.best_ns, worst[0]), best.wrong || worst[1] != 0};
+        if (worst[1] != 0) (result.near.*side).wrong = (result.far.*side).wrong = true;
+        if (probe_.cores_are_near() != was_near) return;
+        times& in_state = was_near ? result.near : result.far;
+        double& best_ns = (in_state.*side).best_ns;
+        best_ns = std::min(best_ns, worst[0]);
     }
 
     const options& chosen_;
@@ -88,6 +96,7 @@ private:
     std::vector<bench_case> cases_ = all_cases(chosen_.sizes);
     calls host_ = calls::of_host();
     calls linked_;
+    core_probe probe_{host_, rank_};
     std::uint64_t seed_ = 0;
 };
 
@@ -112,7 +121,8 @@ int run(const options& chosen) {
         return 2;
     }
     if (rank == 0) (chosen.csv ? print_csv : print_table)(rows);
-    return std::any_of(rows.begin(), rows.end(), [](const row& each) { return each.farside.wrong; }) ? 1 : 0;
+    return std::any_of(rows.begin(), rows.end(), [](const row& each) { return each.near.farside.wrong; }) ? 1
+                                                                                                          : 0;
 }
 
 }  // namespace

@@ -4,6 +4,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
+#include <span>
+#include <utility>
 
 namespace bench {
 namespace {
@@ -15,36 +18,55 @@ std::string cell(const timing& time) {
     return time.is_valid() ? fmt::format("{:.1f}", time.best_ns) : "-";
 }
 
+using row_span = std::span<const row>;
+
+auto timed_cases(row_span rows, times row::*state) {
+    return std::accumulate(rows.begin(), rows.end(), 0, [&](int sum, const row& each) {
+        return sum + ((each.*state).host.is_valid() ? 1 : 0) + ((each.*state).farside.is_valid() ? 1 : 0);
+    });
+}
+
+void print_flavor(row_span rows) {
+    const auto state = timed_cases(rows, &row::near) >= timed_cases(rows, &row::far) ? &row::near : &row::far;
+    fmt::print("\n{:<50}{:>12}{:>12}{:>10}\n",
+               fmt::format("{} window, {} cores, ns per operation", rows.front().flavor,
+                           state == &row::near ? "near" : "far"),
+               "host", "Farside", "speed-up");
+    double log_sum = 0;
+    int counted = 0;
+    for (const row& each : rows) {
+        const auto& [host, farside] = each.*state;
+        const bool comparable = host.is_valid() && farside.is_valid();
+        const double ratio = host.best_ns / farside.best_ns;
+        fmt::print("{:<50}{:>12}{:>12}{:>10}\n", each.in_mean ? each.name : "(" + each.name + ")", cell(host),
+                   cell(farside), comparable ? fmt::format("{:.2f}x", ratio) : "-");
+        if (!comparable || !each.in_mean) continue;
+        log_sum += std::log(std::min(ratio, largest_counted_ratio));
+        ++counted;
+    }
+    if (counted == 0) return;
+    fmt::print("Geometric mean of {} cases, none counted above {}x: {:.2f}x\n", counted,
+               largest_counted_ratio, std::exp(log_sum / counted));
+}
+
 }  // namespace
 
 void print_table(const std::vector<row>& rows) {
-    for (auto each = rows.begin(); each != rows.end();) {
-        const std::string flavor = each->flavor;
-        fmt::print("\n{:<50}{:>12}{:>12}{:>10}\n", flavor + " window, ns per operation", "host", "Farside",
-                   "speed-up");
-        double log_sum = 0;
-        int counted = 0;
-        for (; each != rows.end() && each->flavor == flavor; ++each) {
-            const bool comparable = each->host.is_valid() && each->farside.is_valid();
-            const double ratio = each->host.best_ns / each->farside.best_ns;
-            fmt::print("{:<50}{:>12}{:>12}{:>10}\n", each->in_mean ? each->name : "(" + each->name + ")",
-                       cell(each->host), cell(each->farside),
-                       comparable ? fmt::format("{:.2f}x", ratio) : "-");
-            if (!comparable || !each->in_mean) continue;
-            log_sum += std::log(std::min(ratio, largest_counted_ratio));
-            ++counted;
-        }
-        if (counted == 0) continue;
-        fmt::print("Geometric mean of {} cases, none counted above {}x: {:.2f}x\n", counted,
-                   largest_counted_ratio, std::exp(log_sum / counted));
+    for (auto first = rows.begin(); first != rows.end();) {
+        const auto last =
+            std::find_if(first, rows.end(), [&](const row& each) { return each.flavor != first->flavor; });
+        print_flavor({&*first, static_cast<std::size_t>(last - first)});
+        first = last;
     }
 }
 
 void print_csv(const std::vector<row>& rows) {
-    fmt::print("flavor,case,in_mean,host_ns,farside_ns\n");
-    for (const row& each : rows) {
-        fmt::print("{},\"{}\",{},{},{}\n", each.flavor, each.name, each.in_mean, cell(each.host),
-                   cell(each.farside));
+    fmt::print("cores,flavor,case,in_mean,host_ns,farside_ns\n");
+    for (const auto& [name, state] : {std::pair{"near", &row::near}, std::pair{"far", &row::far}}) {
+        for (const row& each : rows) {
+            fmt::print("{},{},\"{}\",{},{},{}\n", name, each.flavor, each.name, each.in_mean,
+                       cell((each.*state).host), cell((each.*state).farside));
+        }
     }
 }
 

@@ -13,14 +13,20 @@ struct timing {
     bool is_valid() const { return !wrong && best_ns < std::numeric_limits<double>::infinity(); }
 };
 
+struct times {
+    timing host;
+    timing farside;
+};
+
 struct row {
     std::string flavor;
     std::string name;
     bool in_mean;
-    timing host{};
-    timing farside{};
+    times near{};  // While the two cores shared a cache.
+    times far{};
 };
 
+// Each flavour is shown for the state of the cores in which more of its cases were timed.
 void print_table(const std::vector<row>& rows);
 void print_csv(const std::vector<row>& rows);
 

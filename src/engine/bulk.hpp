@@ -12,7 +12,7 @@ namespace farside {
 
 // Below these sizes the ring, or one core alone, is faster.
 inline constexpr std::size_t least_bulk_to_private = 32 * kib;
-inline constexpr std::size_t least_bulk_to_mapped = 512 * kib;
+inline constexpr std::size_t least_bulk_to_mapped = mib;
 
 struct bulk_transfer {
     action what;

@@ -35,5 +35,5 @@ farside_test(${host}/gpu_ruled_out ${expect} ${served} -- ${job} 2 ${with_gpu} $
 farside_test(${host}/gpu_overridden ${expect} ${served}
     -- ${job} 2 ${with_gpu} FARSIDE_ASSUME_HOST_MEMORY=Yes ${scenario})
 
-farside_test(${host}/bench ${expect} --once "^Geometric mean of 2[0-9] cases"
-    -- ${job} 2 $<TARGET_FILE:farside> bench --rounds 1 --flavors Created --sizes 1KB)
+farside_test(${host}/bench ${expect} --once "^Geometric mean of" --never WRONG
+    -- ${job} 2 $<TARGET_FILE:farside> bench --rounds 3 --flavors Created --sizes 1KB)

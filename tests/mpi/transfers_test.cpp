@@ -21,8 +21,8 @@ TEST_P(EveryFlavor, PutAndGetMoveExactlyTheirBytes) {
     constexpr std::size_t margin = 64;
     const test_window window{GetParam(), 1'300'000};
     int salt = 0;
-    for (const int size : {1,    7,    8,     9,     16,    17,    33,     255,    256,       1025,
-                           7100, 8192, 16500, 32767, 32768, 32769, 524288, 524289, 1'200'001, 1'200'002}) {
+    for (const int size : {1,    7,    8,     9,     16,    17,    33,      255,     256,       1025,
+                           7100, 8192, 16500, 32767, 32768, 32769, 1048575, 1048576, 1'200'001, 1'200'002}) {
         const auto bytes = static_cast<std::size_t>(size);
         const std::size_t offset = margin + static_cast<std::size_t>(++salt);
         const auto sent = pattern(bytes, world_rank() + salt);

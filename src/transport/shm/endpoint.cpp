@@ -48,13 +48,20 @@ bool endpoint::serve(handler answer) {
         const slot::state turn = next.turn.load(std::memory_order_acquire);  // Pairs with ring_link::send().
         if (turn == slot::state::answered) continue;
         const std::span request{from.source->request_of(next), next.request_bytes};
-        if (!next.holds_request())
+        if (!next.holds_request()) {
             prefetch(request.data(), std::min(request.size(), ring::most_worth_prefetching));
+        }
         answer(request, {from.source->reply_of(next), next.reply_bytes});
+        const std::size_t reply_bytes = next.reply_bytes;
+        const std::size_t end = ring::end_of(next.first_line * cache_line, request.size(), reply_bytes);
         next.turn.store(slot::state::answered, std::memory_order_release);  // Pairs with take_reply().
         if (turn == slot::state::requested) {
             auto& slots = from.source->slots;
             from.next.store(&next == &slots.back() ? slots.data() : &next + 1, std::memory_order_relaxed);
+        } else if (reply_bytes > slot::capacity && reply_bytes <= ring::most_worth_prefetching) {
+            // The next reply is likely to be like this one, and its lines can be won back meanwhile.
+            const std::size_t next_reply = ring::end_of(ring::start_when_idle(end), request.size(), 0);
+            prefetch_for_writing(&from.source->overflow[next_reply], reply_bytes);
         }
         served = true;
     }

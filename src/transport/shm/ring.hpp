@@ -44,6 +44,16 @@ struct ring {
     std::array<slot, slot_count> slots;
     std::array<std::byte, 8 * max_overflow_bytes> overflow;
 
+    static constexpr std::size_t end_of(std::size_t start, std::size_t request_bytes,
+                                        std::size_t reply_bytes) {
+        return start + round_up(request_bytes, cache_line) + round_up(reply_bytes, cache_line);
+    }
+    // Light traffic keeps to the first pages, but does not come straight back to lines that the other side
+    // holds.
+    static constexpr std::size_t start_when_idle(std::size_t last_end) {
+        return last_end < 24 * kib ? last_end : 0;
+    }
+
     // What fits stays in the slot, the request first. Each part that does not costs a transfer more.
     std::byte* request_of(slot& exchange) {
         return exchange.holds_request() ? exchange.body.data() : &overflow[exchange.first_line * cache_line];

@@ -6,14 +6,6 @@
 #include "base/error.hpp"
 
 namespace farside::shm {
-namespace {
-
-// Light traffic keeps to the first pages, but does not come straight back to the lines that the target holds.
-constexpr std::size_t start_when_idle(std::size_t end_of_last) {
-    return end_of_last < 24 * kib ? end_of_last : 0;
-}
-
-}  // namespace
 
 capabilities ring_link::declared() const {
     return {.name = "shm",
@@ -40,7 +32,7 @@ void ring_link::connect() {
 
 std::byte* ring_link::open_request() {
     if (in_flight_ == 0) {
-        open_at_ = start_when_idle(open_at_);
+        open_at_ = ring::start_when_idle(open_at_);
     } else {
         if (staying_ || in_flight_ == ring::slot_count) return nullptr;
         const std::size_t oldest_at = sent_at_[oldest_];
@@ -77,9 +69,9 @@ void ring_link::send(std::size_t request_bytes, std::size_t reply_bytes, sequel 
                     std::memory_order_release);
     if (request_bytes + reply_bytes <= slot::capacity) return;
 
-    open_at_ += round_up(request_bytes, cache_line) + round_up(reply_bytes, cache_line);
+    open_at_ = ring::end_of(start, request_bytes, reply_bytes);
     // The next request is likely to be like this one, and its lines can be won back while the target works.
-    const std::size_t next_at = staying_ ? start_when_idle(open_at_) : open_at_;
+    const std::size_t next_at = staying_ ? ring::start_when_idle(open_at_) : open_at_;
     if (request_bytes <= ring::most_worth_prefetching && next_at + request_bytes <= ring_->overflow.size()) {
         prefetch_for_writing(&ring_->overflow[next_at], request_bytes);
     }
@@ -97,8 +89,9 @@ const std::byte* ring_link::take_reply() {
         oldest_ = (oldest_ + 1) % ring::slot_count;
     }
     const std::byte* reply = ring_->reply_of(oldest);
-    if (oldest.reply_bytes > slot::capacity)
+    if (oldest.reply_bytes > slot::capacity) {
         prefetch(reply, std::min<std::size_t>(oldest.reply_bytes, ring::most_worth_prefetching));
+    }
     return reply;
 }
 

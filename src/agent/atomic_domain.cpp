@@ -1,15 +1,9 @@
 #include "agent/atomic_domain.hpp"
 
-#include <chrono>
-
 #include "base/backoff.hpp"
 
 namespace farside {
 namespace {
-
-std::int64_t now_ns() {
-    return std::chrono::nanoseconds{std::chrono::steady_clock::now().time_since_epoch()}.count();
-}
 
 void take_lock(stripe& wanted) {
     // Each look takes the line from the holder, so the looks thin out and it gets a run of work done.

@@ -15,6 +15,11 @@ namespace farside {
 #endif
 }
 
+// On a clock that all processes of a host share.
+inline std::int64_t now_ns() {
+    return std::chrono::nanoseconds{std::chrono::steady_clock::now().time_since_epoch()}.count();
+}
+
 // Set once the job has more ranks on this host than cores. Spinning then only delays the awaited rank.
 inline constinit relaxed<bool> host_is_crowded;
 

@@ -9,12 +9,16 @@ void window::check_no_open_epoch() const {
     if (is_exposed_) fail(errc::epoch, "the epoch of MPI_Win_post is open. Call MPI_Win_wait first.");
 }
 
-// A rank that waits for a lock of this one would never reach the barrier. Then only this rank fails, and has
-// to unlock and call again.
+// A rank that waits for the end of this one's epoch would never reach the barrier. Then only this rank fails,
+// and has to close the epoch and call again.
 void window::check_can_tell_others(const error& failure) {
+    const auto own_number = static_cast<std::uint64_t>(regions_.rank()) + 1;
     const auto blocks_another = [&] {
         for (int rank = 0; rank < size(); ++rank) {
             const access held = state_of(rank).access.get();
+            if (held == access::started && regions_[rank].words[words::awaited].load() == own_number) {
+                return true;
+            }
             if ((held == access::shared || held == access::exclusive) &&
                 lock_of(regions_, rank).is_wanted()) {
                 return true;
@@ -22,7 +26,7 @@ void window::check_can_tell_others(const error& failure) {
         }
         return shares_.are_wanted();
     };
-    if (is_passive_.get() && !barrier_.await_the_others(blocks_another)) throw error{failure};
+    if (epoch_ > epoch::fence && !barrier_.await_the_others(blocks_another)) throw error{failure};
 }
 
 void window::fence(bool opens_epoch, const std::optional<error>& failure) {
@@ -99,13 +103,18 @@ void window::complete() {
 bool window::all_have_completed() {
     const std::lock_guard guard{epoch_guard_};
     if (!is_exposed_) fail(errc::epoch, "the window is not posted. Call MPI_Win_post first.");
+    std::atomic<std::uint64_t>& stuck_on = regions_.own().words[words::awaited];
     for (; !awaited_.empty(); awaited_.pop_back()) {
         const int origin = awaited_.back();
         // Pairs with the release in region_set::signal(), or in the executor.
         const std::uint64_t completes =
             regions_.own().words[words::completes_of(origin, size())].load(std::memory_order_acquire);
-        if (completes < state_of(origin).posts) return false;
+        if (completes < state_of(origin).posts) {
+            stuck_on.store(static_cast<std::uint64_t>(origin) + 1, std::memory_order_relaxed);
+            return false;
+        }
     }
+    stuck_on.store(0, std::memory_order_relaxed);
     is_exposed_ = false;
     farside::fence(std::memory_order_acquire);  // Pairs with the release in execute().
     return true;

@@ -1,13 +1,20 @@
 #include "window/epoch_lock.hpp"
 
+#include <utility>
+
 namespace farside {
 
 void epoch_lock::queue_for(lock_mode mode, progress& waiting) const {
     const std::uint64_t ticket = word_.fetch_add(std::uint64_t{1} << next_shift) >> next_shift;
     const std::uint64_t conflicts = mode == lock_mode::exclusive ? holders : exclusive;
+    bool is_first = false;
     waiting.wait_until([&] {
         std::uint64_t seen = word_.load(std::memory_order_relaxed);
-        if ((seen >> served_shift & ticket_mask) != ticket || (seen & conflicts) != 0) return false;
+        if ((seen >> served_shift & ticket_mask) != ticket) return false;
+        if ((seen & conflicts) != 0) {
+            if (!std::exchange(is_first, true)) wanted_since_.store(static_cast<std::uint64_t>(now_ns()));
+            return false;
+        }
         const std::uint64_t following = (ticket + 1) & ticket_mask;
         const std::uint64_t next = seen >> next_shift;
         // An empty queue goes back to zero, which is what lock() guesses.
@@ -24,6 +31,8 @@ bool blanket_lock::try_share() const {
 }
 
 void blanket_lock::wait_for_sharers(progress& waiting) const {
+    std::uint64_t never = 0;
+    wanted_since_.compare_exchange_strong(never, static_cast<std::uint64_t>(now_ns()));
     word_.fetch_or(retired);
     waiting.wait_until([&] { return is_retired(); });
 }

@@ -13,7 +13,7 @@ enum class lock_mode : std::uint8_t { shared, exclusive };
 // Taking it and giving it up are full fences; each release pairs with the next acquisition.
 class epoch_lock {
 public:
-    explicit epoch_lock(std::atomic<std::uint64_t>& word) : word_{word} {}
+    explicit epoch_lock(std::atomic<std::uint64_t>* words) : word_{words[0]}, wanted_since_{words[1]} {}
 
     // Guessing that it is free saves a load, and with it a transfer of the cache line.
     bool try_lock(lock_mode mode) const {
@@ -40,6 +40,7 @@ public:
     bool is_wanted() const {
         return queue_head() != 0 || (word_.load(std::memory_order_relaxed) & holders) > exclusive;
     }
+    std::int64_t wanted_since_ns() const { return static_cast<std::int64_t>(wanted_since_.load()); }
 
 private:
     // From the lowest bit: 23 bits of sharers, the exclusive bit, the ticket being served, the next ticket.
@@ -55,13 +56,14 @@ private:
     [[gnu::noinline]] void queue_for(lock_mode mode, progress& waiting) const;
 
     std::atomic<std::uint64_t>& word_;
+    std::atomic<std::uint64_t>& wanted_since_;
 };
 
 // Lets lock_all take one share for the whole window, until the first exclusive lock is asked for and the
 // shares of that kind have ended. From then on the word never changes, and costs a read of a cached line.
 class blanket_lock {
 public:
-    explicit blanket_lock(std::atomic<std::uint64_t>& word) : word_{word} {}
+    explicit blanket_lock(std::atomic<std::uint64_t>* words) : word_{words[0]}, wanted_since_{words[1]} {}
 
     bool try_share() const;
     void unshare() const { word_.fetch_sub(1); }
@@ -73,6 +75,7 @@ public:
             wait_for_sharers(waiting);
         }
     }
+    std::int64_t wanted_since_ns() const { return static_cast<std::int64_t>(wanted_since_.load()); }
 
 private:
     static constexpr std::uint64_t retired = std::uint64_t{1} << 63;
@@ -80,6 +83,7 @@ private:
     [[gnu::noinline]] void wait_for_sharers(progress& waiting) const;
 
     std::atomic<std::uint64_t>& word_;
+    std::atomic<std::uint64_t>& wanted_since_;
 };
 
 }  // namespace farside

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <cstdint>
 
 #include "engine/region_set.hpp"
@@ -10,18 +9,19 @@
 namespace farside {
 
 inline epoch_lock lock_of(const region_set& regions, int rank) {
-    return epoch_lock{regions[rank].words[words::lock]};
+    return epoch_lock{&regions[rank].words[words::lock]};
 }
 inline blanket_lock blanket_of(const region_set& regions) {
-    return blanket_lock{regions[0].words[words::blanket]};
+    return blanket_lock{&regions[0].words[words::blanket]};
 }
 
 // What lock_all holds: a share of every rank's lock.
 //
 // It lets a waiting writer go first, or pollers that overlap would starve it. But the writer may be waiting
-// for a holder who waits for this rank, so after a while the writer is passed. Likewise it keeps the shares
-// it has while it waits for the next, but only for a while, as a rank that nests exclusive locks may need one
-// of them.
+// for a holder who waits for this rank, so it is passed after as long again as it has already waited.
+// Likewise this keeps the shares it has while it waits for the next, but a rank that nests exclusive locks
+// may need one of them, so it lets go after a time that doubles. Both times grow until they outlast any
+// holder.
 class shares {
 public:
     shares(const region_set& regions, progress& waiting) : regions_{regions}, progress_{waiting} {}
@@ -33,17 +33,15 @@ public:
 private:
     enum class held : std::uint8_t { none, blanket, each_rank };
 
-    static constexpr std::chrono::milliseconds least_patience{2};
-    static constexpr std::chrono::milliseconds most_patience{128};
-
-    template <class Done>
-    bool wait_a_while(Done done);
+    template <class Done, class Patience>
+    bool wait_a_while(Done done, Patience patience_ns);
+    template <class Lock, class Done>
+    void defer_to_writer(const Lock& wanted, Done is_served);
     void take_each_rank();
 
     const region_set& regions_;
     progress& progress_;
     held held_ = held::none;
-    std::chrono::milliseconds patience_ = least_patience;  // Doubles whenever it runs out.
 };
 
 }  // namespace farside

@@ -10,9 +10,12 @@ namespace farside::words {
 
 inline constexpr std::size_t per_line = cache_line / sizeof(std::uint64_t);
 
+// Each of these two is followed by the time at which its first waiter began to wait.
 inline constexpr std::size_t lock = 0;
 inline constexpr std::size_t blanket = per_line;       // Only rank 0's is used.
 inline constexpr std::size_t arrivals = 2 * per_line;  // The latest barrier that the rank has entered.
+inline constexpr std::size_t awaited =
+    arrivals + 1;  // The origin that its exposure epoch is stuck on, plus 1.
 
 constexpr std::size_t barrier_rounds(int ranks) { return std::bit_width(static_cast<unsigned>(ranks - 1)); }
 

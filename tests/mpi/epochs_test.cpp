@@ -47,7 +47,8 @@ TEST(Locks, NoKindStarvesAnother) {
         const int rank = how == exclusive_on_self ? world_rank() : 0;
         how == all ? MPI_Win_lock_all(0, window)
                    : MPI_Win_lock(how == shared ? MPI_LOCK_SHARED : MPI_LOCK_EXCLUSIVE, rank, 0, window);
-        std::this_thread::sleep_for(std::chrono::milliseconds{1});
+        std::this_thread::sleep_for(
+            std::chrono::milliseconds{5 + world_rank()});  // Longer than anyone waits at first.
         const bool done = use(rank);
         how == all ? MPI_Win_unlock_all(window) : MPI_Win_unlock(rank, window);
         return done;

@@ -171,6 +171,21 @@ TEST_P(BadInput, AFenceUnderALockThatAnotherRankWaitsForFailsAlone) {
     }
 }
 
+TEST_P(BadInput, AFenceBeforeACompleteThatAnotherRankWaitsForFailsAlone) {
+    if (world_size() < 2) GTEST_SKIP() << "It takes two ranks.";
+    MPI_Group other = group_of({world_rank() == 0 ? 1 : 0});
+    if (world_rank() == 0) {
+        MPI_Win_start(other, 0, window);
+        EXPECT_CLASS(MPI_Win_fence(0, window), MPI_ERR_RMA_SYNC);
+        MPI_Win_complete(window);
+    } else if (world_rank() == 1) {
+        MPI_Win_post(other, 0, window);
+        MPI_Win_wait(window);
+    }
+    EXPECT_EQ(MPI_Win_fence(0, window), MPI_SUCCESS);
+    MPI_Group_free(&other);
+}
+
 TEST_P(BadInput, OverlappingEpochs) {
     EXPECT_CLASS(MPI_Win_lock(77, to, 0, window), MPI_ERR_LOCKTYPE);
     EXPECT_CLASS(MPI_Win_lock(MPI_LOCK_SHARED, to, MPI_MODE_NOPUT, window), MPI_ERR_ASSERT);

@@ -38,6 +38,7 @@ std::atomic<bool>* atomic_domain::enter(stripe& wanted) const {
     if (const std::uint32_t favourite = wanted.favourite.load(std::memory_order_relaxed)) {
         end_favour(wanted, favourite);
     }
+    show_order_to_sanitizer();
     if (extend_streak(wanted)) return &wanted.locked;
 
     wanted.last_user = 0;

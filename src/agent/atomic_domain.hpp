@@ -61,6 +61,7 @@ struct atomic_domain {
             light_fence();  // Pairs with the heavy fence in end_favour(). Without both, each could miss the
                             // other.
             if (wanted.favourite.load(std::memory_order_acquire) == favourite) [[likely]] {
+                show_order_to_sanitizer();
                 return &inside;
             }
             inside.store(false, std::memory_order_relaxed);
@@ -70,6 +71,7 @@ struct atomic_domain {
             wanted.locked.exchange(true, std::memory_order_acquire)) {
             return nullptr;
         }
+        show_order_to_sanitizer();
         if (wanted.favourite.load(std::memory_order_relaxed) == 0 && extend_streak(wanted)) {
             return &wanted.locked;
         }
@@ -79,7 +81,10 @@ struct atomic_domain {
     std::atomic<bool>* enter(stripe& wanted) const;
 
     // Pairs with the acquires in try_enter(), enter() and end_favour().
-    static void leave(std::atomic<bool>* flag) { flag->store(false, std::memory_order_release); }
+    static void leave(std::atomic<bool>* flag) {
+        show_order_to_sanitizer();
+        flag->store(false, std::memory_order_release);
+    }
 
 private:
     // Returns false once it is long enough.

@@ -9,7 +9,10 @@ namespace farside {
 // shared word tells it what they give: each fence follows every earlier one of this process.
 inline std::atomic<int> fence_order;
 inline void fence(std::memory_order /*unused*/) { fence_order.fetch_add(0); }
+// Marks a step of a handshake that other processes may take part in.
+inline void show_order_to_sanitizer() { fence_order.fetch_add(0); }
 #else
+[[gnu::always_inline]] inline void show_order_to_sanitizer() {}
 [[gnu::always_inline]] inline void fence(std::memory_order order) {
 #ifdef __x86_64__
     // The compiler would lock the word that holds the return address, and the return would wait for it.

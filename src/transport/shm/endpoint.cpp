@@ -74,6 +74,7 @@ bool endpoint::serve(handler answer) {
         const lobby::arrival& arrival = lobby_.arrivals[index];
         const place ring_place = arrival.ring_place.load(std::memory_order_acquire);
         if (ring_place == place::nowhere) return;
+        show_order_to_sanitizer();  // The ring may be where this process has used a window.
         ring* source = memory_of(arrival.origin).resolve<ring>(ring_place);
         inboxes_[index] = new inbox{source, source->slots.data()};
         admitted_.store(index + 1, std::memory_order_release);

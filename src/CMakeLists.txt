@@ -6,15 +6,20 @@ if(NOT FARSIDE_SANITIZE)
 endif()
 
 add_library(farside_core STATIC
-    base/backoff.cpp base/error.cpp base/fence.cpp base/settings.cpp base/text.cpp
+    base/backoff.cpp base/descriptor.cpp base/error.cpp base/fence.cpp base/machine.cpp base/settings.cpp
+    base/text.cpp
     data/kernels.cpp data/layout.cpp data/scalar_kernels.cpp
     transport/shm/arena.cpp transport/shm/arena_view.cpp transport/shm/endpoint.cpp transport/shm/ring.cpp
     transport/shm/ring_link.cpp
-    agent/action.cpp agent/atomic_domain.cpp agent/executor.cpp agent/progress.cpp agent/requester.cpp
-    engine/attachments.cpp engine/bulk.cpp engine/group.cpp engine/region_set.cpp engine/runtime.cpp
-    engine/target.cpp
-    window/active.cpp window/barrier.cpp window/epoch_lock.cpp window/passive.cpp window/shares.cpp
-    window/window.cpp)
+    transport/tcp/address.cpp transport/tcp/dialer.cpp transport/tcp/endpoint.cpp transport/tcp/rails.cpp
+    transport/tcp/reception.cpp transport/tcp/session.cpp transport/tcp/socket_link.cpp transport/tcp/stream.cpp
+    agent/action.cpp agent/agent_thread.cpp agent/atomic_domain.cpp agent/executor.cpp agent/gate.cpp
+    agent/network_service.cpp agent/progress.cpp agent/requester.cpp
+    engine/attachments.cpp engine/bulk.cpp engine/group.cpp engine/network.cpp engine/region_access.cpp
+    engine/region_set.cpp engine/remote_attachments.cpp engine/remote_peer.cpp engine/remote_region.cpp
+    engine/runtime.cpp engine/striper.cpp engine/target.cpp
+    window/active.cpp window/barrier.cpp window/epoch_lock.cpp window/lock_waits.cpp window/passive.cpp
+    window/shares.cpp window/window.cpp window/word_service.cpp)
 target_include_directories(farside_core PUBLIC .)
 target_include_directories(farside_core SYSTEM PUBLIC $<TARGET_PROPERTY:fmt::fmt,INTERFACE_INCLUDE_DIRECTORIES>)
 target_link_libraries(farside_core PUBLIC Threads::Threads)
@@ -46,7 +51,7 @@ if(FARSIDE_SANITIZE)
     set_source_files_properties(cli/main.cpp PROPERTIES COMPILE_OPTIONS -O0)  # Or it takes a minute.
 endif()
 
-add_executable(farside cli/bench.cpp cli/main.cpp cli/run.cpp)
+add_executable(farside cli/bench.cpp cli/host_mpi.cpp cli/info.cpp cli/main.cpp cli/run.cpp)
 target_link_libraries(farside PRIVATE farside_core CLI11::CLI11)
 target_compile_definitions(farside PRIVATE
     FARSIDE_VERSION="${PROJECT_VERSION}" FARSIDE_BIN_TO_LIB="../${FARSIDE_LIBRARY_DIR}")

@@ -5,7 +5,7 @@ set(FARSIDE_HOSTS_DIR ${PROJECT_BINARY_DIR}/hosts CACHE PATH "Where scripts/inst
 set(mpi_run ${PROJECT_SOURCE_DIR}/scripts/mpi-run)
 set(expect ${CMAKE_CURRENT_SOURCE_DIR}/tools/expect)
 set(on_farside $<TARGET_FILE:farside> run)
-set(environment FARSIDE_HOSTS_DIR=${FARSIDE_HOSTS_DIR} OMP_NUM_THREADS=1)
+set(environment MPI_HOSTS_DIR=${FARSIDE_HOSTS_DIR} OMP_NUM_THREADS=1)
 if(FARSIDE_SANITIZE)
     # The plug-ins of hwloc leak, and the hosts are not built for the thread sanitizer.
     list(APPEND environment MPI_RUN_SECONDS=600 HWLOC_PLUGINS_PATH=/nonexistent

@@ -12,7 +12,7 @@
 
 namespace farside {
 
-enum class opcode : std::uint8_t { put, get, accumulate, fetch_accumulate, compare_swap, signal };
+enum class opcode : std::uint8_t { put, get, accumulate, fetch_accumulate, compare_swap, signal, call, list_ranges };
 
 // The source of a compare_swap is two elements: the new value, then the expected one.
 struct alignas(4) action {
@@ -23,7 +23,8 @@ struct alignas(4) action {
     constexpr bool is_atomic() const { return code >= opcode::accumulate; }
     constexpr bool writes() const { return op != reduction::no_op; }
     constexpr bool fetches() const {
-        return code == opcode::get || code == opcode::fetch_accumulate || code == opcode::compare_swap;
+        return code == opcode::get || code == opcode::fetch_accumulate || code == opcode::compare_swap ||
+               code >= opcode::call;
     }
     constexpr std::size_t source_bytes(std::size_t target_bytes) const {
         if (code == opcode::compare_swap) return 2 * target_bytes;
@@ -37,7 +38,7 @@ inline constexpr action get_action{opcode::get, reduction::no_op};
 // A region as this process addresses it.
 struct local_region {
     std::uint64_t base = 0;  // The address of offset 0.
-    atomic_domain domain;
+    [[no_unique_address]] atomic_domain domain;
     // False where the kernel's cross-process copy may accumulate: it need not store a scalar whole.
     bool scalars_are_stored_whole = false;
 };

@@ -7,44 +7,96 @@ namespace {
 
 constinit handle_table<const exposure, 1 << 18> exposures;
 
-bool set_word(const exposure& region, std::uint64_t index, const std::byte* value) {
-    if (index >= region.words().size()) return false;
-    // Pairs with the acquire of whoever awaits the word, who then sees the commands before this one.
-    region.words()[index].store(load<std::uint64_t>(value), std::memory_order_release);
-    return true;
+constexpr std::size_t word_bytes = sizeof(std::uint64_t);
+
+bool is_valid_atomic(action what, const piece& there) {
+    if (what.op > reduction::min_location || what.item.value == scalar::none ||
+        what.item.value > scalar::complex_extended || what.item.index > scalar::complex_extended) {
+        return false;
+    }
+    if (what.code == opcode::compare_swap) {
+        return what.op == reduction::replace && !what.item.is_pair() && there.count == 1 && there.block == what.item.size();
+    }
+    if (what.writes() && kernels.find(what.op, what.item) == nullptr) return false;
+    if (what.item.is_pair() && kernels.find(reduction::max_location, {what.item.index}) == nullptr) return false;
+    if (what.op > reduction::replace && what.item.is_pair() != (what.op >= reduction::max_location)) return false;
+    const std::size_t size = what.item.size();
+    return std::has_single_bit(size) ? (there.block & (size - 1)) == 0 : there.block % size == 0;
 }
 
-// Runs the commands of one request. Those that follow each other usually name the same range.
-class request_runner {
+// Whether a requester could have written the command.
+bool is_valid(action what, const piece& there) {
+    if (there.bytes() == 0) return false;
+    switch (what.code) {
+        case opcode::put: return what.op == reduction::replace && what.item == element{};
+        case opcode::get: return what.op == reduction::no_op && what.item == element{};
+        case opcode::accumulate: return what.writes() && is_valid_atomic(what, there);
+        case opcode::fetch_accumulate:
+        case opcode::compare_swap: return is_valid_atomic(what, there);
+        case opcode::list_ranges: return what.op == reduction::no_op && there.count == 1;
+        case opcode::signal:
+        case opcode::call: return what.op == reduction::replace && there.count == 1 && there.block == word_bytes;
+    }
+    return false;
+}
+
+void move_data(const local_region& memory, action what, const piece& there, const std::byte* source, std::byte* result) {
+    stripe_holder holder;
+    if (there.count > 1) {
+        perform(holder, memory, what, there, source, result);
+    } else if (!what.writes() && there.block <= left_in_granule(there.start)) {
+        if (what.is_atomic()) holder.hold(memory.domain, there.start);
+        copy_to_cold(result, pointer_to(memory.base + there.start), there.block);
+    } else {
+        perform(holder, memory, what, there.start, there.block, source, result);
+    }
+}
+
+// Where the executor is in a request and its reply.
+struct position {
+    const std::byte* in;
+    const std::byte* in_end;
+    std::byte* out;
+    std::byte* out_end;
+
+    bool has(std::size_t in_bytes, std::size_t out_bytes) const {
+        return in_bytes <= static_cast<std::size_t>(in_end - in) && out_bytes <= static_cast<std::size_t>(out_end - out);
+    }
+};
+
+// Runs commands on one word. Those that follow each other usually name the same range.
+class word_runner {
 public:
-    // For a command on one word in the range of the command before. Otherwise it does nothing.
-    [[gnu::always_inline]] bool try_run_word(const command& order, const std::byte*& in, std::byte*& out) {
-        constexpr std::size_t bytes = sizeof(std::uint64_t);
-        if (order.short_bytes != bytes || order.region != key_ || !range_.holds(order.offset, bytes)) {
+    // For a command in the range of the command before. Otherwise it does nothing.
+    [[gnu::always_inline]] bool try_run(const command& order, position& at) {
+        if (order.short_bytes != word_bytes || order.region != key_ || !range_.holds(order.offset, word_bytes)) {
             return false;
         }
-        const std::byte* source = in + sizeof order;
         const auto run = [&]<class Word>(action what, Word /*kind*/) __attribute__((always_inline)) {
-            if (!try_perform_word<Word>(*memory_, what, order.offset, source, source + bytes, out)) {
+            const std::size_t in_bytes = sizeof order + what.source_bytes(word_bytes);
+            const std::size_t out_bytes = what.fetches() ? word_bytes : 0;
+            const std::byte* source = at.in + sizeof order;
+            if (!at.has(in_bytes, out_bytes) || !try_perform_word<Word>(*memory_, what, order.offset, source, source + word_bytes, at.out)) {
                 return false;
             }
-            in = source + what.source_bytes(bytes);
-            if (what.fetches()) out += bytes;
+            at.in += in_bytes;
+            at.out += out_bytes;
             return true;
         };
-        if (order.what.code == opcode::put) return run(put_action, std::uint64_t{});
-        if (order.what.code == opcode::get) return run(get_action, std::uint64_t{});
-        if (order.what.code == opcode::signal || order.what.op > reduction::sum ||
-            order.what.item.is_pair()) {
+        const action what = order.what;
+        if (what.code == opcode::put) return run(put_action, std::uint64_t{});
+        if (what.code == opcode::get) return run(get_action, std::uint64_t{});
+        if (what.code > opcode::compare_swap || what.op > reduction::sum || what.item.is_pair()) {
             return false;
         }
-        if (order.what.item.value == scalar::float64) return run(order.what, double{});
-        return order.what.item.value == scalar::uint64 && run(order.what, std::uint64_t{});
+        if (what.item.value == scalar::float64) return run(what, double{});
+        return what.item.value == scalar::uint64 && run(what, std::uint64_t{});
     }
 
     [[gnu::always_inline]] bool try_find_range(const command& order) {
+        if (order.short_bytes != word_bytes || order.what.code > opcode::compare_swap) return false;
         const exposure* region = exposure::find(region_key{order.region});
-        if (region == nullptr || order.what.code == opcode::signal) return false;
+        if (region == nullptr) return false;
         key_ = order.region;
         memory_ = &region->memory();
         range_ = region->range_at(order.offset);
@@ -57,71 +109,96 @@ private:
     offset_range range_;
 };
 
-// Runs any command, and returns false if it names what is not there.
-[[gnu::noinline]] bool run(const command& order, const piece& there, const std::byte* source,
-                           std::byte* result) {
-    const exposure* region = exposure::find(region_key{order.region});
-    const action what = order.what;
-    if (region == nullptr) return false;
-    if (what.code == opcode::signal) return set_word(*region, order.offset, source);
-    if (!region->covers(there)) return false;
+struct outcome {
+    verdict said = verdict::done;
+    byte_view tail;
+};
 
-    const local_region& memory = region->memory();
-    stripe_holder holder;
-    if (there.count > 1) {
-        perform(holder, memory, what, there, source, result);
-    } else if (!what.writes() && there.block <= left_in_granule(there.start)) {
-        if (what.is_atomic()) holder.hold(memory.domain, there.start);
-        copy_to_cold(result, pointer_to(memory.base + there.start), there.block);
-    } else {
-        perform(holder, memory, what, there.start, there.block, source, result);
+// Runs any command. One that ends the request early leaves nothing to read.
+[[gnu::noinline]] position run(position at, outcome& so_far, std::size_t least_tail) {
+    const auto& order = *reinterpret_cast<const command*>(at.in);
+    const action what = order.what;
+    piece there{order.offset, order.short_bytes};
+    std::size_t header_bytes = sizeof order;
+    if (order.short_bytes == 0 && at.has(command::max_size, 0)) {
+        const auto rows = load<command::rows>(at.in + sizeof order);
+        there = {order.offset, rows.block, rows.count, rows.stride};
+        header_bytes = command::max_size;
     }
-    return true;
+    const std::size_t out_bytes = what.fetches() ? there.bytes() : 0;
+    if (there.bytes() > std::size_t{1} << 32 || !is_valid(what, there) || !at.has(header_bytes + padded(what.source_bytes(there.bytes())), out_bytes)) [[unlikely]] {
+        so_far.said = verdict::malformed;
+        at.in = at.in_end;
+        return at;
+    }
+    const std::byte* source = at.in + header_bytes;
+    std::byte* result = at.out;
+    at.in = source + padded(what.source_bytes(there.bytes()));
+    at.out += out_bytes;
+
+    const exposure* region = exposure::find(region_key{order.region});
+    if (region != nullptr && what.code == opcode::call) {
+        const std::uint64_t returned = region->call(order.offset, load<std::uint64_t>(source));
+        store(result, returned);
+        if (returned != 0) at.in = at.in_end;
+    } else if (region != nullptr && what.code == opcode::signal && order.offset < region->words().size()) {
+        // Pairs with the acquire of whoever awaits the word, who then sees the commands before this one.
+        region->words()[order.offset].store(load<std::uint64_t>(source), std::memory_order_release);
+    } else if (region != nullptr && what.code == opcode::list_ranges && region->map() != nullptr) {
+        const std::size_t listed = sizeof(offset_range) * region->map()->list_around(order.offset, result, out_bytes / sizeof(offset_range));
+        std::memset(result + listed, 0, out_bytes - listed);
+    } else if (region == nullptr || what.code >= opcode::signal || !region->covers(there)) [[unlikely]] {
+        so_far.said = refusal_for(region_key{order.region});
+        std::memset(result, 0, out_bytes);
+    } else if (out_bytes >= least_tail && what.code == opcode::get && there.count == 1 && at.in == at.in_end && at.out == at.out_end) {
+        so_far.tail = {pointer_to(region->memory().base + there.start), out_bytes};
+    } else {
+        move_data(region->memory(), what, there, source, result);
+    }
+    return at;
+}
+
+[[gnu::noinline]] byte_view run_all(byte_view request, std::span<std::byte> reply, std::size_t least_tail) {
+    if (reply.size() < sizeof(verdict)) [[unlikely]] {
+        std::fill(reply.begin(), reply.end(), std::byte{0xff});
+        return {};
+    }
+    // Pairs with the owner's last synchronization, so that its stores before that are read here (G3).
+    fence(std::memory_order_acquire);
+    outcome so_far;
+    word_runner words;
+    position at{request.data(), request.data() + request.size(), reply.data() + sizeof(verdict), reply.data() + reply.size()};
+    while (at.has(sizeof(command), 0)) {
+        const auto& order = *reinterpret_cast<const command*>(at.in);
+        if (words.try_run(order, at)) [[likely]] {
+            continue;
+        }
+        if (!words.try_find_range(order) || !words.try_run(order, at)) at = run(at, so_far, least_tail);
+    }
+    if (at.out != at.out_end) [[unlikely]] {
+        std::fill(at.out, at.out_end, std::byte{});
+    }
+    store(reply.data(), so_far.said);
+    // Pairs with the owner's next synchronization, which then sees what was stored here (G3).
+    fence(std::memory_order_release);
+    return so_far.tail;
 }
 
 }  // namespace
 
-exposure::exposure(const local_region& memory, std::uint64_t size, const region_map* map,
-                   std::span<std::atomic<std::uint64_t>> words)
-    : memory_{memory}, size_{size}, map_{map}, words_{words}, key_{exposures.insert(this, "windows")} {}
+exposure::exposure(const local_region& memory, std::uint64_t size, const region_map* map, word_span words, procedure on_words)
+    : memory_{memory}, size_{size}, map_{map}, words_{words}, procedure_{on_words}, key_{exposures.insert(this, "windows")} {}
 
 exposure::~exposure() { exposures.erase(static_cast<std::uint32_t>(key_)); }
 
 const exposure* exposure::find(region_key key) { return exposures.find(static_cast<std::uint32_t>(key)); }
 
-void execute(std::span<const std::byte> request, std::span<std::byte> reply) noexcept {
-    // Pairs with the owner's last synchronization, so that its stores before that are read here (G3).
-    fence(std::memory_order_acquire);
-    verdict outcome = verdict::done;
-    request_runner runner;
-    const std::byte* in = request.data();
-    std::byte* out = reply.data() + sizeof outcome;
-    while (in < request.data() + request.size()) {
-        const auto& order = *reinterpret_cast<const command*>(in);
-        if (runner.try_run_word(order, in, out)) [[likely]] {
-            continue;
-        }
-        if (order.short_bytes == 8 && runner.try_find_range(order) && runner.try_run_word(order, in, out)) {
-            continue;
-        }
+byte_view execute(byte_view request, std::span<std::byte> reply) noexcept {
+    return run_all(request, reply, ~std::size_t{0});
+}
 
-        piece there{order.offset, order.short_bytes};
-        const std::byte* source = in + sizeof order;
-        if (order.short_bytes == 0) {
-            const auto rows = load<command::rows>(source);
-            there = {order.offset, rows.block, rows.count, rows.stride};
-            source += sizeof rows;
-        }
-        if (!run(order, there, source, out)) [[unlikely]] {
-            outcome = refusal_for(region_key{order.region});
-            if (order.what.fetches()) std::memset(out, 0, there.bytes());
-        }
-        in = source + padded(order.what.source_bytes(there.bytes()));
-        if (order.what.fetches()) out += there.bytes();
-    }
-    store(reply.data(), outcome);
-    // Pairs with the owner's next synchronization, which then sees what was stored here (G3).
-    fence(std::memory_order_release);
+byte_view execute_leaving_tail(byte_view request, std::span<std::byte> reply) noexcept {
+    return run_all(request, reply, 16 * kib);
 }
 
 }  // namespace farside

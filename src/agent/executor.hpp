@@ -4,6 +4,7 @@
 #include <span>
 
 #include "agent/protocol.hpp"
+#include "transport/transport.hpp"
 
 namespace farside {
 
@@ -25,6 +26,8 @@ class region_map {
 public:
     virtual offset_range range_at(std::uint64_t offset) const = 0;  // The only one that may hold it.
     virtual bool covers(const piece& offsets) const = 0;
+    // Writes up to `most`, and returns how many.
+    virtual std::size_t list_around(std::uint64_t offset, std::byte* ranges, std::size_t most) const = 0;
 
 protected:
     ~region_map() = default;
@@ -35,7 +38,7 @@ protected:
 class exposure {
 public:
     exposure(const local_region& memory, std::uint64_t size, const region_map* map,
-             std::span<std::atomic<std::uint64_t>> words);
+             word_span words, procedure on_words);
     exposure(const exposure&) = delete;
     exposure& operator=(const exposure&) = delete;
     ~exposure();
@@ -44,7 +47,9 @@ public:
 
     region_key key() const { return key_; }
     const local_region& memory() const { return memory_; }
-    std::span<std::atomic<std::uint64_t>> words() const { return words_; }
+    word_span words() const { return words_; }
+    std::uint64_t call(std::uint64_t selector, std::uint64_t operand) const { return procedure_(words_, selector, operand); }
+    const region_map* map() const { return map_; }
     offset_range range_at(std::uint64_t offset) const {
         return map_ != nullptr ? map_->range_at(offset) : offset_range{0, size_};
     }
@@ -56,11 +61,14 @@ private:
     local_region memory_;
     std::uint64_t size_;
     const region_map* map_;
-    std::span<std::atomic<std::uint64_t>> words_;
+    word_span words_;
+    procedure procedure_;
     region_key key_;
 };
 
-// Executes one request, checking every address against its region. It never waits for a peer's request.
-void execute(std::span<const std::byte> request, std::span<std::byte> reply) noexcept;
+// Executes one request, checking every command, and every address against its region. It never waits for a
+// peer's request. The second leaves the data of a large get at the request's end where it lies.
+byte_view execute(byte_view request, std::span<std::byte> reply) noexcept;
+byte_view execute_leaving_tail(byte_view request, std::span<std::byte> reply) noexcept;
 
 }  // namespace farside

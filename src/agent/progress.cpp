@@ -1,14 +1,8 @@
 #include "agent/progress.hpp"
 
 #include <sched.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
-#include <cerrno>
-#include <csignal>
 
 #include "agent/executor.hpp"
-#include "base/error.hpp"
 
 namespace farside {
 namespace {
@@ -18,21 +12,6 @@ using namespace std::chrono_literals;
 constexpr std::chrono::nanoseconds tick_period = 1ms;
 // Waking the agent costs the caller microseconds, so it keeps ticking through short gaps in traffic.
 constexpr int quiet_ticks_before_sleep = 16;
-
-// A short time slice lets the agent preempt a computing rank as soon as it is woken (Linux 6.12 and later).
-void ask_for_short_slices() {
-    struct {
-        std::uint32_t size = 48;
-        std::uint32_t policy = SCHED_OTHER;
-        std::uint64_t flags = 0;
-        std::int32_t nice = ::nice(0);
-        std::uint32_t priority = 0;
-        std::uint64_t runtime_ns = 100'000;
-        std::uint64_t deadline = 0;
-        std::uint64_t period = 0;
-    } attributes;
-    if (sched_getscheduler(0) == SCHED_OTHER) syscall(SYS_sched_setattr, 0, &attributes, 0);
-}
 
 }  // namespace
 
@@ -45,7 +24,9 @@ bool progress::serve_now() {
 }
 
 bool progress::serve_idly() {
-    if (!incoming_.has_requests()) return hooks_.assist();
+    network_service* network = network_.load(std::memory_order_acquire);
+    if (!incoming_.has_requests()) return (network != nullptr && network->poll_idly()) || hooks_.assist();
+    if (network != nullptr) network->poll();
     if (!serving_.try_lock()) {
         sched_yield();  // The agent may have been interrupted on this core.
         return false;
@@ -75,33 +56,24 @@ void progress::pass_time() {
     if (crowded) sched_yield();
 }
 
-void progress::start_agent() {
-    const std::lock_guard guard{lock_};
-    if (has_agent_.exchange(true)) return;
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    const auto body = [](void* self) -> void* {
-        static_cast<progress*>(self)->run_agent();
-        return nullptr;
+void progress::serve_also(network_listener& incoming) {
+    const auto answer = [](byte_view request, std::span<std::byte> reply) noexcept {
+        const std::lock_guard guard{serving_};
+        return execute_leaving_tail(request, reply);
     };
-    const int failure = pthread_create(&agent_, nullptr, body, this);
-    pthread_sigmask(SIG_SETMASK, &before, nullptr);
-    if (failure == 0) return;
-    has_agent_.store(false);
-    errno = failure;
-    fail_system("start the agent thread");
+    auto service = std::make_unique<network_service>(incoming, answer);
+    start_agent();
+    service->agent().start();
+    network_.store(service.release(), std::memory_order_release);
 }
 
-void progress::stop_agent() {
-    if (!has_agent_.exchange(false)) return;
-    incoming_.wake();
-    pthread_join(agent_, nullptr);
+void progress::stop_agents() {
+    agent_.stop();
+    if (network_service* network = network_.load(std::memory_order_acquire)) network->agent().stop();
 }
 
 void progress::watch(unattended_work& work) {
-    const std::lock_guard guard{lock_};
+    const std::lock_guard guard{watched_lock_};
     watched_.push_back(&work);
 }
 
@@ -112,11 +84,9 @@ void progress::start_ticking() {
 }
 
 void progress::run_agent() {
-    pthread_setname_np(pthread_self(), "farside-agent");
-    ask_for_short_slices();
     int ticks_left = 0;
     auto next_tick = std::chrono::steady_clock::now();
-    while (has_agent_.load()) {
+    while (agent_.is_wanted()) {
         serve_as_agent();
         const auto now = std::chrono::steady_clock::now();
         if (now >= next_tick) {
@@ -148,7 +118,7 @@ void progress::serve_as_agent() {
 }
 
 bool progress::tick_all() {
-    const std::lock_guard guard{lock_};
+    const std::lock_guard guard{watched_lock_};
     bool work_left = false;
     for (unattended_work* work : watched_) work_left |= work->tick();
     return work_left;

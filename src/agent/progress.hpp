@@ -1,11 +1,11 @@
 #pragma once
 
-#include <pthread.h>
-
 #include <atomic>
 #include <mutex>
 #include <vector>
 
+#include "agent/agent_thread.hpp"
+#include "agent/network_service.hpp"
 #include "base/backoff.hpp"
 #include "base/locks.hpp"
 #include "transport/transport.hpp"
@@ -23,7 +23,7 @@ protected:
 };
 
 // Makes sure that requests aimed at this process are served (G6): by callers while they wait, and otherwise
-// by the agent thread. Nobody announces that they are polling. An origin that gets no reply for a few
+// by the agent thread. Nobody announces that they are polling. A neighbour that gets no reply for a few
 // microseconds wakes the agent, and keeps doing so, so no wake-up can be lost.
 class progress {
 public:
@@ -35,7 +35,14 @@ public:
 
     progress(listener& incoming, hooks chores) : incoming_{incoming}, hooks_{chores} {}
 
-    bool serve() { return incoming_.has_requests() && serve_now(); }
+    // Once, and before any peer knows of the listener.
+    void serve_also(network_listener& incoming);
+
+    bool serve() {
+        if (incoming_.has_requests() && serve_now()) return true;
+        network_service* network = network_.load(std::memory_order_acquire);  // Pairs with serve_also().
+        return network != nullptr && network->poll();
+    }
     // For a caller that has nothing else to do. After a request it stays a little, as more usually follow.
     bool serve_idly();
 
@@ -65,9 +72,9 @@ public:
     }
     [[gnu::noinline]] void pass_time();
 
-    void start_agent();
-    void stop_agent();
-    bool has_agent() const { return has_agent_.load(); }
+    void start_agent() { agent_.start(); }
+    void stop_agents();
+    bool has_agent() const { return agent_.is_wanted(); }
 
     // The work is ticked whenever there has been traffic, for as long as the process lives.
     void watch(unattended_work& work);
@@ -85,17 +92,18 @@ private:
     bool tick_all();
 
     static inline constinit relaxed<int> polls_left_;
+    // Whoever executes requests is one user of the atomic domains.
+    static inline constinit spin_lock serving_;
 
     listener& incoming_;
     hooks hooks_;
-    spin_lock serving_;
+    std::atomic<network_service*> network_{nullptr};
     relaxed<bool> caller_has_served_;
     std::atomic<bool> traffic_{false};
     std::atomic<bool> ticking_{false};
-    std::atomic<bool> has_agent_{false};
-    std::mutex lock_;  // Guards the two below.
-    pthread_t agent_{};
+    std::mutex watched_lock_;
     std::vector<unattended_work*> watched_;
+    agent_thread agent_{"farside-agent", [this] { run_agent(); }, [this] { incoming_.wake(); }};
 };
 
 }  // namespace farside

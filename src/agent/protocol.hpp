@@ -5,8 +5,10 @@
 // Its reply is a verdict, then the fetched bytes of every command with no padding.
 #pragma once
 
+#include <atomic>
 #include <bit>
 #include <cstdint>
+#include <span>
 
 #include "agent/action.hpp"
 
@@ -15,6 +17,9 @@ namespace farside {
 enum class region_key : std::uint32_t {};
 
 // For a signal, `offset` is the index of one of the region's words, and the source is its new value.
+// For a call, `offset` and the source are the arguments of the region's procedure. Unless that returns zero,
+// the rest of the request is skipped, and fetches zeroes.
+// A list_ranges fetches offset_ranges: in order, the valid ones around `offset`, and then empty ones.
 struct command {
     struct rows {
         std::uint32_t block;
@@ -51,10 +56,16 @@ struct command {
 static_assert(sizeof(command) == 16);
 
 // A refused command fetches zeroes, and those after it are still executed.
-enum class verdict : std::uint64_t { done };
+enum class verdict : std::uint64_t { done, malformed = ~std::uint64_t{0} };
 constexpr verdict refusal_for(region_key region) { return verdict{static_cast<std::uint64_t>(region) + 1}; }
 
 inline constexpr action signal_action{opcode::signal, reduction::replace};
+inline constexpr action call_action{opcode::call, reduction::replace};
+inline constexpr action list_action{opcode::list_ranges, reduction::no_op};
+
+// The work of the layer above on a region's words, done at the target for a rank that cannot map them.
+using word_span = std::span<std::atomic<std::uint64_t>>;
+using procedure = std::uint64_t (*)(word_span words, std::uint64_t selector, std::uint64_t operand);
 
 constexpr std::size_t padded(std::size_t bytes) { return round_up(bytes, 8); }
 

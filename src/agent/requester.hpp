@@ -8,26 +8,48 @@
 
 #include "agent/progress.hpp"
 #include "agent/protocol.hpp"
+#include "base/error.hpp"
 #include "transport/transport.hpp"
 
 namespace farside {
 
-// The origin's half of the agent protocol, for one peer. It packs commands into requests, and copies their
-// sources at once, so a source may be reused when the call returns. Any thread may call it.
-class requester final : unattended_work {
+class gate;
+
+// Whatever has operations in flight, and numbers them.
+class carrier {
 public:
-    // The number of a request. Requests complete in order.
     enum class ticket : std::uint64_t {};
     enum class milestone : bool { sent, answered };
 
+    // Both also end when the peer is lost. check() then throws.
+    virtual bool test(ticket awaited, milestone wanted) = 0;
+    virtual void wait(ticket awaited, milestone wanted) = 0;
+    virtual void check() const = 0;
+
+protected:
+    ~carrier() = default;
+};
+
+// A command whose source lies packed, and whose result goes to one piece.
+struct prepared_command {
+    action what;
+    piece there;
+    piece result{};
+};
+
+// The origin's half of the agent protocol, for one link. It packs commands into requests, and takes their
+// sources at once, so a source may be reused when the call returns. Any thread may call it.
+// A ticket is the number of a request, and requests complete in order.
+class requester final : public carrier, unattended_work {
+public:
     requester(link& line, progress& waiting);
 
     // These return the request that holds the end of the operation.
     [[gnu::always_inline]] ticket issue_tiny(action what, region_key region, std::uint64_t offset,
                                              std::size_t bytes, const std::byte* source, std::byte* result) {
         const std::lock_guard guard{lock_};
-        if (used() >= burst_bytes) [[unlikely]] {
-            send(link::sequel::any);
+        if (used() >= burst_bytes_) [[unlikely]] {
+            send(link::sequel::more_requests);
         }
         std::byte* operands = stage(what, region, {offset, bytes});
         if (what.writes()) copy_tiny(operands, source, bytes);
@@ -40,9 +62,14 @@ public:
     ticket issue(action what, region_key region, cursor& there, std::size_t bytes, cursor& source,
                  cursor& result);
 
-    // Sets one of the region's words, after everything issued so far. Returns false, and does nothing, if
-    // all of that is known to be complete.
+    // Sets one of the region's words, after everything issued so far. Nothing waits for the signal itself.
+    // The second returns false, and does nothing, if all of that is known to be complete.
+    enum class then : bool { goes_on, completes };
+    void signal(region_key region, std::size_t word, std::uint64_t value, then next);
     bool signal_if_busy(region_key region, std::size_t word, std::uint64_t value);
+    // Calls the region's procedure, after everything issued so far. The first waits for what it returns.
+    std::uint64_t call(region_key region, std::uint64_t selector);
+    void start_call(region_key region, std::uint64_t selector, then next);
 
     // Sends what is staged. The caller is about to wait for it.
     void start_completing();
@@ -52,8 +79,30 @@ public:
     // Both wait for results only. The second also sends whatever else is staged.
     void await_results();
     [[gnu::noinline]] void complete_locally();
-    bool test(ticket awaited, milestone wanted);
-    [[gnu::noinline, gnu::flatten]] void wait(ticket awaited, milestone wanted = milestone::answered);
+    bool test(ticket awaited, milestone wanted) override;
+    [[gnu::noinline, gnu::flatten]] void wait(ticket awaited, milestone wanted) override;
+    // Waits for signals too.
+    void drain();
+
+    // Takes the replies that have come. Returns the latest of them, and whether a request could leave now.
+    struct status {
+        ticket answered;
+        bool has_room;
+    };
+    status poll();
+    // Whether every operation is known to be complete.
+    bool is_idle();
+
+    // Throws if operations have been lost with the peer.
+    void check() const override {
+        if (const std::string* cause = loss_.load(std::memory_order_acquire)) [[unlikely]] {
+            fail(errc::network, "{}", *cause);
+        }
+    }
+    // For a caller that waits for the peer to act. Repeated, it throws within the time-out if that cannot come.
+    void check_peer_is_there();
+    // Not null once any request, a signal included, has been lost.
+    const std::string* failure() const { return failure_.load(std::memory_order_acquire); }
 
     // Whether the latest refusal was for the region, and has not been taken yet.
     bool take_refusal(region_key region) {
@@ -63,6 +112,8 @@ public:
     }
 
 private:
+    friend class gate;
+
     struct delivery {
         delivery(std::uint64_t start, std::size_t block, std::size_t count, std::int64_t stride, element of)
             : addresses{start, block, count, stride}, item{of} {}
@@ -83,9 +134,6 @@ private:
         static constexpr int most_pauses = 40;
         int delay_ = 0;
     };
-
-    // Small commands leave in requests of about this size, so that the target works while more are packed.
-    static constexpr std::size_t burst_bytes = 2 * kib;
 
     std::size_t used() const { return staged_ + reply_bytes_; }
     ticket staged_ticket() const { return ticket{sent_ + 1}; }
@@ -116,18 +164,43 @@ private:
         return deliveries_[request & delivery_mask_];
     }
 
+    // These need the lock. Those named try_ never wait, and so the agent may call them.
     [[gnu::noinline]] void open();
-    [[gnu::noinline]] void send(link::sequel next);
+    bool try_open();
+    [[gnu::noinline]] void send(link::sequel next, byte_view tail = {});
+    void make_room() {
+        if (used() >= burst_bytes_) send(link::sequel::more_requests);
+    }
+    byte_view pack(std::byte* to, cursor& source, std::size_t bytes) const;
+    // Sends them in one request, with nothing after them.
+    bool try_send_together(region_key region, std::span<const prepared_command> commands, const std::byte* sources);
+    void send_signal(region_key region, std::size_t word, std::uint64_t value, then next);
+    void send_call(region_key region, std::uint64_t selector, std::uint64_t& result, then next);
     bool collect_one();
+    void collect_all() {
+        while (collect_one()) {
+        }
+    }
+    bool give_up_if_lost();
     void look_late(first_look& look);
     void await_one();
     void finish_through(std::uint64_t request);
+    std::uint64_t last_operation() const { return staged_ > 0 ? sent_ + 1 : last_operation_; }
+    void advance_gates() {
+        if (has_gates_.get()) [[unlikely]] {
+            advance_each_gate();
+        }
+    }
+    [[gnu::noinline]] void advance_each_gate();
     bool tick() noexcept override;
 
     link& link_;
     progress& progress_;
     visited_lock lock_;
+    std::size_t burst_bytes_;  // Small commands leave in requests of this size, and the target starts on them.
     std::size_t capacity_;
+    std::size_t least_tail_;
+    bool passes_cache_lines_;
     std::byte* open_request_ = nullptr;
     std::size_t staged_ = 0;
     std::size_t reply_bytes_ = sizeof(verdict);
@@ -136,13 +209,20 @@ private:
     std::uint64_t delivery_mask_;
     std::uint64_t sent_ = 0;
     std::uint64_t last_fetch_ = 0;
+    std::uint64_t last_operation_ = 0;  // The latest request sent that holds more than a signal.
+    std::uint64_t ignored_result_ = 0;
+    std::vector<gate*> gates_;  // Those with something to send or to hear.
     std::uint32_t failed_tests_ = 0;
     std::array<first_look, 8> first_looks_;  // By the size of the exchange.
-    // The agent thread reads these two without the lock, to see whether a visit is needed.
+    // The agent thread reads these three without the lock, to see whether a visit is needed.
     relaxed<std::uint64_t> answered_;
     relaxed<bool> settled_{true};
+    relaxed<bool> has_gates_;
     std::uint64_t answered_at_last_tick_ = 0;
     std::atomic<verdict> refusal_{verdict::done};
+    // Both are released in give_up_if_lost().
+    std::atomic<const std::string*> failure_{nullptr};
+    std::atomic<const std::string*> loss_{nullptr};
 };
 
 }  // namespace farside

@@ -13,6 +13,11 @@ void fail_system(const char* attempt) {
          attempt, std::generic_category().message(cause));
 }
 
+std::string describe_errno(int cause) {
+    if (cause == EMFILE || cause == ENFILE) return "this process has too many open files (raise `ulimit -n`)";
+    return std::generic_category().message(cause);
+}
+
 error current_error() {
     try {
         throw;

@@ -22,11 +22,13 @@ enum class errc : std::uint8_t {
     group,
     keyval,
     lock_type,
+    network,
     no_memory,
     op,
     range,
     rank,
     request,
+    shared,
     size,
     system,
     type,
@@ -52,6 +54,9 @@ template <class... Args>
 
 // Throws the error for a system call that has just set errno.
 [[noreturn]] void fail_system(const char* attempt);
+
+// What an errno means, and for a lack of descriptors the mend.
+std::string describe_errno(int cause);
 
 // The exception being handled, as an error.
 error current_error();

@@ -1,24 +1,114 @@
 #include "base/settings.hpp"
 
+#include <strings.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
 #include <cstdlib>
+#include <cstring>
 
 #include "base/error.hpp"
 
 namespace farside {
 namespace {
 
-bool read_switch(const char* name) {
-    const char* value = std::getenv(name);
-    if (value == nullptr || words_of(value).empty()) return false;
-    if (const auto parsed = parse_boolean(value)) return *parsed;
-    fail(errc::argument, "{} is {}. Set it to true or false.", name, in_quotes(value));
+// These throw what to write instead.
+struct mend {
+    const char* words;
+};
+
+void read_assume_host_memory(std::string_view value, settings& into) {
+    const auto parsed = parse_boolean(value);
+    if (!parsed) throw mend{"Set it to true or false."};
+    into.assume_host_memory = *parsed;
 }
+
+void read_transports(std::string_view value, settings& into) {
+    into.transports = {.shm = false, .tcp = false, .is_explicit = true};
+    for (const std::string& name : words_of(value)) {
+        if (name != "shm" && name != "tcp") throw mend{"List shm, tcp or both."};
+        (name == "shm" ? into.transports.shm : into.transports.tcp) = true;
+    }
+}
+
+void read_rails(std::string_view value, settings& into) { into.rails = words_of(value); }
+
+// Takes the number, and the separators after it, off the front.
+template <class Number>
+bool take_number(std::string_view& rest, Number& number, std::string_view separators) {
+    const auto [end, failure] = std::from_chars(rest.data(), rest.data() + rest.size(), number);
+    rest.remove_prefix(std::min(rest.size(), rest.find_first_not_of(separators, static_cast<std::size_t>(end - rest.data()))));
+    return failure == std::errc{};
+}
+
+void read_ports(std::string_view value, settings& into) {
+    auto& [first, last] = into.ports;
+    bool is_right = take_number(value, first, " -:.");
+    last = first;
+    if (!value.empty()) is_right = is_right && take_number(value, last, "");
+    if (!is_right || !value.empty() || first == 0 || last < first) {
+        throw mend{"Give a range of ports from 1 to 65535, such as 50000-50100."};
+    }
+}
+
+void read_timeout(std::string_view value, settings& into) {
+    constexpr std::array units{"", "s", "sec", "second", "seconds"};
+    double seconds = 0;
+    const bool is_number = take_number(value, seconds, " ");
+    const auto is_unit = [unit = std::string{value}](const char* each) { return strcasecmp(each, unit.c_str()) == 0; };
+    if (!is_number || std::none_of(units.begin(), units.end(), is_unit) || !(seconds >= 1 && seconds <= 86400)) {
+        throw mend{"Give a number of seconds from 1 to 86400."};
+    }
+    into.timeout = std::chrono::milliseconds{static_cast<std::int64_t>(seconds * 1000)};
+}
+
+struct variable {
+    const char* name;
+    void (*read)(std::string_view value, settings& into);
+};
+
+constexpr std::array<variable, 5> variables{{{"FARSIDE_TRANSPORTS", read_transports},
+                                             {"FARSIDE_RAILS", read_rails},
+                                             {"FARSIDE_PORTS", read_ports},
+                                             {"FARSIDE_TIMEOUT", read_timeout},
+                                             {"FARSIDE_ASSUME_HOST_MEMORY", read_assume_host_memory}}};
 
 }  // namespace
 
-const settings& settings::get() {
-    static const settings values{.assume_host_memory = read_switch("FARSIDE_ASSUME_HOST_MEMORY")};
+std::string transport_choice::names() const { return shm && tcp ? "shm,tcp" : shm ? "shm" : "tcp"; }
+
+settings settings::read() {
+    settings values;
+    for (const auto& [name, read_into] : variables) {
+        const char* value = std::getenv(name);
+        if (value == nullptr || words_of(value).empty()) continue;
+        try {
+            read_into(trimmed(value), values);
+        } catch (const mend& advice) {
+            fail(errc::argument, "{} is {}. {}", name, in_quotes(value), advice.words);
+        }
+    }
     return values;
+}
+
+const settings& settings::get() {
+    static const settings* const values = new settings{read()};  // Exit handlers may still use it.
+    return *values;
+}
+
+std::vector<std::string> settings::complaints() {
+    std::vector<std::string> known;
+    for (const variable& each : variables) known.emplace_back(each.name);
+    std::vector<std::string> lines;
+    for (char** entry = environ; *entry != nullptr; ++entry) {
+        const std::string name{*entry, std::strcspn(*entry, "=")};
+        if (strncasecmp(*entry, "FARSIDE_", 8) == 0 && std::find(known.begin(), known.end(), name) == known.end()) {
+            lines.push_back(text("{} is not a setting, and is ignored. The settings are {}.", in_quotes(name), listed(known)));
+        }
+    }
+    return lines;
 }
 
 }  // namespace farside

@@ -1,13 +1,39 @@
 #pragma once
 
+#include <chrono>
+#include <cstdint>
+#include <string>
+#include <vector>
+
 namespace farside {
+
+struct transport_choice {
+    bool shm = true;
+    bool tcp = true;
+    bool is_explicit = false;
+
+    std::string names() const;
+};
+
+struct port_range {
+    std::uint16_t first = 0;  // Zero leaves the choice to the kernel.
+    std::uint16_t last = 0;
+};
 
 // Every environment variable that Farside reads. docs/usage.md describes them.
 struct settings {
-    bool assume_host_memory = false;  // FARSIDE_ASSUME_HOST_MEMORY
+    bool assume_host_memory = false;         // FARSIDE_ASSUME_HOST_MEMORY
+    transport_choice transports;             // FARSIDE_TRANSPORTS
+    std::vector<std::string> rails;          // FARSIDE_RAILS, in lower case. Empty for all.
+    port_range ports;                        // FARSIDE_PORTS
+    std::chrono::milliseconds timeout{30'000};  // FARSIDE_TIMEOUT
 
-    // Read once. Throws if a value is not valid.
+    // Both throw if a value is not valid. The second reads only once.
+    static settings read();
     static const settings& get();
+
+    // A line for each variable that looks like Farside's and is not.
+    static std::vector<std::string> complaints();
 };
 
 }  // namespace farside

@@ -2,6 +2,7 @@
 #define FMT_HEADER_ONLY
 #include "base/text.hpp"
 
+#include <algorithm>
 #include <cctype>
 #include <cstdio>
 
@@ -25,6 +26,14 @@ std::vector<std::string> words_of(std::string_view value) {
     }
     return words;
 }
+
+std::string_view trimmed(std::string_view value) {
+    constexpr std::string_view spaces = " \t\r\n";
+    value.remove_prefix(std::min(value.size(), value.find_first_not_of(spaces)));
+    return value.substr(0, value.find_last_not_of(spaces) + 1);
+}
+
+std::string listed(const std::vector<std::string>& items) { return fmt::format("{}", fmt::join(items, ", ")); }
 
 std::optional<bool> parse_boolean(std::string_view value) {
     const auto words = words_of(value);

@@ -23,6 +23,11 @@ std::string in_quotes(std::string_view users_text);
 // The lower-case words of a value, split at commas, semicolons and white space.
 std::vector<std::string> words_of(std::string_view value);
 
+std::string_view trimmed(std::string_view value);
+
+// The items with commas between them.
+std::string listed(const std::vector<std::string>& items);
+
 std::optional<bool> parse_boolean(std::string_view value);
 
 // Writes "farside: <line>" to standard error in one piece.

@@ -15,6 +15,8 @@ int main(int argc, char** argv) try {
     bench->allow_extras()->set_help_flag();
     std::string library;
     bench->add_option("--libmpi", library);
+    CLI::App* info = app.add_subcommand("info", "Show the MPI, transports and rails of this host, and how each guarantee is met");
+    info->add_option("--libmpi", library, "The MPI library, if it is not beside the launcher");
 
     // What follows the program's name is the program's, even where it looks like an option of ours.
     int own_count = argc;
@@ -27,6 +29,7 @@ int main(int argc, char** argv) try {
     }
     CLI11_PARSE(app, argv[own_count - 1] == std::string_view{"--"} ? own_count - 1 : own_count, argv);
 
+    if (*info) return farside::cli::info(library);
     if (*bench) return farside::cli::bench(library, bench->remaining());
     if (own_count < argc) return farside::cli::run(argv + own_count);
     throw std::runtime_error{"name the program to run, as in: mpirun -n 4 farside run ./app"};

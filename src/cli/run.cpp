@@ -7,6 +7,8 @@
 #include "base/error.hpp"
 #include "base/settings.hpp"
 #include "cli/commands.hpp"
+#include "cli/host_mpi.hpp"
+#include "transport/tcp/rails.hpp"
 
 namespace farside::cli {
 namespace {
@@ -41,8 +43,14 @@ int execute(char** command) {
     return cause == ENOENT ? 127 : 126;
 }
 
+void check_settings() {
+    for (const std::string& complaint : is_first_rank() ? settings::complaints() : std::vector<std::string>{}) announce(complaint);
+    const std::vector<std::string>& rails = settings::get().rails;
+    if (!rails.empty()) tcp::choose_rails(tcp::addresses_of_host(), rails);
+}
+
 int run(char** command) {
-    settings::get();  // A mistake is reported now, not at the first window.
+    check_settings();
     const std::filesystem::path library = installed_library("libfarside_mpi.so");
     if (library.native().find_first_of(":;") != std::string::npos) {
         fail(errc::argument,

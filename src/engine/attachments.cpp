@@ -14,20 +14,15 @@ attachment attachment_list::wait_and_search(shm::arena_view& owner, std::uint64_
 }
 
 bool attachment_list::covers(shm::arena_view& owner, const piece& addresses) const {
-    attachment known = nearest(owner, addresses.start);
-    if (known.holds_all(addresses)) return true;
-    for (std::size_t row = 0; row < addresses.count; ++row) {
-        std::uint64_t start = addresses.row(row);
-        std::uint64_t bytes = addresses.block;
-        while (!known.holds(start, bytes)) {
-            known = nearest(owner, start);
-            if (start - known.start >= known.size) return false;
-            const std::uint64_t covered = std::min(bytes, known.start + known.size - start);
-            start += covered;
-            bytes -= covered;
-        }
-    }
-    return true;
+    return ranges_cover(addresses, [&](std::uint64_t address) { return nearest(owner, address); });
+}
+
+void fail_unattached(std::uint64_t start, std::uint64_t bytes) {
+    fail(errc::range, "the {} bytes at address {:#x} are not all attached. Attach them at the target first.", bytes, start);
+}
+
+void fail_detached() {
+    fail(errc::range, "an operation has named memory that its target has detached. Complete it before the detach.");
 }
 
 template <class Change>
@@ -45,6 +40,16 @@ std::size_t attachments::position_of(std::uint64_t start) const {
     const auto* found = std::partition_point(entries(), entries() + count_,
                                              [&](const auto& each) { return each.read().start < start; });
     return static_cast<std::size_t>(found - entries());
+}
+
+std::size_t attachments::list_around(std::uint64_t address, std::byte* ranges, std::size_t most) const {
+    const std::lock_guard guard{lock_};
+    const std::size_t first = std::max(position_of(address), most / 2) - most / 2;
+    const std::size_t count = std::min(most, count_ - first);
+    for (std::size_t index = 0; index < count; ++index) {
+        store<offset_range>(ranges + index * sizeof(offset_range), entries()[first + index].read());
+    }
+    return count;
 }
 
 void attachments::grow() {

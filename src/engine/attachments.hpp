@@ -16,6 +16,29 @@ struct attachment : offset_range {
     shm::place mapped_at = shm::place::nowhere;
 };
 
+// Rows may lie in different ranges, and may run from one into the next. nearest() gives the only range that may
+// hold an address.
+template <class Nearest>
+bool ranges_cover(const piece& addresses, Nearest nearest) {
+    offset_range known = nearest(addresses.start);
+    if (known.holds_all(addresses)) return true;
+    for (std::size_t row = 0; row < addresses.count; ++row) {
+        std::uint64_t start = addresses.row(row);
+        std::uint64_t bytes = addresses.block;
+        while (!known.holds(start, bytes)) {
+            known = nearest(start);
+            if (start - known.start >= known.size) return false;
+            const std::uint64_t covered = std::min(bytes, known.start + known.size - start);
+            start += covered;
+            bytes -= covered;
+        }
+    }
+    return true;
+}
+
+[[noreturn]] void fail_unattached(std::uint64_t start, std::uint64_t bytes);
+[[noreturn, gnu::cold, gnu::noinline]] void fail_detached();
+
 // A rank's attachments, sorted, in its arena. Origins search them there, under a sequence lock, so that
 // attaching stays local and a bad address is refused by the call that names it.
 struct alignas(cache_line) attachment_list {
@@ -48,7 +71,6 @@ struct alignas(cache_line) attachment_list {
         return found;
     }
 
-    // Rows may lie in different attachments, and may run from one into the next.
     bool covers(shm::arena_view& owner, const piece& addresses) const;
 
 private:
@@ -81,6 +103,7 @@ public:
         return list_.nearest(arena_.view(), address);
     }
     bool covers(const piece& addresses) const override { return list_.covers(arena_.view(), addresses); }
+    std::size_t list_around(std::uint64_t address, std::byte* ranges, std::size_t most) const override;
 
 private:
     attachment_list::entry* entries() const {
@@ -93,7 +116,7 @@ private:
 
     attachment_list& list_;
     shm::arena& arena_ = shm::arena::instance();
-    std::mutex lock_;
+    mutable std::mutex lock_;
     shm::arena::block array_;
     std::vector<shm::arena::block> outgrown_;
     std::size_t capacity_ = 0;

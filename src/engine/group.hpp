@@ -2,7 +2,9 @@
 
 #include <bitset>
 #include <cstddef>
-#include <string_view>
+#include <functional>
+#include <optional>
+#include <span>
 #include <type_traits>
 #include <vector>
 
@@ -31,35 +33,90 @@ protected:
 };
 
 // Why Farside leaves a window to someone else.
-enum class obstacle : std::uint8_t { none, several_hosts, no_route, device_memory, no_world };
+enum class obstacle : std::uint8_t { 
+    none,
+    no_shared_memory,
+    tcp_left_out,
+    no_route,
+    rdma_network,
+    device_memory,
+    no_world,
+};
 
 // Thrown on every rank of a group, with the same obstacle.
 struct declined {
     obstacle cause;
+    int witness = 0;      // The rank that knows most about it.
+    std::string details;  // On that rank.
+};
+
+// Makes a collective step fail on every rank if it has failed on one. `own` is this rank's failure.
+[[noreturn]] void fail_together(const std::optional<error>& own, errc others, int failed_rank);
+
+template <class Report, class CodeOf>
+void fail_if_any(const std::optional<error>& own, const std::vector<Report>& all, CodeOf code_of) {
+    for (std::size_t rank = 0; rank < all.size(); ++rank) {
+        if (const errc code = std::invoke(code_of, all[rank]); code != errc::none) fail_together(own, code, static_cast<int>(rank));
+    }
+}
+
+// Takes a step unless one has failed already. Failing alone would leave the other ranks waiting.
+template <class Step>
+void attempt(std::optional<error>& failure, Step step) {
+    try {
+        if (!failure) step();
+    } catch (const std::exception&) {
+        failure = current_error();
+    }
+}
+
+inline errc code_of(const std::optional<error>& failure) { return failure ? failure->code() : errc::none; }
+
+// A member whose memory this process can map.
+struct neighbour {
+    int rank;
+    peer* process;
 };
 
 // The processes that make windows together. All of them make the same calls on it, in the same order.
 class group {
 public:
-    // Collective. Throws `declined` unless all can reach each other.
+    // Collective. Throws an error on all if their settings are wrong, and `declined` if they lack routes.
     group(collectives& together, const runtime::options& options);
 
     int rank() const { return rank_; }
-    int size() const { return static_cast<int>(members_.size()); }
-    peer& member(int rank) const { return *members_[static_cast<std::size_t>(rank)]; }
+    int size() const { return size_; }
     bool all_can_fence_host() const { return all_can_fence_host_; }
     bool any_is_concurrent() const { return any_is_concurrent_; }
-    std::string_view transport_name() const { return member(rank_).line().declared().name; }
 
-    // Whether every member is known to have mapped the segment of this process's arena.
+    // In rank order, this process included. The second is for memory that must be shared whatever the settings
+    // say, and throws unless that is everyone.
+    std::span<const neighbour> neighbours() const { return uses_shm_ ? on_host_ : std::span{&self_, 1}; }
+    std::span<const neighbour> all_as_neighbours() const;
+    remote_peer& remote(int rank) const { return *remotes_[static_cast<std::size_t>(rank)]; }
+    // Those that reach from any member to any other.
+    const transport_choice& transports() const { return transports_; }
+    std::uint64_t next_turn() { return turns_++; }
+
+    // Whether every neighbour is known to have mapped the segment of this process's arena.
     bool has_mapped(shm::place at) const { return mapped_by_all_[shm::segment_of(at)]; }
     void note_mapped(shm::place at) { mapped_by_all_.set(shm::segment_of(at)); }
 
 private:
+    void meet_neighbours(collectives& together, const std::vector<introduction>& all);
+    void meet_over_network(collectives& together, const std::vector<introduction>& all);
+
     int rank_;
-    std::vector<peer*> members_;
+    int size_;
     bool all_can_fence_host_ = true;
     bool any_is_concurrent_ = false;
+    bool spans_hosts_ = false;
+    bool uses_shm_ = true;
+    transport_choice transports_;
+    neighbour self_{};
+    std::vector<neighbour> on_host_;  // Empty if some cannot map each other.
+    std::vector<remote_peer*> remotes_;
+    std::uint64_t turns_ = 0;
     std::bitset<shm::max_segments> mapped_by_all_{1};
 };
 

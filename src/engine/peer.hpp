@@ -7,6 +7,7 @@
 #include <mutex>
 
 #include "agent/requester.hpp"
+#include "base/settings.hpp"
 #include "engine/route_chooser.hpp"
 #include "transport/shm/endpoint.hpp"
 
@@ -16,15 +17,20 @@ struct bulk_job;
 
 // What processes tell each other when they first meet.
 struct introduction {
-    std::uint64_t host = 0;  // A hash of the host name.
+    std::uint64_t host = 0;   // A hash of the host name and the machine. Zero if the process could not start.
+    std::uint64_t stack = 0;  // Equal for those who reach each other over loopback.
     shm::address address;
     shm::place job_place = shm::place::nowhere;
     shm::place cores_place = shm::place::nowhere;  // Of the cpu_set_t that it may run on.
     bool can_fence_host = false;
     bool concurrent = false;
+    bool has_rdma = false;
+    bool names_rails = false;
+    transport_choice transports;
+    errc failure = errc::none;  // In its settings.
 };
 
-// Another process, or this one. Peers live as long as the process.
+// Another process of this host, or this one. Peers live as long as the process.
 class peer {
 public:
     // Throws if there is no route to it.

@@ -1,3 +1,4 @@
+// Making a region_set.
 #include "engine/region_set.hpp"
 
 #include <algorithm>
@@ -9,16 +10,16 @@ namespace {
 // A rank's control block in its arena: its attachment list, then its stripes, then the words.
 class control_layout {
 public:
-    control_layout(region_kind kind, std::uint64_t size, int ranks)
-        : stripe_size_{stripe::size_for(agent_user(ranks))},
+    control_layout(region_kind kind, std::uint64_t size, std::size_t neighbours)
+        : stripe_size_{stripe::size_for(agent_user(neighbours))},
           stripes_{kind == region_kind::dynamic
                        ? atomic_domain::max_stripes
                        : std::bit_ceil(static_cast<std::uint32_t>(std::min<std::uint64_t>(
                              size / atomic_domain::granule + 1, atomic_domain::max_stripes)))} {}
 
-    // The users of a domain are the ranks, and whoever is serving the owner's requests.
-    static std::uint32_t rank_user(int rank) { return static_cast<std::uint32_t>(rank) + 1; }
-    static std::uint32_t agent_user(int ranks) { return rank_user(ranks); }
+    // The users of a domain are the neighbours, and whoever is serving the owner's requests.
+    static std::uint32_t neighbour_user(std::size_t index) { return static_cast<std::uint32_t>(index) + 1; }
+    static std::uint32_t agent_user(std::size_t neighbours) { return neighbour_user(neighbours); }
 
     std::size_t words_offset() const {
         return sizeof(attachment_list) + std::size_t{stripes_} * stripe_size_;
@@ -34,17 +35,6 @@ private:
     std::uint32_t stripe_size_;
     std::uint32_t stripes_;
 };
-
-template <class Step>
-void attempt(std::optional<error>& failure, Step step) {
-    try {
-        if (!failure) step();
-    } catch (const std::exception&) {
-        failure = current_error();
-    }
-}
-
-errc code_of(const std::optional<error>& failure) { return failure ? failure->code() : errc::none; }
 
 struct extent_request {
     std::uint64_t size;
@@ -69,24 +59,19 @@ struct region_set::card {
     bool in_new_segment = false;
 };
 
-void fail_together(const std::optional<error>& own, errc others, int failed_rank) {
-    if (own) throw error{*own};
-    fail(others, "rank {} failed in this collective call. See its error for the cause.", failed_rank);
-}
-
 region_set::region_set(std::shared_ptr<group> members, collectives& together, region_request request,
-                       std::size_t word_count)
-    : size_{members->size()}, rank_{members->rank()}, members_{std::move(members)} {
-    const auto fail_if_any = [&](const auto& all, auto failure_of) {
-        for (int rank = 0; rank < size_; ++rank) {
-            const errc code = failure_of(all[static_cast<std::size_t>(rank)]);
-            if (code != errc::none) fail_together(request.failure, code, rank);
-        }
-    };
-
-    const card own = prepare(together, request, word_count);
+                       const word_protocol& protocol)
+    : size_{members->size()},
+      rank_{members->rank()},
+      members_{std::move(members)},
+      neighbours_{request.kind == region_kind::contiguous ? members_->all_as_neighbours() : members_->neighbours()},
+      protocol_{protocol},
+      label_{request.label},
+      turn_{members_->next_turn()} {
+    const card own = prepare(together, request);
     const std::vector<card> cards = together.gather(own);
-    fail_if_any(cards, [](const card& each) { return each.failure; });
+    fail_if_any(request.failure, cards, &card::failure);
+    uses_requests_ = has_remote_ranks();
     bool needs_mapping = false;
     bool lacks_agent = false;
     for (const card& each : cards) {
@@ -105,22 +90,23 @@ region_set::region_set(std::shared_ptr<group> members, collectives& together, re
         connect(cards, request.kind);
         if (uses_requests_) runtime::get().waiting().start_agent();
     });
-    fail_if_any(together.gather(code_of(request.failure)), [](errc code) { return code; });
+    fail_if_any(request.failure, together.gather(code_of(request.failure)), std::identity{});
+    if (neighbours_.size() == 1) return;
     members_->note_mapped(own.control);
     members_->note_mapped(own.data);
 }
 
-region_set::card region_set::prepare(collectives& together, region_request& request, std::size_t word_count) {
+region_set::card region_set::prepare(collectives& together, region_request& request) {
     card own{.size = request.size, .unit = request.unit, .objection = request.objection};
     if (request.kind == region_kind::contiguous) allocate_contiguous(together, request);
     attempt(request.failure, [&] {
-        targets_ = std::make_unique<target[]>(static_cast<std::size_t>(size_));
-        requested_ = std::make_unique_for_overwrite<int[]>(static_cast<std::size_t>(size_));
+        targets_ = sparse_array<target>{static_cast<std::size_t>(size_)};
+        requested_ = sparse_array<int>{static_cast<std::size_t>(size_)};
         if (request.kind == region_kind::allocated) {
             data_ = shm::arena::instance().allocate(request.size, request.alignment);
             request.base = data_.get();
         }
-        expose(request, word_count, own);
+        expose(request, own);
     });
     own.failure = code_of(request.failure);
     return own;
@@ -154,13 +140,14 @@ void region_set::allocate_contiguous(collectives& together, region_request& requ
     first = together.gather(first).front();
     if (first == shm::place::nowhere) return;
     attempt(request.failure,
-            [&] { request.base = members_->member(0).memory().resolve(first + own_offset); });
+            [&] { request.base = neighbours_.front().process->memory().resolve(first + own_offset); });
 }
 
-void region_set::expose(const region_request& request, std::size_t word_count, card& own) {
+void region_set::expose(const region_request& request, card& own) {
+    const std::size_t word_count = protocol_.word_count;
     shm::arena& arena = shm::arena::instance();
     const bool is_dynamic = request.kind == region_kind::dynamic;
-    const control_layout control{request.kind, request.size, size_};
+    const control_layout control{request.kind, request.size, neighbours_.size()};
     control_ = arena.allocate(control.words_offset() + word_count * sizeof(std::uint64_t));
     if (is_dynamic) attachments_.emplace(*reinterpret_cast<attachment_list*>(control_.get()));
 
@@ -170,35 +157,44 @@ void region_set::expose(const region_request& request, std::size_t word_count, c
     own.is_private =
         is_dynamic || (request.kind == region_kind::given && own.size > 0 && own.data == shm::place::nowhere);
     own.has_agent = runtime::get().waiting().has_agent();
-    own.in_new_segment = !members_->has_mapped(own.control) || !members_->has_mapped(own.data);
+    own.in_new_segment = neighbours_.size() > 1 && (!members_->has_mapped(own.control) || !members_->has_mapped(own.data));
 
     const std::uint32_t user =
-        members_->all_can_fence_host() ? control_layout::agent_user(size_) : atomic_domain::never_favoured;
+        members_->all_can_fence_host() ? control_layout::agent_user(neighbours_.size()) : atomic_domain::never_favoured;
     exposure_.emplace(local_region{own.address, control.domain(control_.get(), user), !own.is_private},
-                      own.size, own_attachments(), std::span{control.words(control_.get()), word_count});
+                      own.size, own_attachments(), std::span{control.words(control_.get()), word_count}, protocol_.on_words);
     own.key = exposure_->key();
     // Pairs with the acquire in execute(), which then sees what the caller has stored in the region.
     fence(std::memory_order_release);
 }
 
+void region_set::keep_remote_cards(const std::vector<card>& cards) {
+    const auto short_form = [](const card& whole) { return remote_card{whole.size, whole.unit, whole.key}; };
+    const bool are_alike = std::all_of(cards.begin(), cards.end(), [&](const card& each) { return short_form(each) == short_form(cards.front()); });
+    remote_cards_.resize(are_alike ? 1 : cards.size());
+    for (std::size_t rank = 0; rank < remote_cards_.size(); ++rank) remote_cards_[rank] = short_form(cards[rank]);
+}
+
 void region_set::connect(const std::vector<card>& cards, region_kind kind) {
     const bool may_be_favoured = members_->all_can_fence_host() && !callers_are_concurrent.get();
+    const auto own = std::find_if(neighbours_.begin(), neighbours_.end(), [&](const neighbour& each) { return each.rank == rank_; });
     const std::uint32_t user =
-        may_be_favoured ? control_layout::rank_user(rank_) : atomic_domain::never_favoured;
+        may_be_favoured ? control_layout::neighbour_user(static_cast<std::size_t>(own - neighbours_.begin())) : atomic_domain::never_favoured;
     std::uint64_t next_contiguous = cards[static_cast<std::size_t>(rank_)].address;
     for (int rank = 0; rank < rank_; ++rank) next_contiguous -= cards[static_cast<std::size_t>(rank)].size;
 
-    for (int rank = 0; rank < size_; ++rank) {
+    for (const auto& [rank, process] : neighbours_) {
         const card& theirs = cards[static_cast<std::size_t>(rank)];
         target& entry = targets_[static_cast<std::size_t>(rank)];
-        entry.owner = &members_->member(rank);
+        entry.owner = process;
+        entry.is_dynamic = kind == region_kind::dynamic;
         entry.is_self = rank == rank_;
         entry.size = theirs.size;
-        entry.unit = theirs.unit;
+        entry.released_unit.store(theirs.unit, std::memory_order_relaxed);
         entry.key = theirs.key;
 
         std::byte* block = entry.owner->memory().resolve(theirs.control);
-        const control_layout control{kind, theirs.size, size_};
+        const control_layout control{kind, theirs.size, neighbours_.size()};
         entry.memory = {theirs.address, control.domain(block, user), !theirs.is_private};
         entry.words = control.words(block);
         if (kind == region_kind::dynamic) entry.attached = reinterpret_cast<attachment_list*>(block);
@@ -210,25 +206,7 @@ void region_set::connect(const std::vector<card>& cards, region_kind kind) {
         }
         if (!theirs.is_private || entry.is_self) entry.mapped_size = theirs.size;
     }
-}
-
-void region_set::add_requested(int rank) {
-    target& entry = targets_[static_cast<std::size_t>(rank)];
-    const std::lock_guard guard{requested_lock_};
-    if (requests_to(rank) != nullptr) return;
-    const std::size_t count = requested_count_.load(std::memory_order_relaxed);
-    // Listed before the rank counts as requested, so that no thread's flush can miss it.
-    requested_[count] = rank;
-    requested_count_.store(count + 1, std::memory_order_release);
-    entry.requests.store(&entry.owner->requests(), std::memory_order_release);
-}
-
-void region_set::signal(int rank, std::size_t word, std::uint64_t value) const {
-    const target& to = (*this)[rank];
-    requester* requests = requests_to(rank);
-    if (requests != nullptr && requests->signal_if_busy(to.key, word, value)) return;
-    to.words[word].store(value,
-                         std::memory_order_release);  // Pairs with the acquire of whoever awaits the word.
+    if (has_remote_ranks()) keep_remote_cards(cards);
 }
 
 }  // namespace farside

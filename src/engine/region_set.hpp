@@ -5,7 +5,9 @@
 #include <optional>
 #include <vector>
 
+#include "base/sparse_array.hpp"
 #include "engine/group.hpp"
+#include "engine/long_wait.hpp"
 #include "engine/target.hpp"
 
 namespace farside {
@@ -25,9 +27,20 @@ struct region_request {
     std::uint64_t unit = 1;
     std::size_t alignment = cache_line;
     bool may_be_apart = false;  // If all say so, a contiguous set is allocated for each rank.
+    std::uint32_t label = 0;    // The caller's name for the set.
     // A rank that cannot go on still takes part, so that the others hear of it.
     std::optional<error> failure;
     obstacle objection = obstacle::none;
+};
+
+class region_set;
+
+// How the layer above synchronizes.
+struct word_protocol {
+    std::size_t word_count;
+    procedure on_words;
+    // Throws if what keeps operations from entering the rank's region can never end.
+    void (*check_entry)(region_set& regions, int rank);
 };
 
 // A region on every rank of a group, and the operations in flight to them.
@@ -35,7 +48,7 @@ class region_set {
 public:
     // Collective. Either all ranks succeed, or all throw: an error, or `declined`.
     region_set(std::shared_ptr<group> members, collectives& together, region_request request,
-               std::size_t word_count);
+               const word_protocol& protocol);
     // The ranks must have completed their operations and then synchronized.
     ~region_set() = default;
 
@@ -45,58 +58,115 @@ public:
     const target& operator[](int rank) const { return targets_[static_cast<std::size_t>(rank)]; }
     const target& own() const { return (*this)[rank_]; }
     attachments* own_attachments() { return attachments_ ? &*attachments_ : nullptr; }
+    std::span<const neighbour> neighbours() const { return neighbours_; }
+    bool has_remote_ranks() const { return neighbours_.size() < static_cast<std::size_t>(size_); }
+    std::string transport_names() const;
+
+    // Connects to a remote rank, the first time.
+    const target& reach(int rank) {
+        if ((*this)[rank].unit() == 0) [[unlikely]] {
+            add_remote(rank);
+        }
+        return (*this)[rank];
+    }
+    // Without connecting.
+    std::uint64_t unit_of(int rank) const;
 
     // Whether some rank's memory may be reached by requests, which the ranks must then serve.
     bool uses_requests() const { return uses_requests_; }
 
     // After a transfer at the offset has returned something pending.
     void note_requested(int rank, std::uint64_t offset) {
-        if (requests_to(rank) == nullptr) [[unlikely]] {
+        target& to = targets_[static_cast<std::size_t>(rank)];
+        if (to.is_remote()) return;
+        if (to.requests.load(std::memory_order_acquire) == nullptr) [[unlikely]] {
             add_requested(rank);
         }
-        target& to = targets_[static_cast<std::size_t>(rank)];
         if (!to.is_requested(offset, 1)) to.note_requested(offset);
     }
-    requester* requests_to(int rank) const { return (*this)[rank].requests.load(std::memory_order_acquire); }
-    // Visits the ranks that requests have gone to, and no others.
+    // Visits the targets that requests have gone to, and no others.
     template <class Visit>
     void for_each_requested(Visit visit) const {
-        // Pairs with the release in add_requested().
+        // Pairs with the release in list().
         const std::size_t count = requested_count_.load(std::memory_order_acquire);
-        for (std::size_t index = 0; index < count; ++index) visit(requested_[index]);
+        for (std::size_t index = 0; index < count; ++index) visit((*this)[requested_[index]]);
     }
     template <class Visit>
-    void for_each_requester(Visit visit) const {
-        for_each_requested([&](int rank) { visit((*this)[rank].owner->requests()); });
+    void for_each_remote(Visit visit) const {
+        for_each_requested([&](const target& each) {
+            if (each.is_remote()) visit(*each.remote);
+        });
     }
 
-    // Sets a word of the rank. Whoever sees it there also sees the earlier operations on that rank.
-    void signal(int rank, std::size_t word, std::uint64_t value) const;
+    // Waits until all operations are in their targets' memory. All targets work at once.
+    void complete() const {
+        for_each_requested([](const target& each) { each.start_completing(); });
+        for_each_requested([](const target& each) { each.complete(); });
+    }
+    // Throws if a target has refused an operation, or is lost.
+    void check() const {
+        for_each_requested([](const target& each) { each.check(); });
+    }
+
+    // From now on each remote region must be entered by this call before its first operation. Zero ends that.
+    void require_entry(std::uint64_t selector);
+
+    // Sets a word of the rank. Whoever sees it there also sees the earlier operations on that rank, provided that
+    // a remote region has been prepared for it.
+    void signal(int rank, std::size_t word, std::uint64_t value, requester::then next);
+    // Runs the procedure on the rank's words, wherever they are.
+    std::uint64_t call(int rank, std::uint64_t selector);
+
+    // Repeated, it throws within the time-out if the rank is lost, or anything that was sent to another.
+    void check_is_there(int rank);
+    // Waits for something that the rank does. Throws if it is lost.
+    template <class Done>
+    void await(int rank, Done done) {
+        long_wait pace;
+        runtime::get().waiting().wait_until(done, [&](std::uint64_t /*round*/) {
+            if (has_remote_ranks() && pace.check_is_due()) check_is_there(rank);
+        });
+    }
 
 private:
     struct card;
+    struct remote_card {
+        std::uint64_t size;
+        std::uint64_t unit;
+        region_key key;
 
-    card prepare(collectives& together, region_request& request, std::size_t word_count);
+        friend bool operator==(const remote_card&, const remote_card&) = default;
+    };
+
+    card prepare(collectives& together, region_request& request);
     void allocate_contiguous(collectives& together, region_request& request);
-    void expose(const region_request& request, std::size_t word_count, card& own);
+    void expose(const region_request& request, card& own);
     void connect(const std::vector<card>& cards, region_kind kind);
+    void keep_remote_cards(const std::vector<card>& cards);
+    const remote_card& card_of(int rank) const;
     void add_requested(int rank);
+    void add_remote(int rank);
+    void list(int rank, requester& via);
 
-    std::unique_ptr<target[]> targets_;
+    sparse_array<target> targets_;
     int size_;
     int rank_;
     bool uses_requests_ = false;
     std::atomic<std::size_t> requested_count_{0};
-    std::unique_ptr<int[]> requested_;
-    caller_lock requested_lock_;
+    sparse_array<int> requested_;
+    caller_lock requested_lock_;  // Also guards the two below.
+    std::vector<std::unique_ptr<remote_region>> remotes_;
+    std::uint64_t entry_selector_ = 0;
     std::shared_ptr<group> members_;
+    std::span<const neighbour> neighbours_;
+    std::vector<remote_card> remote_cards_;  // For each rank, or one for all.
+    word_protocol protocol_;
+    std::uint32_t label_;
+    std::uint64_t turn_;
     shm::arena::block data_;
     shm::arena::block control_;
     std::optional<attachments> attachments_;
     std::optional<exposure> exposure_;
 };
-
-// Makes a collective step fail on every rank if it has failed on one. `own` is this rank's failure.
-[[noreturn]] void fail_together(const std::optional<error>& own, errc others, int failed_rank);
 
 }  // namespace farside

@@ -1,10 +1,8 @@
 #include "engine/runtime.hpp"
 
-#include <sys/utsname.h>
-
 #include <functional>
-#include <string_view>
 
+#include "base/machine.hpp"
 #include "engine/bulk.hpp"
 
 namespace farside {
@@ -13,12 +11,6 @@ namespace {
 template <class T>
 T& allocate_for_good() {
     return *reinterpret_cast<T*>(shm::arena::instance().allocate(sizeof(T)).release());
-}
-
-std::uint64_t host_name_hash() {
-    utsname names{};
-    uname(&names);
-    return std::hash<std::string_view>{}(names.nodename);
 }
 
 }  // namespace
@@ -35,24 +27,50 @@ runtime& runtime::start(const options& chosen) {
 
 runtime::runtime(const options& chosen)
     : progress_{transport_, {.assist = assist_with_bulk, .drive_host = chosen.drive_host}},
-      job_{allocate_for_good<bulk_job>()} {
-    auto& cores = allocate_for_good<cpu_set_t>();
-    if (sched_getaffinity(0, sizeof cores, &cores) != 0) std::memset(&cores, 0xff, sizeof cores);
+      job_{allocate_for_good<bulk_job>()},
+      name_{chosen.name} {
+    auto& cores = allocate_for_good<cpu_set_t>() = allowed_cores();
     shm::arena& memory = shm::arena::instance();
-    self_ = {.host = host_name_hash(),
+    self_ = {.host = std::hash<std::string>{}(host_name()) ^ machine_id(),
+             .stack = tcp::network_stack_id(),
              .address = transport_.own_address(),
              .job_place = memory.locate(&job_, sizeof job_),
              .cores_place = memory.locate(&cores, sizeof cores),
              .can_fence_host = heavy_fence_available(fence_scope::host),
-             .concurrent = chosen.concurrent};
+             .concurrent = chosen.concurrent,
+             .has_rdma = !active_rdma_device().empty(),
+             .names_rails = !settings::get().rails.empty(),
+             .transports = settings::get().transports};
 }
 
 peer& runtime::meet(const introduction& who) {
-    const std::lock_guard guard{peers_lock_};
+    std::unique_lock guard{peers_lock_};
     peer& met = peers_.try_emplace(who.address.name.process_id, who, transport_, progress_).first->second;
-    CPU_OR(&cores_of_peers_, &cores_of_peers_, met.memory().resolve<cpu_set_t>(who.cores_place));
-    host_is_crowded.set(peers_.size() > static_cast<std::size_t>(CPU_COUNT(&cores_of_peers_)));
+    guard.unlock();
+    note_cores(who.address.name.process_id, *met.memory().resolve<cpu_set_t>(who.cores_place));
     return met;
+}
+
+void runtime::note_cores(std::uint64_t process_id, const cpu_set_t& cores) {
+    const std::lock_guard guard{peers_lock_};
+    on_machine_.insert(process_id);
+    CPU_OR(&cores_of_peers_, &cores_of_peers_, &cores);
+    host_is_crowded.set(on_machine_.size() > static_cast<std::size_t>(CPU_COUNT(&cores_of_peers_)));
+}
+
+network& runtime::beyond_host() {
+    const std::lock_guard guard{network_lock_};
+    if (!network_) network_ = std::make_unique<network>(progress_, name_);
+    return *network_;
+}
+
+void runtime::drain() {
+    if (network_) network_->drain();
+}
+
+void runtime::stop() {
+    progress_.stop_agents();
+    if (network_) network_->stop_listening();
 }
 
 peer& runtime::known(std::uint64_t process_id) {

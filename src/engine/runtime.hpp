@@ -5,8 +5,10 @@
 #include <cstdint>
 #include <mutex>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "agent/progress.hpp"
+#include "engine/network.hpp"
 #include "engine/peer.hpp"
 
 namespace farside {
@@ -17,6 +19,7 @@ public:
     struct options {
         bool concurrent = false;       // Whether several threads may call at once.
         void (*drive_host)() = [] {};  // Called now and then by waiting callers, never by the agent.
+        std::string name;              // What errors in other processes call this one.
     };
 
     // The first call that succeeds sets the options.
@@ -33,6 +36,15 @@ public:
     // Throws if there is no route to the process.
     peer& meet(const introduction& who);
     peer& known(std::uint64_t process_id);
+    // Counts a process towards those that compete for this machine's cores.
+    void note_cores(std::uint64_t process_id, const cpu_set_t& cores);
+
+    // Starts it the first time.
+    network& beyond_host();
+
+    // Before and after the last collective call of the job.
+    void drain();
+    void stop();
 
 private:
     explicit runtime(const options& chosen);
@@ -45,7 +57,11 @@ private:
     introduction self_;
     std::mutex peers_lock_;
     std::unordered_map<std::uint64_t, peer> peers_;
+    std::unordered_set<std::uint64_t> on_machine_;
     cpu_set_t cores_of_peers_{};
+    std::string name_;
+    std::mutex network_lock_;
+    std::unique_ptr<network> network_;
 };
 
 }  // namespace farside

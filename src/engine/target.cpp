@@ -19,28 +19,32 @@ namespace farside {
 }
 
 void target::note_requested(std::uint64_t offset) {
-    if (attached == nullptr) return requested_size.store(size, std::memory_order_release);
+    if (attached == nullptr) return requested.size.store(size, std::memory_order_release);
     if (callers_are_concurrent.get()) return;
     // The version is read first, so a change in between only makes the range count as stale.
     requested_version = attached->version.load(std::memory_order_acquire) & ~std::uint64_t{1};
     const attachment range = attached->nearest(owner->memory(), offset);
-    requested_start = range.start;
-    requested_size.store(range.mapped_at == shm::place::nowhere ? range.size : 0, std::memory_order_relaxed);
+    requested.start = range.start;
+    requested.size.store(range.mapped_at == shm::place::nowhere ? range.size : 0, std::memory_order_relaxed);
 }
 
 void target::fail_range(std::uint64_t start, std::uint64_t span) const {
-    if (attached != nullptr) {
-        fail(errc::range,
-             "the {} bytes at address {:#x} are not all attached. Attach them at the target first.", span,
-             start);
-    }
+    if (is_dynamic) fail_unattached(start, span);
     fail(errc::range,
          "{} bytes at byte offset {} lie outside the target's {}. Check the displacement and count.", span,
          static_cast<std::int64_t>(start), size);
 }
 
+[[gnu::noinline]] pending target::transfer_remotely(action what, cursor there, std::size_t bytes, offset_range hull, cursor source, cursor result) const {
+    if (!fits(hull.start, hull.size, size)) fail_range(hull.start, hull.size);
+    return remote->transfer(what, there, bytes, hull, source, result);
+}
+
 pending target::transfer(action what, std::uint64_t offset, std::size_t bytes, const std::byte* source,
                          std::byte* result) const {
+    if (is_remote()) {
+        return transfer_remotely(what, {offset, bytes}, bytes, {offset, bytes}, {address_of(source), what.source_bytes(bytes)}, {address_of(result), bytes});
+    }
     local_region mapping = memory;
     const route way = find_route(offset, bytes, mapping);
     if (way == route::outside) [[unlikely]] {
@@ -74,8 +78,12 @@ pending target::transfer(action what, std::uint64_t offset, const shape& form, s
         fail_range(offset, form.extent.span());
     }
     const auto start = static_cast<std::uint64_t>(first);
+    const bool is_contiguous = form.pattern == nullptr && source.form.pattern == nullptr && result.form.pattern == nullptr;
+    if (is_remote() && !(is_contiguous && fits(start, form.extent.span(), size))) {
+        return transfer_remotely(what, {offset, form}, bytes, {start, form.extent.span()}, {source.address, source.form}, {result.address, result.form});
+    }
     local_region mapping = memory;
-    const route way = find_route(start, form.extent.span(), mapping);
+    const route way = is_remote() ? route::requests : find_route(start, form.extent.span(), mapping);
     cursor there{offset, form};
 
     if (way == route::outside) {
@@ -85,7 +93,7 @@ pending target::transfer(action what, std::uint64_t offset, const shape& form, s
             if (!attached->covers(owner->memory(), part)) fail_range(part.start, part.bytes());
         });
         if (what.code == opcode::compare_swap) fail_range(start, bytes);
-    } else if (form.pattern == nullptr && source.form.pattern == nullptr && result.form.pattern == nullptr) {
+    } else if (is_contiguous) {
         return transfer(what, start, bytes, pointer_to(source.first()), pointer_to(result.first()));
     }
 
@@ -112,7 +120,7 @@ pending target::transfer(action what, std::uint64_t offset, const shape& form, s
     requester& via = owner->requests();
     const requester::ticket ticket = via.issue(what, key, there, bytes, source_bytes, result_bytes);
     // Some of those attachments may be mapped, and a later operation on them must not overtake this one.
-    if (way == route::outside) via.wait(ticket);
+    if (way == route::outside) via.wait(ticket, carrier::milestone::answered);
     return {&via, ticket};
 }
 

@@ -7,14 +7,9 @@
 #include "engine/attachments.hpp"
 #include "engine/bulk.hpp"
 #include "engine/peer.hpp"
+#include "engine/remote_region.hpp"
 
 namespace farside {
-
-// What is left of an operation when its call returns. Nothing is, unless `via` is set.
-struct pending {
-    requester* via = nullptr;
-    requester::ticket ticket{};
-};
 
 // The caller's memory in a transfer.
 struct buffer {
@@ -24,25 +19,31 @@ struct buffer {
     std::uint64_t first() const { return address + static_cast<std::uint64_t>(form.extent.low); }
 };
 
-// One rank's region, as an origin sees it.
+// One rank's region, as an origin sees it. That of a remote rank is all zeroes until it is first used.
 struct alignas(cache_line) target {
     // What the inline path reads comes first.
     std::uint64_t mapped_size = 0;  // Zero unless the region is one range that this process can address.
-    std::uint64_t unit = 1;
+    std::atomic<std::uint64_t> released_unit{0};  // The last to be set, by region_set::reach().
     local_region memory;  // Its base is in the owner's address space unless the region is mapped.
 
     std::uint64_t size = 0;
+    // A neighbour has the first three, and a remote rank the fourth.
     peer* owner = nullptr;
     std::atomic<std::uint64_t>* words = nullptr;  // Shared, for the layer above to synchronize with.
-    const attachment_list* attached = nullptr;    // Set for a dynamic region, whose offsets are addresses.
+    const attachment_list* attached = nullptr;    // For a dynamic region.
+    remote_region* remote = nullptr;
     region_key key{};
-    bool is_self = false;
-    // Set once an operation on the region has gone by request. Released by region_set::add_requested().
+    std::uint32_t label : 30 = 0;  // From the region_request.
+    bool is_dynamic : 1 = false;   // Its offsets are then addresses.
+    bool is_self : 1 = false;
+    // Set once an operation on the region has gone by request. Released by region_set::list().
     std::atomic<requester*> requests{nullptr};
     // The range that the last request went to. Concurrent callers keep none for a dynamic region.
-    std::atomic<std::uint64_t> requested_size{0};
-    std::uint64_t requested_start = 0;
+    shortcut requested;
     std::uint64_t requested_version = 0;
+
+    [[gnu::always_inline]] std::uint64_t unit() const { return released_unit.load(std::memory_order_acquire); }
+    bool is_remote() const { return words == nullptr; }
 
     // Whether the bytes are in range, for the inline path.
     [[gnu::always_inline]] bool maps(std::uint64_t offset, std::uint64_t bytes) const {
@@ -52,9 +53,7 @@ struct alignas(cache_line) target {
 
     // Whether the bytes are known to be in range, and reached by `requests`, which is then set.
     [[gnu::always_inline]] bool is_requested(std::uint64_t offset, std::uint64_t bytes) const {
-        // Pairs with the release in note_requested().
-        const std::uint64_t known_size = requested_size.load(std::memory_order_acquire);
-        return fits(offset - requested_start, bytes, known_size) &&
+        return requested.holds(offset, bytes) &&
                (attached == nullptr ||
                 attached->version.load(std::memory_order_relaxed) == requested_version);
     }
@@ -68,10 +67,40 @@ struct alignas(cache_line) target {
     pending transfer(action what, std::uint64_t offset, const shape& form, std::size_t bytes,
                      const buffer& source, const buffer& result) const;
 
+    // As in requester, for the operations on this region. They do nothing unless there have been requests.
+    void start_completing() const { on_requests([](auto& via) { via.start_completing(); }); }
+    [[gnu::always_inline]] bool complete() const {
+        bool has_waited = false;
+        on_requests([&](auto& via) { has_waited = via.complete(); });
+        return has_waited;
+    }
+    void complete_locally() const { on_requests([](auto& via) { via.complete_locally(); }); }
+    void await_results() const { on_requests([](auto& via) { via.await_results(); }); }
+    // Throws if the target has refused an operation, or is lost.
+    [[gnu::always_inline]] void check() const {
+        requester* via = requests.load(std::memory_order_acquire);
+        if (via == nullptr) return;
+        if (is_remote()) return remote->check();
+        if (via->take_refusal(key)) [[unlikely]] {
+            fail_detached();
+        }
+    }
+
 private:
+    template <class Use>
+    [[gnu::always_inline]] void on_requests(Use use) const {
+        requester* via = requests.load(std::memory_order_acquire);
+        if (via != nullptr) is_remote() ? use(*remote) : use(*via);
+    }
+
+    pending transfer_remotely(action what, cursor there, std::size_t bytes, offset_range hull, cursor source, cursor result) const;
+
     enum class route { mapped, requests, outside };
     route find_route(std::uint64_t start, std::uint64_t span, local_region& mapping) const;
     [[noreturn]] void fail_range(std::uint64_t start, std::uint64_t span) const;
 };
+static_assert(sizeof(target) == 2 * cache_line);
+// The shortest path takes what is below the first size.
+static_assert(least_bulk_to_private <= striper::least_bytes);
 
 }  // namespace farside

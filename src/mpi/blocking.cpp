@@ -48,8 +48,9 @@ int receive(void* data, int count, MPI_Datatype type, int source, int tag, MPI_C
 // Windows stay usable while it runs, for the callbacks on MPI_COMM_SELF and for ranks that arrive later.
 int finalize() {
     party::note_finalizing();
+    if (runtime::started()) runtime::get().drain();
     const int result = call_host<"MPI_Finalize">();
-    if (runtime::started()) runtime::get().waiting().stop_agent();
+    if (runtime::started()) runtime::get().stop();
     return result;
 }
 

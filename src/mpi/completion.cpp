@@ -59,6 +59,9 @@ int with_ours(const char* call, Body body) try {
     if (!progress::count_down()) waiting.pass_time();
     waiting.serve();
     return body();
+} catch (const operation_error& failure) {
+    served_window* where = served_windows.find(failure.window_index);
+    return where != nullptr && where->core ? raise_on_window(*where, call) : raise_on_communicator(MPI_COMM_WORLD, call);
 } catch (const std::exception&) {
     return raise_on_communicator(MPI_COMM_WORLD, call);
 }

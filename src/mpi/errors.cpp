@@ -28,9 +28,11 @@ int class_of(errc code) {
         case errc::range: return MPI_ERR_RMA_RANGE;
         case errc::rank: return MPI_ERR_RANK;
         case errc::request: return MPI_ERR_REQUEST;
+        case errc::shared: return MPI_ERR_RMA_SHARED;
         case errc::size: return MPI_ERR_SIZE;
         case errc::type: return MPI_ERR_TYPE;
         case errc::window: return MPI_ERR_WIN;
+        case errc::network:
         case errc::none:
         case errc::system: break;
     }

@@ -50,20 +50,24 @@ void check_order(const window_order& order) {
     }
 }
 
-void announce_once(obstacle cause) {
-    static constinit std::atomic<unsigned> announced{0};
-    const unsigned bit = 1U << static_cast<unsigned>(cause);
-    if ((announced.fetch_or(bit) & bit) != 0) return;
-    switch (cause) {
-        case obstacle::several_hosts: return announce("windows that span hosts are left to the host MPI.");
+std::string explain(const declined& refusal) {
+    switch (refusal.cause) {
+        case obstacle::tcp_left_out: return "windows that span hosts are left to the host MPI, because FARSIDE_TRANSPORTS lacks tcp.";
+        case obstacle::no_route: return "windows whose ranks cannot reach each other are left to the host MPI: " + refusal.details;
+        case obstacle::rdma_network:
+            return "windows that span hosts are left to the host MPI, because there is an RDMA network. To use TCP all the same, set FARSIDE_TRANSPORTS=shm,tcp.";
         case obstacle::device_memory:
-            return announce(
-                "windows that may hold GPU memory are left to the host MPI. If there is none in windows or "
-                "transfers, set FARSIDE_ASSUME_HOST_MEMORY=true.");
-        case obstacle::no_world: return announce("without MPI_Init, windows are left to the host MPI.");
-        default:
-            return announce("windows whose ranks cannot map each other's memory are left to the host MPI.");
+            return "windows that may hold GPU memory are left to the host MPI. If there is none in windows or "
+                   "transfers, set FARSIDE_ASSUME_HOST_MEMORY=true.";
+        case obstacle::no_world: return "without MPI_Init, windows are left to the host MPI.";
+        default: return "windows whose ranks cannot map each other's memory are left to the host MPI.";
     }
+}
+
+void announce_once(const declined& refusal) {
+    static constinit std::atomic<unsigned> announced{0};
+    const unsigned bit = 1U << static_cast<unsigned>(refusal.cause);
+    if ((announced.fetch_or(bit) & bit) == 0) announce(explain(refusal));
 }
 
 struct window_remover {
@@ -93,7 +97,8 @@ void make_window(const window_order& order, host_collectives& together) {
         request.alignment = made->info.alignment();
         request.may_be_apart = made->info.allows_noncontiguous();
         if (may_use_device_memory(order.info, order.comm)) request.objection = obstacle::device_memory;
-        made->handle = window_handle::from_index(served_windows.insert(made.get(), "windows"));
+        request.label = served_windows.insert(made.get(), "windows");
+        made->handle = window_handle::from_index(request.label);
     } catch (const std::exception&) {
         request.failure = current_error();
     }
@@ -126,7 +131,7 @@ std::optional<int> try_to_serve(const window_order& order) {
         make_window(order, together);
         return MPI_SUCCESS;
     } catch (const declined& refusal) {
-        if (together.rank() == 0) announce_once(refusal.cause);
+        if (together.rank() == refusal.witness) announce_once(refusal);
         return std::nullopt;
     } catch (const std::exception&) {
         if (order.win != nullptr) *order.win = MPI_WIN_NULL;
@@ -155,10 +160,10 @@ int create_dynamic(MPI_Info info, MPI_Comm comm, MPI_Win* win) {
 
 int free_window(MPI_Win* win) {
     const auto body = [&](served_window& dying) {
-        dying.core->close(own_failure(dying, [&] { dying.core->check_no_open_epoch(); }));
+        const bool any_has_attributes = dying.core->close(own_failure(dying, [&] { dying.core->check_no_open_epoch(); }), !dying.attributes.empty());
         // The callbacks may free the window's memory, so they wait until no rank can be using it. One that
         // fails keeps the window on every rank, which takes a second round.
-        dying.core->close(own_failure(dying, [&] { delete_attributes(dying); }));
+        if (any_has_attributes) dying.core->close(own_failure(dying, [&] { delete_attributes(dying); }));
         release_errhandler(dying);
         window_remover{}(&dying);
         *win = MPI_WIN_NULL;

@@ -73,9 +73,9 @@ void check_arithmetic(const operation& asked, const typed_data& theirs) {
 
 std::uint64_t offset_in(const target& to, MPI_Aint displacement) {
     std::uint64_t offset = 0;
-    if (!try_offset(to, displacement, offset)) {
+    if (!try_offset(to.unit(), displacement, offset)) {
         fail(errc::range, "displacement {} times the unit {} overflows. Check the displacement.",
-             displacement, to.unit);
+             displacement, to.unit());
     }
     return offset;
 }
@@ -113,7 +113,7 @@ pending carry_out(window& where, const operation& asked) {
     if (theirs.form.extent.bytes == 0 || (bytes == 0 && !what.fetches())) return {};
 
     const std::uint64_t offset = offset_in(to, asked.displacement);
-    if (asked.displacement < 0 && to.attached == nullptr &&
+    if (asked.displacement < 0 && !to.is_dynamic &&
         static_cast<std::int64_t>(offset) < -theirs.form.extent.low) {
         fail(errc::displacement, "the displacement is {}. It must not be negative.", asked.displacement);
     }

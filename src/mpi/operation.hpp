@@ -53,10 +53,10 @@ pending carry_out(window& where, const operation& asked);
 }
 
 // False if it overflows.
-[[gnu::always_inline]] inline bool try_offset(const target& to, MPI_Aint displacement,
+[[gnu::always_inline]] inline bool try_offset(std::uint64_t unit, MPI_Aint displacement,
                                               std::uint64_t& offset) {
     std::int64_t product = 0;
-    const bool overflows = __builtin_mul_overflow(displacement, static_cast<std::int64_t>(to.unit), &product);
+    const bool overflows = __builtin_mul_overflow(displacement, static_cast<std::int64_t>(unit), &product);
     offset = static_cast<std::uint64_t>(product);
     return !overflows;
 }

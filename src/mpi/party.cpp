@@ -92,9 +92,10 @@ party::party(MPI_Comm comm, host_collectives& together) {
     PMPI_Query_thread(&level);
     try {
         members_ = std::make_shared<group>(
-            together, runtime::options{.concurrent = level == MPI_THREAD_MULTIPLE, .drive_host = drive_host});
+            together, runtime::options{.concurrent = level == MPI_THREAD_MULTIPLE, .drive_host = drive_host,
+            .name = text("world rank {}", host_collectives{MPI_COMM_WORLD}.rank())});
     } catch (const declined& refusal) {
-        obstacle_ = refusal.cause;
+        refusal_ = refusal;
         return;
     }
     join_host_progress();
@@ -107,7 +108,7 @@ party::~party() {
 }
 
 std::shared_ptr<group> party::members() const {
-    if (!members_) throw declined{obstacle_};
+    if (!members_) throw declined{refusal_};
     return members_;
 }
 

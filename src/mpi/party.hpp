@@ -46,7 +46,7 @@ public:
 
 private:
     std::shared_ptr<group> members_;
-    obstacle obstacle_ = obstacle::none;
+    declined refusal_{};
     MPI_Group host_group_ = MPI_GROUP_NULL;
 };
 

@@ -28,7 +28,7 @@ int get_info(MPI_Win win, MPI_Info* info) {
     const auto body = [&](served_window& where) {
         MPI_Info& answer = required(info, "info_used");
         const std::lock_guard guard{where.lock};
-        answer = where.info.to_info(where.core->regions().members().transport_name());
+        answer = where.info.to_info(where.core->regions().transport_names());
     };
     return serve<"MPI_Win_get_info">(win, body, win, info);
 }
@@ -74,7 +74,7 @@ int shared_query(MPI_Win win, int rank, MPI_Aint* size, Unit* disp_unit, void** 
         const bool has_address = theirs.mapped_size > 0 || (where.flavor == MPI_WIN_FLAVOR_SHARED &&
                                                             !where.info.allows_noncontiguous());
         required(size, "size") = static_cast<MPI_Aint>(theirs.mapped_size);
-        required(disp_unit, "disp_unit") = static_cast<Unit>(theirs.unit);
+        required(disp_unit, "disp_unit") = static_cast<Unit>(regions.unit_of(chosen));
         required(base, "baseptr") = has_address ? pointer_to(theirs.memory.base) : nullptr;
     };
     if (disp_unit != nullptr) *disp_unit = 0;  // A host without large counts writes only the low half.

@@ -12,6 +12,10 @@ struct request_record {
     pending operation;
     // An operation that does not fetch has its source copied already, and only needs sending on its way.
     bool fetches = false;
+    std::uint32_t window_index = 0;
+
+    carrier::milestone goal() const { return fetches ? carrier::milestone::answered : carrier::milestone::sent; }
+    void check() const try { operation.via->check(); } catch (const error& loss) { throw operation_error{loss, window_index}; }
 };
 
 struct request_table {
@@ -32,7 +36,7 @@ request_record record_of(MPI_Request request) {
 
 }  // namespace
 
-MPI_Request new_request(const pending& operation, bool fetches) {
+MPI_Request new_request(const pending& operation, bool fetches, std::uint32_t window_index) {
     auto& table = immortal<request_table>();
     std::unique_lock guard{table.lock};
     std::size_t index = table.records.size();
@@ -43,25 +47,26 @@ MPI_Request new_request(const pending& operation, bool fetches) {
         table.records.emplace_back();
     } else {
         guard.unlock();
-        operation.via->wait(operation.ticket);
+        operation.via->wait(operation.ticket, carrier::milestone::answered);
         return finished_request();
     }
-    table.records[index] = {operation, fetches};
+    table.records[index] = {operation, fetches, window_index};
     return request_handle::from_index(index);
 }
 
 bool is_complete(MPI_Request request) {
     if (request == finished_request()) return true;
-    const auto [operation, fetches] = record_of(request);
-    return operation.via->test(operation.ticket,
-                               fetches ? requester::milestone::answered : requester::milestone::sent);
+    const request_record record = record_of(request);
+    if (!record.operation.via->test(record.operation.ticket, record.goal())) return false;
+    record.check();
+    return true;
 }
 
 void await(MPI_Request request) {
     if (request == finished_request()) return;
-    const auto [operation, fetches] = record_of(request);
-    operation.via->wait(operation.ticket,
-                        fetches ? requester::milestone::answered : requester::milestone::sent);
+    const request_record record = record_of(request);
+    record.operation.via->wait(record.operation.ticket, record.goal());
+    record.check();
 }
 
 void release(MPI_Request request) {

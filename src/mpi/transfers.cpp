@@ -29,7 +29,7 @@ template <opcode Code, std::size_t Bytes, class... Extra>
     } else {
         [[maybe_unused]] const pending left{&via,
                                             via.issue_tiny(what, to.key, offset, Bytes, source, result)};
-        ((*extra = new_request(left, what.fetches())), ...);
+        ((*extra = new_request(left, what.fetches(), to.label)), ...);
     }
     return MPI_SUCCESS;
 }
@@ -42,7 +42,8 @@ template <opcode Code, class Word, class Decline, class... Request>
     }
     const target& to = where.regions()[asked.rank];
     std::uint64_t offset = 0;
-    if (!try_offset(to, asked.displacement, offset)) [[unlikely]] {
+    const std::uint64_t unit = to.unit();
+    if (!try_offset(unit, asked.displacement, offset)) [[unlikely]] {
         return decline();
     }
     const action what{Code, asked.op, {kind}};
@@ -56,7 +57,7 @@ template <opcode Code, class Word, class Decline, class... Request>
         ((*request = finished_request()), ...);
         return MPI_SUCCESS;
     }
-    if (!to.is_requested(offset, sizeof(Word))) return decline();
+    if (unit == 0 || !to.is_requested(offset, sizeof(Word))) return decline();
     where.note_staged();
     if constexpr (Code == opcode::compare_swap) {
         return request_word<Code, sizeof(Word)>(to, what, offset, source_of(asked), result_of(asked),
@@ -120,7 +121,8 @@ template <opcode Code, class Decline, class... Request>
     if (!where.is_open_to(asked.rank)) return false;
     const target& to = where.regions()[asked.rank];
     std::uint64_t offset = 0;
-    if (!try_offset(to, asked.displacement, offset)) return false;
+    const std::uint64_t unit = to.unit();
+    if (unit == 0 || !try_offset(unit, asked.displacement, offset)) return false;
 
     const std::size_t bytes = static_cast<std::size_t>(asked.count) * type->size;
     swap_operands operands;
@@ -132,8 +134,8 @@ template <opcode Code, class Decline, class... Request>
         perform(holder, to.memory, what, offset, bytes, source, result_of(asked));
         where.note_inline(what);
     } else if (bytes < least_bulk_to_private && to.is_requested(offset, bytes)) {
-        left.via = to.requests.load(std::memory_order_relaxed);
-        left.ticket = left.via->issue(what, to.key, offset, bytes, source, result_of(asked));
+        requester& via = *to.requests.load(std::memory_order_relaxed);
+        left = {&via, via.issue(what, to.key, offset, bytes, source, result_of(asked))};
         where.note_staged();
     } else {
         left = to.transfer(what, offset, bytes, source, result_of(asked));
@@ -161,8 +163,9 @@ struct transfer<Name, Code, State, Request...> {
             pending left;
             operation asked = State(arguments...);
             if (asked.op == unknown_reduction) asked.op = reduction_of(asked.host_op);
+            if constexpr (sizeof...(Request) > 0) where.core->obtain_access(asked.rank);
             if (!try_contiguous(*where.core, asked, left)) left = carry_out(*where.core, operation{asked});
-            ((*request = request_for(left, action{Code}.fetches())), ...);
+            ((*request = request_for(left, action{Code}.fetches(), win)), ...);
         };
         return serve<Name>(win, body, arguments..., win, request...);
     }

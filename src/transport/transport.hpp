@@ -4,57 +4,100 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 
 namespace farside {
+
+using byte_view = std::span<const std::byte>;
 
 struct capabilities {
     std::string_view name;
     std::size_t max_exchange_bytes = 0;  // A request and its reply together.
     std::size_t max_in_flight = 0;       // Requests whose replies have not been taken.
+    std::size_t burst_bytes = 0;         // A request of this size costs little more than its bytes do.
+    std::size_t least_tail_bytes = 0;    // Worth sending from where they lie. Zero if it takes no tails.
+    bool maps_memory = false;            // The two ends are cores that pass cache lines.
     bool has_put_and_get = false;        // Their completion is remote.
+    std::chrono::nanoseconds round_trip{};  // Of this link, if it is known.
 };
 
 // The origin's end of a connection to one peer. Requests are served in order, and each has one reply of a
-// size that the origin states. So a target never waits for space, and floods cannot deadlock.
+// size that the origin states. So a target needs only bounded space, and floods cannot deadlock. No call waits.
 // put() and get() may be called from any thread; the others by one at a time.
 class link {
 public:
-    enum class sequel : bool { any, after_reply };  // When the next request will be sent.
+    // What the origin does after a request.
+    enum class sequel : std::uint8_t {
+        more_requests,
+        awaits_reply,
+        leaves,  // The reply may be held back until a later one, or until hurry().
+    };
 
     virtual ~link() = default;
     virtual capabilities declared() const = 0;
 
     // Sets up what requests need.
-    virtual void connect() = 0;
-    // Where to build the next request, in up to max_exchange_bytes. Null until more replies have been taken.
+    virtual void connect() {}
+    // Where to build the next request, in up to max_exchange_bytes. Null until the peer has caught up.
     virtual std::byte* open_request() = 0;
-    // Sends the open request, whose size is a multiple of 8.
-    virtual void send(std::size_t request_bytes, std::size_t reply_bytes, sequel next) = 0;
-    // The oldest reply not yet taken, or null. It stays valid until the next open_request() or send().
+    // Sends the open request, whose size is a multiple of 8. Its last bytes, but for that padding, are those
+    // of `tail`, which may be reused on return.
+    virtual void send(std::size_t request_bytes, std::size_t reply_bytes, sequel next, byte_view tail) = 0;
+    // The oldest reply not yet taken, or null. It stays valid until the next call.
     virtual const std::byte* take_reply() = 0;
-    // Ends the peer's listener::sleep().
+    virtual void hurry() {}
+    // Makes sure that someone at the peer looks at the requests.
     virtual void wake_peer() = 0;
+    // Why the peer is out of reach, naming it and the rail, or null. A caller that keeps asking, and taking
+    // replies, hears of that within the time-out. From then on requests are dropped.
+    virtual const std::string* failure() { return nullptr; }
 
     // These copy without the peer's help. They return false, having moved nothing, if the system refuses.
-    virtual bool put(std::uint64_t remote_address, std::span<const std::byte> data) = 0;
-    virtual bool get(std::uint64_t remote_address, std::span<std::byte> data) = 0;
+    virtual bool put(std::uint64_t /*remote_address*/, byte_view /*data*/) { return false; }
+    virtual bool get(std::uint64_t /*remote_address*/, std::span<std::byte> /*data*/) { return false; }
 };
 
-// The target's end of all connections.
+// Makes a link to one peer on each rail that reaches it. No call waits.
+class connector {
+public:
+    virtual ~connector() = default;
+
+    // Goes on with the attempts, and returns a link that has come up, or null.
+    virtual std::unique_ptr<link> take_link() = 0;
+    virtual bool is_trying() const = 0;
+    // Why the attempts failed, naming the peer and each rail.
+    virtual std::string failure() const = 0;
+};
+
+// Answers one request. It returns the end of the reply, if it has left that where it lies.
+using request_handler = byte_view (*)(byte_view request, std::span<std::byte> reply) noexcept;
+
+// The target's end of all connections of a transport that is polled in memory.
 class listener {
 public:
-    using handler = void (*)(std::span<const std::byte> request, std::span<std::byte> reply) noexcept;
-
     virtual ~listener() = default;
 
     // A hint that any thread may ask for, cheaply.
     virtual bool has_requests() const = 0;
     // Answers a bounded number of requests, and returns whether there were any. One thread at a time.
-    virtual bool serve(handler answer) = 0;
+    virtual bool serve(request_handler answer) = 0;
     // Returns at wake() or a peer's wake_peer(), also if that came since the last return. One thread only.
+    virtual void sleep(std::optional<std::chrono::nanoseconds> limit) = 0;
+    virtual void wake() = 0;
+};
+
+// The same for a transport on which each look costs a system call, and a request itself wakes a sleeper.
+class network_listener {
+public:
+    virtual ~network_listener() = default;
+
+    virtual bool serve(request_handler answer) = 0;
+    // Returns at wake(). With a limit it ignores requests, and without one it returns when there are any.
+    // Meanwhile it admits new connections, so the one thread that calls it must keep doing so.
     virtual void sleep(std::optional<std::chrono::nanoseconds> limit) = 0;
     virtual void wake() = 0;
 };

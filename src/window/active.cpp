@@ -1,5 +1,6 @@
 // Fence, post/start/complete/wait, and the end of a window.
 #include "window/window.hpp"
+#include "window/word_service.hpp"
 
 namespace farside {
 
@@ -16,11 +17,11 @@ void window::check_can_tell_others(const error& failure) {
     const auto blocks_another = [&] {
         for (int rank = 0; rank < size(); ++rank) {
             const access held = state_of(rank).access.get();
-            if (held == access::started && regions_[rank].words[words::awaited].load() == own_number) {
+            if (held == access::started && regions_.call(rank, selector_for(service::read_word, words::awaited)) == own_number) {
                 return true;
             }
             if ((held == access::shared || held == access::exclusive) &&
-                lock_of(regions_, rank).is_wanted()) {
+                regions_.call(rank, selector_for(service::lock_is_wanted)) != 0) {
                 return true;
             }
         }
@@ -29,39 +30,54 @@ void window::check_can_tell_others(const error& failure) {
     if (epoch_ > epoch::fence && !barrier_.await_the_others(blocks_another)) throw error{failure};
 }
 
-void window::fence(bool opens_epoch, const std::optional<error>& failure) {
+// A target must not be told that the epoch is over if some of its data has been lost.
+void window::prepare_to_signal(std::optional<error>& failure) {
+    std::optional<error> loss;
+    regions_.for_each_remote([&](remote_region& each) { attempt(loss, [&] { each.prepare_to_signal(); }); });
+    if (loss) failure = loss;
+}
+
+void window::fence(bool opens_epoch, std::optional<error> failure) {
     if (failure) [[unlikely]] {
         check_can_tell_others(*failure);
     }
     // With two ranks the signal follows the data, and the reply overlaps the wait. With more, a third rank
     // could get past the barrier before the data has landed.
-    if (size() > 2) complete_requests();
-    barrier_.pass(failure);
-    complete_requests();
+    if (size() > 2) regions_.complete();
+    if (!is_on_one_host_) prepare_to_signal(failure);
+    barrier_.pass(std::move(failure));
+    regions_.complete();
     {
         const std::lock_guard guard{epoch_guard_};
         enter(opens_epoch ? epoch::fence : epoch::none);
         since_flush_.set(activity::none);
     }
-    check_refusals();
+    regions_.check();
 }
 
-void window::close(const std::optional<error>& failure) {
+bool window::close(std::optional<error> failure, bool flag) {
     if (failure) check_can_tell_others(*failure);
-    complete_requests();
-    barrier_.pass(failure);
+    regions_.complete();
+    if (!is_on_one_host_) prepare_to_signal(failure);
+    return barrier_.pass(std::move(failure), flag);
 }
 
 void window::post(const std::vector<int>& origins) {
     const std::lock_guard guard{epoch_guard_};
     if (is_exposed_) fail(errc::epoch, "the window is already posted. Call MPI_Win_wait first.");
+    for (const int origin : origins) regions_.reach(origin);
     is_exposed_ = true;
     awaited_ = origins;
+    exposure_wait_ = {};
     farside::fence(std::memory_order_release);  // Pairs with the acquire in execute().
     const std::size_t word = words::posts_of(regions_.rank(), size());
     for (const int origin : awaited_) {
-        // Pairs with the acquire in start().
-        regions_[origin].words[word].store(++state_of(origin).posts, std::memory_order_release);
+        const std::uint64_t posts = ++state_of(origin).posts;
+        if (regions_[origin].is_remote()) {
+            regions_.signal(origin, word, posts, requester::then::goes_on);
+        } else {
+            regions_[origin].words[word].store(posts, std::memory_order_release);  // Pairs with the acquire in start().
+        }
     }
 }
 
@@ -76,8 +92,10 @@ void window::start(const std::vector<int>& targets) {
         rank_state& state = state_of(rank);
         state.access.set(access::started);
         ++state.starts;
+    }
+    for (const int rank : started_) {
         const std::atomic<std::uint64_t>& posts = regions_.own().words[words::posts_of(rank, size())];
-        progress_.wait_until([&] { return posts.load(std::memory_order_acquire) >= state.starts; });
+        regions_.await(rank, [&] { return posts.load(std::memory_order_acquire) >= state_of(rank).starts; });
     }
 }
 
@@ -90,18 +108,23 @@ void window::complete() {
         enter(epoch::none);
     }
     const std::size_t word = words::completes_of(regions_.rank(), size());
+    std::optional<error> first_loss;
     for (const int rank : started_) {
         state_of(rank).access.set(access::closed);
-        regions_.signal(rank, word, state_of(rank).starts);
+        try {
+            if (regions_[rank].is_remote()) regions_.reach(rank).remote->prepare_to_signal();
+            regions_.signal(rank, word, state_of(rank).starts, requester::then::goes_on);
+        } catch (const error& loss) {
+            if (!first_loss) first_loss = loss;  // The other targets are still waiting.
+        }
     }
-    for (const int rank : started_) {
-        if (requester* requests = regions_.requests_to(rank)) requests->await_results();
-    }
-    for (const int rank : started_) check_refusals(rank);
+    for (const int rank : started_) regions_[rank].await_results();
+    if (first_loss) throw error{*first_loss};
+    for (const int rank : started_) regions_[rank].check();
 }
 
 bool window::all_have_completed() {
-    const std::lock_guard guard{epoch_guard_};
+    std::unique_lock guard{epoch_guard_};
     if (!is_exposed_) fail(errc::epoch, "the window is not posted. Call MPI_Win_post first.");
     std::atomic<std::uint64_t>& stuck_on = regions_.own().words[words::awaited];
     for (; !awaited_.empty(); awaited_.pop_back()) {
@@ -111,6 +134,10 @@ bool window::all_have_completed() {
             regions_.own().words[words::completes_of(origin, size())].load(std::memory_order_acquire);
         if (completes < state_of(origin).posts) {
             stuck_on.store(static_cast<std::uint64_t>(origin) + 1, std::memory_order_relaxed);
+            if (!is_on_one_host_ && exposure_wait_.check_is_due()) {
+                guard.unlock();
+                regions_.check_is_there(origin);
+            }
             return false;
         }
     }

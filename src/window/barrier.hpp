@@ -10,9 +10,10 @@ namespace farside {
 // The barrier of a window's collective calls. It spreads any rank's failure, so that all of them throw.
 class barrier {
 public:
-    barrier(const region_set& regions, progress& waiting) : regions_{regions}, progress_{waiting} {}
+    barrier(region_set& regions, progress& waiting) : regions_{regions}, progress_{waiting} {}
 
-    void pass(const std::optional<error>& failure);
+    // Returns whether any rank has raised its flag. A lost rank is a failure.
+    bool pass(std::optional<error> failure, bool flag = false);
 
     // For a rank that has failed while holding what another may need before it can get here. Waits until all
     // have arrived, and returns false if blocks_another() comes true first. The call then does not count.
@@ -29,7 +30,7 @@ private:
     void note_arrival(std::uint64_t number) const;
     bool all_have_arrived() const;
 
-    const region_set& regions_;
+    region_set& regions_;
     progress& progress_;
     std::uint64_t number_ = 0;
 };

@@ -4,12 +4,9 @@
 
 namespace farside {
 
-void epoch_lock::queue_for(lock_mode mode, progress& waiting) const {
-    const std::uint64_t ticket = word_.fetch_add(std::uint64_t{1} << next_shift) >> next_shift;
+bool epoch_lock::try_claim(std::uint64_t ticket, lock_mode mode, bool& is_first) const {
     const std::uint64_t conflicts = mode == lock_mode::exclusive ? holders : exclusive;
-    bool is_first = false;
-    waiting.wait_until([&] {
-        std::uint64_t seen = word_.load(std::memory_order_relaxed);
+    for (std::uint64_t seen = word_.load(std::memory_order_relaxed);;) {
         if ((seen >> served_shift & ticket_mask) != ticket) return false;
         if ((seen & conflicts) != 0) {
             if (!std::exchange(is_first, true)) wanted_since_.store(static_cast<std::uint64_t>(now_ns()));
@@ -17,10 +14,10 @@ void epoch_lock::queue_for(lock_mode mode, progress& waiting) const {
         }
         const std::uint64_t following = (ticket + 1) & ticket_mask;
         const std::uint64_t next = seen >> next_shift;
-        // An empty queue goes back to zero, which is what lock() guesses.
+        // An empty queue goes back to zero, which is what try_lock() guesses.
         const std::uint64_t queue = following == next ? 0 : next << next_shift | following << served_shift;
-        return word_.compare_exchange_strong(seen, queue | ((seen & holders) + holder(mode)));
-    });
+        if (word_.compare_exchange_weak(seen, queue | ((seen & holders) + holder(mode)))) return true;
+    }
 }
 
 bool blanket_lock::try_share() const {

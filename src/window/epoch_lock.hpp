@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 
@@ -20,10 +21,11 @@ public:
         std::uint64_t idle = 0;
         return word_.compare_exchange_strong(idle, holder(mode));
     }
-    void lock(lock_mode mode, progress& waiting) const {
-        if (!try_lock(mode)) [[unlikely]] {
-            queue_for(mode, waiting);
-        }
+    // Otherwise: a ticket, and then attempts with it until one succeeds. `is_first` starts out false.
+    std::uint64_t take_ticket() const { return word_.fetch_add(std::uint64_t{1} << next_shift) >> next_shift; }
+    bool try_claim(std::uint64_t ticket, lock_mode mode, bool& is_first) const;
+    std::uint64_t waiters_before(std::uint64_t ticket) const {
+        return (ticket - (word_.load(std::memory_order_relaxed) >> served_shift)) & ticket_mask;
     }
     void unlock(lock_mode mode) const { word_.fetch_sub(holder(mode)); }
 
@@ -31,6 +33,12 @@ public:
     // the lock is not exclusive.
     void reserve_share() const { word_.fetch_add(holder(lock_mode::shared)); }
     bool is_exclusive() const { return (word_.load(std::memory_order_acquire) & exclusive) != 0; }
+
+    // How long a share that has waited since `start_ns` lets the first waiter go before it. See shares.hpp.
+    static constexpr std::int64_t least_patience_ns = 2'000'000;
+    static std::int64_t patience_ns(std::int64_t start_ns, std::int64_t wanted_since_ns) {
+        return std::max(least_patience_ns, start_ns - wanted_since_ns);
+    }
 
     // Zero while nobody waits, and otherwise a value that changes when the first waiter is served.
     std::uint64_t queue_head() const {
@@ -53,7 +61,6 @@ private:
     static constexpr std::uint64_t holder(lock_mode mode) {
         return mode == lock_mode::exclusive ? exclusive : 1;
     }
-    [[gnu::noinline]] void queue_for(lock_mode mode, progress& waiting) const;
 
     std::atomic<std::uint64_t>& word_;
     std::atomic<std::uint64_t>& wanted_since_;

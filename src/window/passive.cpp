@@ -1,5 +1,6 @@
 // Locks and flushes.
 #include "window/window.hpp"
+#include "window/word_service.hpp"
 
 namespace farside {
 
@@ -13,12 +14,31 @@ void window::lock(int rank, lock_mode mode, bool unchecked) {
         }
         open_locked(rank, unchecked ? access::unchecked : access_under(mode));
     }
-    if (!unchecked) {
-        if (mode == lock_mode::exclusive) blanket_of(regions_).retire(progress_);
-        lock_of(regions_, rank).lock(mode, progress_);
+    try {
+        if (!unchecked) take_lock(rank, mode);
+    } catch (const std::exception&) {
+        const std::lock_guard guard{epoch_guard_};
+        close_locked(rank);
+        throw;
     }
     // Pairs with the release in execute(): a rank that locks itself sees what its agent has stored.
     farside::fence(std::memory_order_acquire);
+}
+
+void window::take_lock(int rank, lock_mode mode) {
+    deferred_lock::obtain();
+    if (regions_[rank].is_remote()) {
+        remote_region& region = *regions_.reach(rank).remote;
+        deferred_lock::remember(region);
+        const service asked = mode == lock_mode::exclusive ? service::lock_exclusive : service::lock_shared;
+        return region.enter(selector_for(asked, regions_.rank()), gate::asking::soon);
+    }
+    if (mode == lock_mode::exclusive && is_on_one_host_) blanket_of(regions_).retire(progress_);
+    const epoch_lock wanted = lock_of(regions_, rank);
+    if (wanted.try_lock(mode)) return;
+    const std::uint64_t ticket = wanted.take_ticket();
+    bool is_first = false;
+    await_lock(regions_, rank, [&] { return wanted.try_claim(ticket, mode, is_first); });
 }
 
 void window::unlock(int rank) {
@@ -27,20 +47,29 @@ void window::unlock(int rank) {
     if (held == access::closed || held == access::started) {
         fail(errc::epoch, "this process has not locked rank {}. Call MPI_Win_lock first.", rank);
     }
-    requester* requests = regions_.requests_to(rank);
-    const bool has_waited = requests != nullptr && requests->complete();
+    const target& locked = regions_[rank];
+    const bool has_waited = held == access::unchecked ? locked.complete() : give_up_lock(locked, mode_of(held));
+    if (held == access::unchecked) farside::fence(std::memory_order_seq_cst);  // As in publish_stores().
     {
         const std::lock_guard guard{epoch_guard_};
         close_locked(rank);
     }
-    if (held == access::unchecked) {
-        farside::fence(std::memory_order_seq_cst);  // As in publish_stores().
-    } else {
-        farside::fence(std::memory_order_release);  // Pairs with the acquire in execute().
-        lock_of(regions_, rank).unlock(mode_of(held));
-    }
     pass_time(has_waited);
-    check_refusals(rank);
+    locked.check();
+}
+
+// Completes the operations under it. Returns whether that took a wait.
+bool window::give_up_lock(const target& locked, lock_mode mode) {
+    if (locked.is_remote()) {
+        const service asked = mode == lock_mode::exclusive ? service::unlock_exclusive : service::unlock_shared;
+        const bool has_waited = locked.remote->leave(selector_for(asked, regions_.rank())) && locked.complete();
+        deferred_lock::forget(*locked.remote);
+        return has_waited;
+    }
+    const bool has_waited = locked.complete();
+    farside::fence(std::memory_order_release);  // Pairs with the acquire in execute().
+    epoch_lock{&locked.words[words::lock]}.unlock(mode);
+    return has_waited;
 }
 
 void window::lock_all(bool unchecked) {
@@ -49,7 +78,16 @@ void window::lock_all(bool unchecked) {
         check_no_access_epoch();
         enter(epoch::lock_all);
     }
-    if (!unchecked) shares_.take();
+    try {
+        if (!unchecked) {
+            deferred_lock::obtain();
+            shares_.take();
+        }
+    } catch (const std::exception&) {
+        const std::lock_guard guard{epoch_guard_};
+        enter(epoch::none);
+        throw;
+    }
     farside::fence(std::memory_order_acquire);  // As in lock().
 }
 
@@ -61,45 +99,42 @@ void window::unlock_all() {
         }
         enter(epoch::none);
     }
-    complete_requests();
-    farside::fence(std::memory_order_seq_cst);  // As in publish_stores().
     shares_.give_up();
     pass_time();
-    check_refusals();
+    regions_.check();
 }
 
 void window::flush(int rank) {
     check_rank(rank);
     check_passive();
-    requester* requests = regions_.requests_to(rank);
-    const bool has_waited = requests != nullptr && requests->complete();
+    const target& flushed = regions_[rank];
+    const bool has_waited = flushed.complete();
     publish_stores();
     pass_time(has_waited);
-    check_refusals(rank);
+    flushed.check();
 }
 
 void window::flush_all() {
     check_passive();
-    complete_requests();
+    regions_.complete();
     publish_stores();
     pass_time();
-    check_refusals();
+    regions_.check();
 }
 
 void window::flush_local(int rank) {
     check_rank(rank);
     check_passive();
-    requester* requests = regions_.requests_to(rank);
-    if (requests != nullptr) requests->complete_locally();
+    regions_[rank].complete_locally();
     pass_time();
-    check_refusals(rank);
+    regions_[rank].check();
 }
 
 void window::flush_local_all() {
     check_passive();
     complete_requests_locally();
     pass_time();
-    check_refusals();
+    regions_.check();
 }
 
 void window::sync() {

@@ -15,7 +15,7 @@ inline blanket_lock blanket_of(const region_set& regions) {
     return blanket_lock{&regions[0].words[words::blanket]};
 }
 
-// What lock_all holds: a share of every rank's lock.
+// What lock_all holds: a share of every neighbour's lock, and of each remote rank's from its first use.
 //
 // It lets a waiting writer go first, or pollers that overlap would starve it. But the writer may be waiting
 // for a holder who waits for this rank, so it is passed after as long again as it has already waited.
@@ -24,9 +24,10 @@ inline blanket_lock blanket_of(const region_set& regions) {
 // holder.
 class shares {
 public:
-    shares(const region_set& regions, progress& waiting) : regions_{regions}, progress_{waiting} {}
+    shares(region_set& regions, progress& waiting) : regions_{regions}, progress_{waiting} {}
 
     void take();
+    // Completes the operations under the shares, and gives those up.
     void give_up();
     bool are_wanted() const;  // By a rank that waits for an exclusive lock.
 
@@ -38,8 +39,9 @@ private:
     template <class Lock, class Done>
     void defer_to_writer(const Lock& wanted, Done is_served);
     void take_each_rank();
+    void give_up_remote();
 
-    const region_set& regions_;
+    region_set& regions_;
     progress& progress_;
     held held_ = held::none;
 };

@@ -1,11 +1,13 @@
 #include "window/window.hpp"
 
+#include "window/word_service.hpp"
+
 namespace farside {
 
 window::window(std::shared_ptr<group> members, collectives& together, region_request request)
     : after_loads_{callers_are_concurrent.get() ? activity::stores : activity::loads},
-      states_{std::make_unique<rank_state[]>(static_cast<std::size_t>(together.size()))},
-      regions_{std::move(members), together, std::move(request), words::count(together.size())},
+      states_{static_cast<std::size_t>(together.size())},
+      regions_{std::move(members), together, std::move(request), {words::count(together.size()), serve_words, check_claims}},
       progress_{runtime::get().waiting()} {}
 
 void window::fail_in_epoch() const {
@@ -37,24 +39,10 @@ void window::fail_closed(int rank) const {
          rank);
 }
 
-// All targets work at once, and only then are they waited for.
-void window::complete_requests() {
-    regions_.for_each_requester([](requester& requests) { requests.start_completing(); });
-    regions_.for_each_requester([](requester& requests) { requests.complete(); });
-}
-
 void window::complete_requests_locally() {
     // With threads, another's flush could see it cleared and return before its own results are in.
     if (!callers_are_concurrent.get()) has_staged_.set(false);
-    regions_.for_each_requester([](requester& requests) { requests.complete_locally(); });
-}
-
-void window::fail_refused() {
-    fail(errc::range, "a target detached memory while an operation on it was in flight. Complete it first.");
-}
-
-void window::check_refusals() const {
-    regions_.for_each_requested([&](int rank) { check_refusals(rank); });
+    regions_.for_each_requested([](const target& each) { each.complete_locally(); });
 }
 
 }  // namespace farside

@@ -7,6 +7,7 @@
 
 #include "engine/region_set.hpp"
 #include "window/barrier.hpp"
+#include "window/lock_waits.hpp"
 #include "window/shares.hpp"
 
 namespace farside {
@@ -34,11 +35,17 @@ public:
         }
         return has_rank(rank) && state_of(rank).access.get() != access::closed;
     }
-    const target& checked_target(int rank) const {
+    const target& checked_target(int rank) {
         if (!is_open_to(rank)) [[unlikely]] {
             fail_closed(rank);
         }
-        return regions_[rank];
+        return regions_.reach(rank);
+    }
+    // Before a transfer that returns a request, which needs it to be under way and not held for a lock.
+    void obtain_access(int rank) {
+        if (regions_.has_remote_ranks() && is_open_to(rank) && regions_[rank].is_remote()) [[unlikely]] {
+            regions_.reach(rank).remote->pass_gate();
+        }
     }
 
     // Every transfer is reported to one of these, once it has been made.
@@ -74,6 +81,7 @@ public:
     // These do the whole call if it involves no request, no wait and no other thread, and otherwise nothing.
     [[gnu::always_inline]] bool try_lock(int rank, lock_mode mode) {
         if (!has_rank(rank) || epoch_ != epoch::none || callers_are_concurrent.get()) return false;
+        if (!is_on_one_host_ || deferred_lock::exists()) return false;
         if ((mode == lock_mode::exclusive && !blanket_of(regions_).is_retired()) ||
             !lock_of(regions_, rank).try_lock(mode)) {
             return false;
@@ -104,15 +112,15 @@ public:
     // Active target (active.cpp). The collective calls take this rank's failure, so that all ranks throw.
 
     void check_no_open_epoch() const;  // Other than a fence's. Both collective calls need this.
-    void fence(bool opens_epoch, const std::optional<error>& failure);
+    void fence(bool opens_epoch, std::optional<error> failure);
     void post(const std::vector<int>& origins);
     void start(const std::vector<int>& targets);
     void complete();
     void wait();
     bool test();
 
-    // Once it returns, the window may be destroyed.
-    void close(const std::optional<error>& failure);
+    // Once it returns, the window may be destroyed. Returns whether any rank has raised its flag.
+    bool close(std::optional<error> failure, bool flag = false);
 
 private:
     enum class epoch : std::uint8_t { none, fence, start, lock, lock_all };
@@ -172,19 +180,13 @@ private:
     }
     [[noreturn, gnu::cold, gnu::noinline]] void fail_in_epoch() const;
     [[noreturn, gnu::cold, gnu::noinline]] static void fail_not_passive();
-    [[noreturn, gnu::cold, gnu::noinline]] static void fail_refused();
     [[noreturn, gnu::cold, gnu::noinline]] void fail_rank(int rank) const;
     [[noreturn, gnu::cold, gnu::noinline]] void fail_closed(int rank) const;
 
-    void complete_requests();
+    void take_lock(int rank, lock_mode mode);
+    bool give_up_lock(const target& locked, lock_mode mode);
     void complete_requests_locally();
-    void check_refusals(int rank) const {
-        requester* requests = regions_.requests_to(rank);
-        if (requests != nullptr && requests->take_refusal(regions_[rank].key)) [[unlikely]] {
-            fail_refused();
-        }
-    }
-    void check_refusals() const;
+    void prepare_to_signal(std::optional<error>& failure);
     // A rank that has just waited for a request has served the others meanwhile.
     void pass_time(bool has_waited = false) {
         if (!progress::count_down()) [[unlikely]] {
@@ -201,9 +203,10 @@ private:
     relaxed<activity> since_flush_;
     // Threads could lose each other's updates of since_flush_, so for them every flush fences.
     activity after_loads_;
-    std::unique_ptr<rank_state[]> states_;
+    sparse_array<rank_state> states_;
     region_set regions_;
     progress& progress_;
+    bool is_on_one_host_ = !regions_.has_remote_ranks();
 
     mutable caller_lock epoch_guard_;
     epoch epoch_ = epoch::none;
@@ -213,6 +216,7 @@ private:
     std::vector<int> started_;
     bool is_exposed_ = false;
     std::vector<int> awaited_;  // Origins of the exposure epoch that have yet to complete.
+    long_wait exposure_wait_;
 };
 
 }  // namespace farside

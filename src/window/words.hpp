@@ -12,7 +12,7 @@ inline constexpr std::size_t per_line = cache_line / sizeof(std::uint64_t);
 
 // Each of these two is followed by the time at which its first waiter began to wait.
 inline constexpr std::size_t lock = 0;
-inline constexpr std::size_t blanket = per_line;       // Only rank 0's is used.
+inline constexpr std::size_t blanket = per_line;       // Only rank 0's is used, and only on one host.
 inline constexpr std::size_t arrivals = 2 * per_line;  // The latest barrier that the rank has entered.
 inline constexpr std::size_t awaited =
     arrivals + 1;  // The origin that its exposure epoch is stuck on, plus 1.
@@ -30,6 +30,9 @@ constexpr std::size_t posts_of(int rank, int ranks) {
 }
 constexpr std::size_t completes_of(int rank, int ranks) { return posts_of(rank, ranks) + 1; }
 
-constexpr std::size_t count(int ranks) { return posts_of(ranks, ranks); }
+constexpr std::size_t count(int ranks) { return posts_of(ranks, ranks) + static_cast<std::size_t>(ranks); }
+
+// Whether a remote rank holds this one's lock, or has a place in its queue. They count down from the end.
+constexpr std::size_t claim_of(std::size_t rank, std::size_t word_count) { return word_count - 1 - rank; }
 
 }  // namespace farside::words

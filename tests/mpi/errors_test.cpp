@@ -77,6 +77,14 @@ TEST_P(BadInput, Ranges) {
         EXPECT_CLASS(MPI_Put(source.data(), 2, MPI_LONG, to, at, 1, reaching, window), MPI_ERR_RMA_RANGE);
         MPI_Type_free(&reaching);
     }
+    // This takes several commands, of which the first are in range.
+    const std::array lengths{1, 2, 3};
+    const std::array places{0, 3, words - 2};
+    MPI_Datatype irregular = MPI_DATATYPE_NULL;
+    MPI_Type_indexed(3, lengths.data(), places.data(), MPI_LONG, &irregular);
+    MPI_Type_commit(&irregular);
+    EXPECT_CLASS(MPI_Put(source.data(), 6, MPI_LONG, to, at, 1, irregular, window), MPI_ERR_RMA_RANGE);
+    MPI_Type_free(&irregular);
 }
 
 TEST_P(BadInput, CountsAndBuffers) {
@@ -247,8 +255,9 @@ TEST_P(BadInput, Attaching) {
     MPI_Win_fence(0, window);
     EXPECT_EQ(MPI_Win_detach(window, &spare[1]), MPI_SUCCESS);
     MPI_Win_fence(0, window);
-    EXPECT_CLASS(put(to, address), MPI_ERR_RMA_RANGE);  // The range that the origin remembers is stale.
-    MPI_Win_fence(0, window);
+    const int code = put(to, address);  // The range that the origin remembers is stale.
+    const int at_fence = MPI_Win_fence(0, window);
+    EXPECT_CLASS(is_remote(to) ? at_fence : code, MPI_ERR_RMA_RANGE);
     EXPECT_EQ(spare, (std::array<long, 4>{0, 1, 0, 0}));
 }
 
@@ -268,6 +277,10 @@ protected:
 
 TEST_F(BadWindow, OneRanksBadArgumentFailsAll) {
     for (const auto call : {MPI_Win_allocate, MPI_Win_allocate_shared}) {
+        if (call == MPI_Win_allocate_shared && world_spans_hosts()) {
+            EXPECT_CLASS(allocate(8, 1, call), MPI_ERR_RMA_SHARED);
+            continue;
+        }
         EXPECT_CLASS(allocate(-1, 1, call), MPI_ERR_SIZE);
         EXPECT_CLASS(allocate(8, 0, call), MPI_ERR_DISP);
         EXPECT_CLASS(allocate(MPI_Aint{1} << 50, 1, call), MPI_ERR_NO_MEM);
@@ -281,7 +294,7 @@ TEST_F(BadWindow, OneRanksBadArgumentFailsAll) {
 }
 
 TEST_F(BadWindow, OneRankThatCannotMapFailsAll) {
-    if (world_size() < 2) GTEST_SKIP() << "It takes two ranks.";
+    if (world_size() < 2 || world_spans_hosts() || is_remote(next_rank())) GTEST_SKIP() << "It takes neighbours.";
     const test_window already_met{flavor::allocated, 8};
     rlimit before{};
     getrlimit(RLIMIT_NOFILE, &before);

@@ -1,4 +1,5 @@
 // G1, G2, G3 and G6, also with threads. None of these tests measures time: what goes wrong hangs or differs.
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <numeric>
@@ -71,7 +72,7 @@ TEST(Guarantees, G1AFenceAlsoCoversOtherViewsOfTheMemory) {
 // Each rank stores and flushes, and then reads the other's word. Without a full fence both can miss.
 TEST(Guarantees, G3FlushOrdersAStoreBeforeALaterLoad) {
     if (world_size() != 2) GTEST_SKIP() << "It takes two ranks that run at the same time.";
-    constexpr std::size_t rounds = 100'000;
+    const std::size_t rounds = is_remote(next_rank()) ? 2000 : 100'000;
     constexpr std::size_t line = 8;
     const test_window window{flavor::allocated, (rounds + 1) * line * sizeof(long)};
     std::vector<char> missed(rounds);
@@ -88,7 +89,7 @@ TEST(Guarantees, G3FlushOrdersAStoreBeforeALaterLoad) {
             missed[round] = static_cast<char>(get(window, world_rank(), round * line) == 0);
         }
     }
-    MPI_Allreduce(MPI_IN_PLACE, missed.data(), rounds, MPI_SIGNED_CHAR, MPI_MIN, MPI_COMM_WORLD);
+    MPI_Allreduce(MPI_IN_PLACE, missed.data(), static_cast<int>(rounds), MPI_SIGNED_CHAR, MPI_MIN, MPI_COMM_WORLD);
     EXPECT_EQ(std::accumulate(missed.begin(), missed.end(), 0), 0);
 }
 
@@ -144,6 +145,32 @@ TEST(Guarantees, G2HoldsWhenALocksFavouriteIsInterrupted) {
         if (world_rank() == 1) fetch(window, 1, 1, 1, MPI_REPLACE);
         MPI_Win_unlock_all(window);
         expect_total(window, added);
+    }
+}
+
+// Large ones are striped over the rails, and small ones keep to one. No flush comes between them.
+TEST_P(EveryFlavor, OneOriginsOverlappingAccumulatesApplyInOrder) {
+    constexpr int count = 60'000;
+    const test_window window{GetParam(), count * sizeof(long)};
+    const lock_all_epoch epoch{window};
+    const int to = next_rank();
+    std::vector<long> before(count);
+    for (long round = 1; round <= scaled(40); ++round) {
+        const int size = round % 2 == 0 ? count : count / 8;
+        const auto word = static_cast<std::size_t>(round * 7919 % size);
+        const std::vector<long> first(count, round);
+        const std::vector<long> second(count, -round);
+        const long marker = 1000 + round;
+        std::array<long, 2> seen{};
+        MPI_Accumulate(first.data(), size, MPI_LONG, to, window.at(to), size, MPI_LONG, MPI_REPLACE, window);
+        MPI_Fetch_and_op(&marker, seen.data(), MPI_LONG, to, window.at(to, word * sizeof(long)), MPI_REPLACE, window);
+        MPI_Get_accumulate(second.data(), size, MPI_LONG, before.data(), size, MPI_LONG, to, window.at(to), size, MPI_LONG, MPI_REPLACE, window);
+        MPI_Accumulate(second.data(), size, MPI_LONG, to, window.at(to), size, MPI_LONG, MPI_SUM, window);
+        MPI_Fetch_and_op(nullptr, &seen[1], MPI_LONG, to, window.at(to, word * sizeof(long)), MPI_NO_OP, window);
+        MPI_Win_flush(to, window);
+        ASSERT_EQ(seen, (std::array{round, -2 * round}));
+        ASSERT_EQ(before[word], marker);
+        ASSERT_EQ(std::count(before.begin(), before.begin() + size, round), size - 1);
     }
 }
 

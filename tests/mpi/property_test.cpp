@@ -1,5 +1,5 @@
 // Random programs against a plain model. Every rank makes up the whole program from the seed, models all of
-// it, and carries out its own part. FARSIDE_TEST_SEEDS=FIRST-LAST chooses other seeds.
+// it, and carries out its own part. TEST_SEEDS=FIRST-LAST chooses other seeds.
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -261,7 +261,7 @@ private:
 TEST(Property, RandomProgramsMatchTheModel) {
     std::uint64_t first = 1;
     std::uint64_t last = world_size() == 2 ? 120 : 120 / static_cast<std::uint64_t>(world_size());
-    if (const char* chosen = std::getenv("FARSIDE_TEST_SEEDS")) {
+    if (const char* chosen = std::getenv("TEST_SEEDS")) {
         char* rest = nullptr;
         first = std::strtoull(chosen, &rest, 10);
         last = *rest == '-' ? std::strtoull(rest + 1, nullptr, 10) : first;

@@ -1,12 +1,50 @@
 #include "support.hpp"
 
 #include <dlfcn.h>
+#include <unistd.h>
 
 #include <array>
 #include <cstdlib>
 #include <cstring>
+#include <set>
 
 namespace {
+
+std::vector<std::size_t> host_of_rank;
+
+void learn_hosts() {
+    std::array<char, 256> name{};
+    gethostname(name.data(), name.size() - 1);
+    const std::size_t own = std::hash<std::string_view>{}(name.data());
+    host_of_rank.resize(static_cast<std::size_t>(world_size()));
+    MPI_Allgather(&own, sizeof own, MPI_BYTE, host_of_rank.data(), sizeof own, MPI_BYTE, MPI_COMM_WORLD);
+}
+
+bool tcp_is_forced() {
+    const char* chosen = std::getenv("FARSIDE_TRANSPORTS");
+    return chosen != nullptr && chosen == std::string_view{"tcp"};
+}
+
+std::string transports_due(MPI_Win win) {
+    MPI_Group members = MPI_GROUP_NULL;
+    MPI_Group world = MPI_GROUP_NULL;
+    int size = 0;
+    int* kind = nullptr;
+    int found = 0;
+    MPI_Win_get_group(win, &members);
+    MPI_Comm_group(MPI_COMM_WORLD, &world);
+    MPI_Group_size(members, &size);
+    MPI_Win_get_attr(win, MPI_WIN_CREATE_FLAVOR, &kind, &found);
+    std::set<std::size_t> hosts;
+    for (int rank = 0, in_world = 0; rank < size; ++rank) {
+        MPI_Group_translate_ranks(members, 1, &rank, world, &in_world);
+        hosts.insert(host_of_rank[static_cast<std::size_t>(in_world)]);
+    }
+    MPI_Group_free(&members);
+    MPI_Group_free(&world);
+    if (tcp_is_forced()) return *kind == MPI_WIN_FLAVOR_SHARED && size > 1 ? "shm" : "tcp";
+    return hosts.size() == 1 ? "shm" : static_cast<int>(hosts.size()) == size ? "tcp" : "shm,tcp";
+}
 
 bool is_dynamic(flavor kind) { return kind == flavor::dynamic || kind == flavor::dynamic_on_mpi_memory; }
 bool uses_mpi_memory(flavor kind) {
@@ -56,6 +94,13 @@ bool threads_are_allowed() {
     return level == MPI_THREAD_MULTIPLE;
 }
 
+bool world_spans_hosts() { return std::set(host_of_rank.begin(), host_of_rank.end()).size() > 1; }
+
+bool is_remote(int rank) {
+    const auto host_of = [](int each) { return host_of_rank[static_cast<std::size_t>(each)]; };
+    return rank != world_rank() && (tcp_is_forced() || host_of(rank) != host_of(world_rank()));
+}
+
 int class_of(int code) {
     int error_class = 0;
     MPI_Error_class(code, &error_class);
@@ -79,7 +124,7 @@ std::optional<std::string> info_of(MPI_Win win, const char* key) {
     return found != 0 ? std::optional<std::string>{value.data()} : std::nullopt;
 }
 
-void expect_served(MPI_Win win) { EXPECT_EQ(info_of(win, "farside_transports"), "shm"); }
+void expect_served(MPI_Win win) { EXPECT_EQ(info_of(win, "farside_transports"), transports_due(win)); }
 
 void* find_call(const char* name) { return dlsym(RTLD_DEFAULT, name); }
 
@@ -92,7 +137,7 @@ bool host_has(const char* name) {
 test_window::test_window(flavor kind, std::size_t bytes)
     : kind_{kind}, bytes_{bytes}, bases_(static_cast<std::size_t>(world_size())) {
     const auto size = static_cast<MPI_Aint>(bytes);
-    if (kind == flavor::allocated) {
+    if (kind == flavor::allocated || (kind == flavor::shared && world_spans_hosts())) {
         MPI_Win_allocate(size, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base_, &handle_);
     } else if (kind == flavor::shared) {
         MPI_Win_allocate_shared(size, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base_, &handle_);
@@ -166,6 +211,7 @@ int main(int argc, char** argv) {
     int provided = 0;
     MPI_Init_thread(nullptr, nullptr, threads ? MPI_THREAD_MULTIPLE : MPI_THREAD_FUNNELED, &provided);
     if (threads && provided != MPI_THREAD_MULTIPLE) MPI_Abort(MPI_COMM_WORLD, 1);
+    learn_hosts();
     auto& listeners = testing::UnitTest::GetInstance()->listeners();
     if (world_rank() != 0) delete listeners.Release(listeners.default_result_printer());
     listeners.Append(new abort_on_failure);

@@ -16,6 +16,9 @@ inline int next_rank() { return (world_rank() + 1) % world_size(); }
 inline int previous_rank() { return (world_rank() + world_size() - 1) % world_size(); }
 inline void barrier() { MPI_Barrier(MPI_COMM_WORLD); }
 bool threads_are_allowed();
+bool world_spans_hosts();
+// Whether this rank reaches that one over TCP.
+bool is_remote(int rank);
 
 int class_of(int code);
 std::string message_of(int code);
@@ -34,7 +37,8 @@ int call_by_name(const char* name, Args... arguments) {
 enum class flavor { allocated, shared, created, created_on_mpi_memory, dynamic, dynamic_on_mpi_memory };
 inline constexpr int flavor_count = 6;
 
-// A zeroed window over all ranks, with a displacement unit of one byte.
+// A zeroed window over all ranks, with a displacement unit of one byte. Between hosts, where
+// there can be no shared one, it is allocated instead.
 class test_window {
 public:
     test_window(flavor kind, std::size_t bytes);

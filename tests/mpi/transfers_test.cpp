@@ -222,6 +222,7 @@ TEST(LargeCounts, EveryCallHasItsLargeForm) {
     const MPI_Aint size = 4 * sizeof(long);
     const MPI_Aint unit = sizeof(long);
     for (const std::string maker : {"MPI_Win_allocate_c", "MPI_Win_allocate_shared_c", "MPI_Win_create_c"}) {
+        if (maker == "MPI_Win_allocate_shared_c" && world_spans_hosts()) continue;
         std::array<long, 4> own{};
         long* memory = own.data();
         MPI_Win win = MPI_WIN_NULL;

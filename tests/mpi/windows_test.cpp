@@ -29,6 +29,7 @@ public:
 };
 
 TEST_P(EveryFlavor, PredefinedAttributes) {
+    if (GetParam() == flavor::shared && world_spans_hosts()) GTEST_SKIP() << "It takes one host.";
     const std::array flavors{MPI_WIN_FLAVOR_ALLOCATE + 0, MPI_WIN_FLAVOR_SHARED + 0,
                              MPI_WIN_FLAVOR_CREATE + 0,   MPI_WIN_FLAVOR_CREATE + 0,
                              MPI_WIN_FLAVOR_DYNAMIC + 0,  MPI_WIN_FLAVOR_DYNAMIC + 0};
@@ -154,6 +155,7 @@ struct segment {
 };
 
 TEST(Windows, SharedSegmentsAreContiguousAndEmptyOnesKeepTheirPlace) {
+    if (world_spans_hosts()) GTEST_SKIP() << "It takes one host.";
     const auto size_of = [](int rank) { return rank % 2 == 0 ? 0 : 10 + rank; };
     char* own = nullptr;
     MPI_Win win = MPI_WIN_NULL;
@@ -174,6 +176,7 @@ TEST(Windows, SharedSegmentsAreContiguousAndEmptyOnesKeepTheirPlace) {
 }
 
 TEST(Windows, SegmentsThatMayBeApartAreAlignedAndEmptyOnesHaveNoAddress) {
+    if (world_spans_hosts()) GTEST_SKIP() << "It takes one host.";
     void* own = nullptr;
     MPI_Win win = MPI_WIN_NULL;
     MPI_Win_allocate_shared(world_rank() % 2, 1, info_object{{"alloc_shared_noncontig", "true"}}.handle,
@@ -199,7 +202,9 @@ TEST_P(EveryFlavor, SharedQueryGivesWhatCanBeMapped) {
     }
     window.locally([&] { window.memory<char>()[7] = static_cast<char>(world_rank() + 1); });
     const segment theirs{window, next_rank()};
-    const bool is_mapped = GetParam() != flavor::created || world_size() == 1;
+    const bool is_shared = GetParam() == flavor::shared && !world_spans_hosts();
+    const bool is_mapped = is_shared || (!is_remote(next_rank()) && (GetParam() != flavor::created || world_size() == 1));
+    EXPECT_EQ(theirs.unit, 1);
     ASSERT_EQ(theirs.size, is_mapped ? 8 : 0);
     EXPECT_TRUE(!is_mapped || theirs.base[7] == next_rank() + 1);
 }

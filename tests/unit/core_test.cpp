@@ -51,7 +51,7 @@ TEST(Arena, AViewChecksWhoseMemoryItMaps) {
 
 TEST(Executor, RefusesWhatLiesOutsideTheRegion) {
     std::array<std::uint64_t, 6> memory{};
-    const exposure region{{address_of(&memory[1])}, 4 * sizeof memory[0], nullptr, {}};
+    const exposure region{{address_of(&memory[1])}, 4 * sizeof memory[0], nullptr, {}, nullptr};
     const auto run = [](action what, region_key key, const piece& there) {
         std::vector<std::byte> request(command::size_for(there) + there.bytes(), std::byte{1});
         command::write(request.data(), what, key, there);

@@ -2,7 +2,6 @@
 
 #include <pthread.h>
 #include <sys/mman.h>
-#include <sys/random.h>
 #include <sys/resource.h>
 #include <sys/sysinfo.h>
 #include <unistd.h>
@@ -12,6 +11,7 @@
 
 #include "base/error.hpp"
 #include "base/fence.hpp"
+#include "base/machine.hpp"
 
 namespace farside::shm {
 namespace {
@@ -48,8 +48,7 @@ bool try_resize(int descriptor, std::uint64_t bytes) {
 }
 
 arena_view create_file() {
-    arena_name name{.pid = getpid()};
-    if (getrandom(&name.process_id, sizeof name.process_id, 0) < 0) fail_system("get a random number");
+    arena_name name{.process_id = random_number(), .pid = getpid()};
     name.descriptor = memfd_create(name.file_name().c_str(), MFD_CLOEXEC);
     if (name.descriptor < 0) fail_system("create shared memory");
     if (!try_resize(name.descriptor, arena_header::first_segment_bytes)) {

@@ -37,7 +37,7 @@ bool endpoint::has_requests() const {
     return lobby_.arrival_count.load(std::memory_order_relaxed) != admitted;
 }
 
-bool endpoint::serve(handler answer) {
+bool endpoint::serve(request_handler answer) {
     if (lobby_.arrival_count.load(std::memory_order_relaxed) != admitted_.load(std::memory_order_relaxed)) {
         admit();
     }

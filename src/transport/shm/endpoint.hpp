@@ -21,6 +21,13 @@ struct address {
 // This process on the shared-memory transport.
 class endpoint final : public listener {
 public:
+    static constexpr capabilities declared{.name = "shm",
+                                           .max_exchange_bytes = ring::max_exchange_bytes,
+                                           .max_in_flight = ring::slot_count,
+                                           .burst_bytes = 2 * kib,
+                                           .maps_memory = true,
+                                           .has_put_and_get = true};
+
     endpoint();
 
     address own_address();
@@ -29,7 +36,7 @@ public:
     std::unique_ptr<link> link_to(const address& neighbour);
 
     bool has_requests() const override;
-    bool serve(handler answer) override;
+    bool serve(request_handler answer) override;
     void sleep(std::optional<std::chrono::nanoseconds> limit) override { lobby_.bell.wait(limit); }
     void wake() override { lobby_.bell.ring(); }
 

@@ -8,10 +8,9 @@
 namespace farside::shm {
 
 capabilities ring_link::declared() const {
-    return {.name = "shm",
-            .max_exchange_bytes = ring::max_exchange_bytes,
-            .max_in_flight = ring::slot_count,
-            .has_put_and_get = copying_.get() != copying::forbidden};
+    capabilities own = endpoint::declared;
+    own.has_put_and_get = copying_.get() != copying::forbidden;
+    return own;
 }
 
 void ring_link::connect() {
@@ -48,11 +47,11 @@ std::byte* ring_link::open_request() {
     return &ring_->overflow[open_at_];
 }
 
-void ring_link::send(std::size_t request_bytes, std::size_t reply_bytes, sequel next) {
+void ring_link::send(std::size_t request_bytes, std::size_t reply_bytes, sequel next, byte_view /*tail*/) {
     const std::size_t index = (oldest_ + in_flight_++) % ring::slot_count;
     slot& free = ring_->slots[index];
     const std::size_t start = sent_at_[index] = open_at_;
-    staying_ = next == sequel::after_reply;
+    staying_ = next != sequel::more_requests;
     // The target polls the slot and would take it away between stores, so they all come now, in a row.
     if (request_bytes <= slot::capacity) {
         const std::byte* request = &ring_->overflow[start];
@@ -95,7 +94,7 @@ const std::byte* ring_link::take_reply() {
     return reply;
 }
 
-bool ring_link::put(std::uint64_t remote_address, std::span<const std::byte> data) {
+bool ring_link::put(std::uint64_t remote_address, byte_view data) {
     return may_copy() && copy(process_vm_writev, remote_address, data.data(), data.size());
 }
 

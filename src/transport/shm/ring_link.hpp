@@ -16,10 +16,10 @@ public:
     capabilities declared() const override;
     void connect() override;
     std::byte* open_request() override;
-    void send(std::size_t request_bytes, std::size_t reply_bytes, sequel next) override;
+    void send(std::size_t request_bytes, std::size_t reply_bytes, sequel next, byte_view tail) override;
     const std::byte* take_reply() override;
     void wake_peer() override { lobby_.bell.ring(); }
-    bool put(std::uint64_t remote_address, std::span<const std::byte> data) override;
+    bool put(std::uint64_t remote_address, byte_view data) override;
     bool get(std::uint64_t remote_address, std::span<std::byte> data) override;
 
 private:

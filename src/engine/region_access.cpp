@@ -1,0 +1,81 @@
+// Reaching the ranks of a region_set.
+#include "engine/region_set.hpp"
+
+namespace farside {
+
+std::string region_set::transport_names() const {
+    return neighbours_.size() > 1 && !has_remote_ranks() ? "shm" : members_->transports().names();
+}
+
+const region_set::remote_card& region_set::card_of(int rank) const {
+    return remote_cards_[remote_cards_.size() == 1 ? 0 : static_cast<std::size_t>(rank)];
+}
+
+std::uint64_t region_set::unit_of(int rank) const {
+    return (*this)[rank].is_remote() ? card_of(rank).unit : (*this)[rank].unit();
+}
+
+// Listed before the rank counts as requested, so that no thread's flush can miss it.
+void region_set::list(int rank, requester& via) {
+    const std::size_t count = requested_count_.load(std::memory_order_relaxed);
+    requested_[count] = rank;
+    requested_count_.store(count + 1, std::memory_order_release);
+    targets_[static_cast<std::size_t>(rank)].requests.store(&via, std::memory_order_release);
+}
+
+void region_set::add_requested(int rank) {
+    const target& entry = (*this)[rank];
+    const std::lock_guard guard{requested_lock_};
+    if (entry.requests.load(std::memory_order_relaxed) == nullptr) list(rank, entry.owner->requests());
+}
+
+void region_set::add_remote(int rank) {
+    remote_peer& owner = members_->remote(rank);
+    owner.connect();
+    target& entry = targets_[static_cast<std::size_t>(rank)];
+    const std::lock_guard guard{requested_lock_};
+    if (entry.unit() != 0) return;
+
+    const remote_card& theirs = card_of(rank);
+    entry.is_dynamic = own().is_dynamic;
+    entry.size = entry.is_dynamic ? ~std::uint64_t{0} : theirs.size;
+    entry.key = theirs.key;
+    entry.label = label_ & 0x3fffffff;
+    entry.remote = remotes_
+                       .emplace_back(std::make_unique<remote_region>(owner, turn_, entry.key, entry.size, bool{entry.is_dynamic}, entry.requested,
+                                                                     [this, rank] { protocol_.check_entry(*this, rank); }))
+                       .get();
+    if (entry_selector_ != 0) entry.remote->enter(entry_selector_, gate::asking::on_first_use);
+    list(rank, entry.remote->home());
+    entry.released_unit.store(theirs.unit, std::memory_order_release);  // Pairs with target::unit().
+}
+
+void region_set::require_entry(std::uint64_t selector) {
+    const std::lock_guard guard{requested_lock_};
+    entry_selector_ = selector;
+    if (selector == 0) return;
+    for (const auto& each : remotes_) each->enter(selector, gate::asking::on_first_use);
+}
+
+void region_set::signal(int rank, std::size_t word, std::uint64_t value, requester::then next) {
+    const target& to = reach(rank);
+    if (to.is_remote()) return to.remote->home().signal(to.key, word, value, next);
+    requester* requests = to.requests.load(std::memory_order_acquire);
+    if (requests != nullptr && requests->signal_if_busy(to.key, word, value)) return;
+    // Pairs with the acquire of whoever awaits the word.
+    to.words[word].store(value, std::memory_order_release);
+}
+
+std::uint64_t region_set::call(int rank, std::uint64_t selector) {
+    const target& to = reach(rank);
+    if (to.is_remote()) return to.remote->home().call(to.key, selector);
+    return protocol_.on_words({to.words, protocol_.word_count}, selector, 0);
+}
+
+void region_set::check_is_there(int rank) {
+    // Those waited for may themselves be waiting for a signal that never came.
+    for_each_remote([](const remote_region& each) { each.check_delivery(); });
+    if ((*this)[rank].is_remote()) members_->remote(rank).check_is_there();
+}
+
+}  // namespace farside

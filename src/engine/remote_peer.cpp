@@ -1,0 +1,69 @@
+#include "engine/remote_peer.hpp"
+
+namespace farside {
+
+void remote_peer::connect(std::chrono::nanoseconds grace) {
+    if (is_connected_.load(std::memory_order_acquire)) return;
+    const std::lock_guard guard{connecting_};
+    if (is_connected_.load(std::memory_order_relaxed)) return;
+    if (!failure_.empty()) fail(errc::network, "{}", failure_);
+
+    if (!state_) state_ = std::make_unique<connection>(progress_);
+    connector_ = dial_();
+    const std::int64_t start = now_ns();
+    progress_.wait_until([&] { return adopt_links(), !connector_ || !rails().all().empty(); });
+    if (rails().all().empty()) fail(errc::network, "{}", failure_);
+    const std::int64_t end = now_ns() + std::max(grace.count(), std::min<std::int64_t>(now_ns() - start, 100'000'000));
+    progress_.wait_until([&] { return adopt_links(), !connector_ || now_ns() > end; });
+    is_connected_.store(true, std::memory_order_release);
+}
+
+void remote_peer::adopt_links() {
+    if (!connector_) return;
+    while (std::unique_ptr<link> made = connector_->take_link()) {
+        state_->rails.add(std::make_unique<rail>(std::move(made), progress_));
+    }
+    is_trying_.set(connector_->is_trying());
+    if (is_trying_.get()) return;
+    if (rails().all().empty()) failure_ = connector_->failure();
+    connector_.reset();
+}
+
+void remote_peer::adopt_late_links() {
+    if (!is_trying_.get()) return;
+    const std::lock_guard guard{connecting_};
+    adopt_links();
+}
+
+bool remote_peer::has_several_rails() {
+    adopt_late_links();
+    return rails().all().size() > 1;
+}
+
+requester& remote_peer::home_rail(std::uint64_t turn) {
+    using namespace std::chrono_literals;
+    adopt_late_links();
+    std::vector<rail*> good;
+    for (const auto& each : rails().all()) {
+        if (!each->is_slow.get()) good.push_back(each.get());
+    }
+    if (good.empty()) return rails().all().front()->requests;  // Another thread is changing the marks.
+    const auto round_trip = [](const rail* each) { return each->line->declared().round_trip; };
+    auto shortest = round_trip(good.front());
+    for (const rail* each : good) shortest = std::min(shortest, round_trip(each));
+    std::erase_if(good, [&](const rail* each) { return round_trip(each) > 2 * shortest + 50us; });
+    return good[turn % good.size()]->requests;
+}
+
+// The peer may be using any of them.
+void remote_peer::check_is_there() {
+    connect();
+    for (const auto& each : rails().all()) each->requests.check_peer_is_there();
+}
+
+void remote_peer::drain() {
+    if (!is_connected_.load(std::memory_order_acquire)) return;
+    for (const auto& each : rails().all()) each->requests.drain();
+}
+
+}  // namespace farside

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <mutex>
+
+#include "engine/striper.hpp"
+
+namespace farside {
+
+// A process that is reached over a network. Its links are made on first use. It lives as long as this process.
+class remote_peer {
+public:
+    using dial_function = std::function<std::unique_ptr<connector>()>;
+
+    remote_peer(dial_function dial, progress& waiting) : dial_{std::move(dial)}, progress_{waiting} {}
+
+    // Waits for one rail, and at least `grace` for the others, which may also join later. Throws if none
+    // reaches the peer, and from then on at once.
+    void connect(std::chrono::nanoseconds grace = std::chrono::milliseconds{3});
+
+    progress& waiting() const { return progress_; }
+
+    // These need connect() first.
+    const rail_list& rails() const { return state_->rails; }
+    striper& stripes() { return state_->stripes; }
+    bool has_several_rails();
+    // Successive turns get different rails, but none that is known to be far worse than another.
+    requester& home_rail(std::uint64_t turn);
+
+    // For a caller that waits for the peer to act. Repeated, it throws within the time-out if that cannot come.
+    void check_is_there();
+    // Waits until nothing is in flight.
+    void drain();
+
+private:
+    struct connection {
+        explicit connection(progress& waiting) : stripes{rails, waiting} {}
+        rail_list rails;
+        striper stripes;
+    };
+
+    void adopt_links();
+    void adopt_late_links();
+
+    dial_function dial_;
+    progress& progress_;
+    std::mutex connecting_;
+    std::unique_ptr<connector> connector_;  // While some rails are still being tried.
+    std::string failure_;
+    std::unique_ptr<connection> state_;
+    std::atomic<bool> is_connected_{false};  // Released by connect().
+    relaxed<bool> is_trying_;
+};
+
+}  // namespace farside

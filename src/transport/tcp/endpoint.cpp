@@ -1,0 +1,111 @@
+#include "transport/tcp/endpoint.hpp"
+
+#include <poll.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <thread>
+
+#include "base/error.hpp"
+#include "base/fence.hpp"
+#include "base/machine.hpp"
+#include "transport/tcp/dialer.hpp"
+
+namespace farside::tcp {
+
+endpoint::endpoint(const settings& chosen)
+    : settings_{chosen},
+      addresses_{choose_rails(addresses_of_host(), chosen.rails)},
+      sessions_ready_{epoll_create1(EPOLL_CLOEXEC)},
+      bell_{eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)},
+      own_{.id = random_number(), .key = {random_number(), random_number()}, .stack = stack_},
+      is_tried_(addresses_.size()),
+      reception_{own_.id, own_.key, chosen.timeout} {
+    if (!sessions_ready_ || !bell_) fail_system("set up for TCP");
+}
+
+contact endpoint::listen(bool beyond_loopback) {
+    const std::lock_guard guard{lock_};
+    bool has_loopback = false;
+    for (std::size_t index = 0; index < addresses_.size() && addresses_[index].unused_because == nullptr; ++index) {
+        const local_address& at = addresses_[index];
+        const bool is_needed = at.is_loopback ? !std::exchange(has_loopback, true) : beyond_loopback || !settings_.rails.empty();
+        if (!is_needed || is_tried_[index]) continue;
+        if (const auto port = reception_.open_door(at, settings_.ports)) {
+            const auto first = std::find_if(addresses_.begin(), addresses_.end(), [&](const auto& each) { return each.interface == at.interface; });
+            own_.all_doors.at(own_.door_count++) = {at.ip, *port, static_cast<std::uint8_t>(first - addresses_.begin()), at.is_loopback};
+        }
+        is_tried_[index] = true;
+    }
+    return own_;
+}
+
+void endpoint::stop_listening() {
+    const std::lock_guard guard{lock_};
+    reception_.close_doors();
+}
+
+std::unique_ptr<connector> endpoint::dial(const contact& peer, std::string peer_name) const {
+    return std::make_unique<dialer>(addresses_, peer, peer.stack == stack_, std::move(peer_name), settings_.timeout);
+}
+
+bool endpoint::serve(request_handler answer) {
+    std::array<epoll_event, 16> ready;
+    const int count = epoll_wait(sessions_ready_.number(), ready.data(), ready.size(), 0);
+    show_order_to_sanitizer();  // The kernel hands over the sessions that admit_newcomers() has made.
+    bool moved = false;
+    for (int index = 0; index < count; ++index) {
+        moved |= serve(*static_cast<session*>(ready[static_cast<std::size_t>(index)].data.ptr), answer);
+    }
+    return moved;
+}
+
+bool endpoint::serve(session& origin, request_handler answer) {
+    const bool waited_to_write = origin.waits_to_write();
+    const bool moved = origin.serve(answer);
+    if (origin.is_over()) [[unlikely]] {
+        watch(origin, EPOLL_CTL_DEL);
+        const std::lock_guard guard{lock_};
+        sessions_.remove_if([&](const session& each) { return &each == &origin; });
+    } else if (origin.waits_to_write() != waited_to_write) {
+        watch(origin, EPOLL_CTL_MOD);
+    }
+    return moved;
+}
+
+bool endpoint::watch(session& origin, int operation) {
+    epoll_event interest{origin.waits_to_write() ? EPOLLOUT : EPOLLIN, {.ptr = &origin}};
+    show_order_to_sanitizer();
+    return epoll_ctl(sessions_ready_.number(), operation, origin.socket().number(), &interest) == 0;
+}
+
+// The sockets are watched only during a sleep without limit, so otherwise a packet has nobody to wake.
+void endpoint::sleep(std::optional<std::chrono::nanoseconds> limit) {
+    using namespace std::chrono_literals;
+    std::array<pollfd, 3> sources{{{bell_.number(), POLLIN}, {reception_.events().number(), POLLIN}, {limit ? -1 : sessions_ready_.number(), POLLIN}}};
+    if (!limit && has_strangers_) limit = 1s;  // To drop those who have stayed too long.
+    const std::int64_t nanoseconds = limit ? limit->count() : 0;
+    const timespec timeout{nanoseconds / std::nano::den, nanoseconds % std::nano::den};
+    const int count = ppoll(sources.data(), sources.size(), limit ? &timeout : nullptr, nullptr);
+    if (count < 0 && errno != EINTR) std::this_thread::sleep_for(200us);  // With `ulimit -n` below three.
+
+    eventfd_t rings = 0;
+    if (sources[0].revents != 0) eventfd_read(bell_.number(), &rings);
+    if (sources[1].revents != 0 || (count == 0 && has_strangers_)) admit_newcomers();
+}
+
+void endpoint::wake() { eventfd_write(bell_.number(), 1); }
+
+void endpoint::admit_newcomers() try {
+    const std::lock_guard guard{lock_};
+    for (descriptor& socket : reception_.attend()) {
+        if (!watch(sessions_.emplace_back(std::move(socket)), EPOLL_CTL_ADD)) sessions_.pop_back();
+    }
+    has_strangers_ = reception_.has_strangers();
+} catch (const std::bad_alloc&) {
+    // The connections are closed, and their origins have callers to tell.
+}
+
+}  // namespace farside::tcp

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <list>
+#include <mutex>
+
+#include "base/settings.hpp"
+#include "transport/tcp/reception.hpp"
+#include "transport/tcp/session.hpp"
+
+namespace farside::tcp {
+
+// This process on the TCP transport.
+class endpoint final : public network_listener {
+public:
+    // It opens no port yet. Throws if FARSIDE_RAILS names what this host does not have.
+    explicit endpoint(const settings& chosen);
+
+    // Listens on the rails, or only on loopback if that will do. It may be called again to listen on more.
+    contact listen(bool beyond_loopback);
+    void stop_listening();
+    std::unique_ptr<connector> dial(const contact& peer, std::string peer_name) const;
+
+    bool serve(request_handler answer) override;
+    void sleep(std::optional<std::chrono::nanoseconds> limit) override;
+    void wake() override;
+
+private:
+    bool serve(session& origin, request_handler answer);
+    bool watch(session& origin, int operation);
+    void admit_newcomers();
+
+    const settings& settings_;
+    const std::vector<local_address> addresses_;
+    const std::uint64_t stack_ = network_stack_id();
+    descriptor sessions_ready_;
+    descriptor bell_;
+    bool has_strangers_ = false;  // The sleeping thread's own.
+
+    std::mutex lock_;  // Guards the four below.
+    contact own_;
+    std::vector<bool> is_tried_;  // For each address.
+    reception reception_;
+    std::list<session> sessions_;
+};
+
+}  // namespace farside::tcp

@@ -1,0 +1,107 @@
+#include "transport/tcp/socket_link.hpp"
+
+#include <netinet/tcp.h>
+
+#include <cerrno>
+
+#include "base/backoff.hpp"
+#include "base/error.hpp"
+
+namespace farside::tcp {
+namespace {
+
+tcp_info state_of(const descriptor& socket) {
+    tcp_info state{};
+    socklen_t size = sizeof state;
+    getsockopt(socket.number(), IPPROTO_TCP, TCP_INFO, &state, &size);
+    return state;
+}
+
+}  // namespace
+
+socket_link::socket_link(descriptor socket, std::string description, std::chrono::nanoseconds timeout)
+    : stream_{std::move(socket)},
+      round_trip_{std::chrono::microseconds{state_of(stream_.socket()).tcpi_rtt}},
+      timeout_ns_{timeout.count()},
+      description_{std::move(description)} {}
+
+capabilities socket_link::declared() const {
+    capabilities own = tcp::declared;
+    own.round_trip = round_trip_;
+    return own;
+}
+
+std::byte* socket_link::open_request() {
+    const bool has_room = stream_.flush() && (sent_ - taken_ < tcp::declared.max_in_flight || stream_.failure() != 0);
+    return has_room ? stream_.space().data() + sizeof(frame) : nullptr;
+}
+
+void socket_link::send(std::size_t request_bytes, std::size_t reply_bytes, sequel next, byte_view tail) {
+    reply_is_held_ = next == sequel::leaves;
+    reply_bytes_[sent_++ % reply_bytes_.size()] = static_cast<std::uint32_t>(reply_bytes);
+    store(stream_.space().data(), frame{static_cast<std::uint32_t>(request_bytes),
+                                        static_cast<std::uint32_t>(reply_bytes) & 0x7fffffff, reply_is_held_});
+    const std::size_t padded_tail = round_up(tail.size(), 8);
+    stream_.commit(sizeof(frame) + request_bytes - padded_tail);
+    stream_.flush(tail, padded_tail - tail.size());
+}
+
+const std::byte* socket_link::take_reply() {
+    if (taken_ == sent_ || !failure_.empty()) return nullptr;
+    const std::size_t bytes = reply_bytes_[taken_ % reply_bytes_.size()];
+    if (stream_.peek(bytes) == nullptr) {
+        stream_.flush();
+        stream_.receive(bytes);
+    }
+    const std::byte* reply = stream_.peek(bytes);
+    if (reply == nullptr) return nullptr;
+    stream_.consume(bytes);
+    ++taken_;
+    return reply;
+}
+
+void socket_link::hurry() {
+    if (reply_is_held_ && taken_ < sent_) send_empty_frame();
+}
+
+void socket_link::send_empty_frame() {
+    if (!stream_.flush()) return;
+    stream_.write_zeroes(sizeof(frame));
+    reply_is_held_ = false;
+}
+
+const std::string* socket_link::failure() {
+    if (stream_.failure() == 0) {
+        if (const std::int64_t now = now_ns(); now >= next_check_ns_) check_rail(now);
+        if (stream_.failure() == 0) return nullptr;
+    }
+    if (!failure_.empty()) return &failure_;
+    const int cause = stream_.failure();
+    if (cause == ETIMEDOUT) {
+        failure_ = text("lost {}: the link has gone silent. Check the network, or raise FARSIDE_TIMEOUT from {} seconds.",
+                        description_, static_cast<double>(timeout_ns_) / 1e9);
+    } else if (cause == ECONNRESET || cause == EPIPE) {
+        failure_ = text("lost {}: it has closed the connection. See why that process ended.", description_);
+    } else {
+        failure_ = text("lost {}: {}.", description_, describe_errno(cause));
+    }
+    return &failure_;
+}
+
+// Only the peer's kernel has to answer, so a rank that is busy, or even stopped, is never taken for dead.
+// TCP_USER_TIMEOUT would not do: it also ends a connection whose receiver merely has not been reading.
+void socket_link::check_rail(std::int64_t now) {
+    next_check_ns_ = now + timeout_ns_ / 32;
+    const tcp_info state = state_of(stream_.socket());
+    const std::int64_t silent_ns = std::int64_t{state.tcpi_last_ack_recv} * 1'000'000;
+    if (state.tcpi_state != TCP_ESTABLISHED && taken_ == sent_) return stream_.give_up(ECONNRESET);
+    if (state.tcpi_unacked == 0 && state.tcpi_probes == 0) {
+        unanswered_since_ns_ = 0;
+        if (silent_ns > timeout_ns_ / 16) send_empty_frame();
+        return;
+    }
+    if (unanswered_since_ns_ == 0) unanswered_since_ns_ = now;
+    if (std::min(now - unanswered_since_ns_, silent_ns) > timeout_ns_ / 4 * 3) stream_.give_up(ETIMEDOUT);
+}
+
+}  // namespace farside::tcp

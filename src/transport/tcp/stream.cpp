@@ -1,0 +1,115 @@
+#include "transport/tcp/stream.hpp"
+
+#include <netinet/tcp.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+
+namespace farside::tcp {
+namespace {
+
+std::ptrdiff_t outcome_of(ssize_t result) {
+    if (result >= 0) return result;
+    return errno == EAGAIN || errno == ENOBUFS || errno == ENOMEM ? 0 : -errno;
+}
+
+template <class Call>
+ssize_t uninterrupted(Call call) {
+    ssize_t result = 0;
+    while ((result = call()) < 0 && errno == EINTR) {
+    }
+    return result;
+}
+
+}  // namespace
+
+descriptor open_socket(int family) {
+    descriptor opened{::socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)};
+    if (opened) set_option(opened, IPPROTO_TCP, TCP_NODELAY, 1);  // Accepted sockets inherit it.
+    return opened;
+}
+
+void set_option(const descriptor& socket, int level, int option, int value) {
+    setsockopt(socket.number(), level, option, &value, sizeof value);
+}
+
+std::ptrdiff_t read_some(const descriptor& socket, std::span<std::byte> into) {
+    const ssize_t result = uninterrupted([&] { return recv(socket.number(), into.data(), into.size(), MSG_DONTWAIT); });
+    return result == 0 ? -ECONNRESET : outcome_of(result);
+}
+
+std::ptrdiff_t write_some(const descriptor& socket, byte_view data, byte_view tail, std::size_t padding) {
+    constexpr int flags = MSG_DONTWAIT | MSG_NOSIGNAL;
+    if (tail.empty()) {
+        return outcome_of(uninterrupted([&] { return send(socket.number(), data.data(), data.size(), flags); }));
+    }
+    std::uint64_t zeroes = 0;
+    std::array<iovec, 3> parts{{{const_cast<std::byte*>(data.data()), data.size()},
+                                {const_cast<std::byte*>(tail.data()), tail.size()},
+                                {&zeroes, padding}}};
+    const msghdr message{.msg_iov = parts.data(), .msg_iovlen = parts.size()};
+    return outcome_of(uninterrupted([&] { return sendmsg(socket.number(), &message, flags); }));
+}
+
+void stream::give_up(int cause) {
+    if (failure_ == 0) failure_ = cause;
+    write_at_ = write_end_ = 0;
+}
+
+std::size_t stream::moved(std::ptrdiff_t result) {
+    if (result >= 0) return static_cast<std::size_t>(result);
+    give_up(static_cast<int>(-result));
+    return 0;
+}
+
+// A large message is read just to its end, so that little is ever left to move to the front.
+bool stream::receive(std::size_t wanted) {
+    if (failure_ != 0) return false;
+    if (read_at_ > 0) {
+        read_end_ -= read_at_;
+        if (read_end_ > 0) std::memmove(in_.data(), &in_[read_at_], read_end_);
+        read_at_ = 0;
+    }
+    const std::size_t limit = wanted > read_ahead ? wanted + sizeof(frame) : read_end_ + read_ahead;
+    const std::size_t arrived = moved(read_some(socket_, {&in_[read_end_], limit - read_end_}));
+    read_end_ += arrived;
+    return arrived > 0;
+}
+
+bool stream::note_written(std::size_t bytes) {
+    write_at_ += bytes;
+    if (write_at_ < write_end_ && failure_ == 0) return false;
+    write_at_ = write_end_ = 0;
+    return true;
+}
+
+void stream::write_zeroes(std::size_t bytes) {
+    owed_zeroes_ += bytes;
+    flush_zeroes();
+}
+
+bool stream::flush_zeroes() {
+    constexpr std::array<std::byte, sizeof(frame)> zeroes{};
+    if (owed_zeroes_ == 0) return true;
+    owed_zeroes_ -= moved(write_some(socket_, std::span{zeroes}.first(std::min(owed_zeroes_, zeroes.size()))));
+    return owed_zeroes_ == 0;
+}
+
+bool stream::flush() {
+    if (failure_ != 0 || !flush_zeroes()) return failure_ != 0 && note_written(0);
+    return write_end_ == 0 || note_written(moved(write_some(socket_, {&out_[write_at_], write_end_ - write_at_})));
+}
+
+bool stream::flush(byte_view tail, std::size_t padding) {
+    if (tail.empty() || failure_ != 0) return flush();
+    const std::size_t tail_at = write_end_;
+    const std::size_t written = flush_zeroes() ? moved(write_some(socket_, {out_.data(), tail_at}, tail, padding)) : 0;
+    commit(tail.size() + padding);
+    if (note_written(written)) return true;
+    const std::size_t taken = std::min(tail.size(), written - std::min(written, tail_at));
+    std::memcpy(&out_[tail_at + taken], tail.data() + taken, tail.size() - taken);
+    return false;
+}
+
+}  // namespace farside::tcp

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+#include "base/descriptor.hpp"
+#include "base/sparse_array.hpp"
+#include "transport/tcp/wire.hpp"
+
+namespace farside::tcp {
+
+// Opens a socket that never blocks and never delays small writes. On failure errno has the cause.
+descriptor open_socket(int family);
+void set_option(const descriptor& socket, int level, int option, int value);
+
+// Read and write without waiting. They return the bytes moved, or minus an errno once the connection is gone.
+std::ptrdiff_t read_some(const descriptor& socket, std::span<std::byte> into);
+std::ptrdiff_t write_some(const descriptor& socket, byte_view data, byte_view tail = {}, std::size_t padding = 0);
+
+// A connection with a buffer of fixed size each way. Small messages keep to the first page of each.
+class stream {
+public:
+    static constexpr std::size_t largest_message = sizeof(frame) + declared.max_exchange_bytes;
+    static constexpr std::size_t read_ahead = 36 * kib;
+
+    explicit stream(descriptor socket) : socket_{std::move(socket)} {}
+
+    const descriptor& socket() const { return socket_; }
+    // An errno once the connection is gone, and until then zero.
+    int failure() const { return failure_; }
+    void give_up(int cause);
+
+    // The first unread bytes, or null if fewer have arrived. It stays valid until the next receive().
+    const std::byte* peek(std::size_t bytes) const { return read_end_ - read_at_ >= bytes ? &in_[read_at_] : nullptr; }
+    void consume(std::size_t bytes) { read_at_ += bytes; }
+    // Reads once, towards having `wanted` unread bytes. Returns whether any came.
+    bool receive(std::size_t wanted);
+
+    // Writes are collected at space(), and committed. Once a flush has fallen short, only flush() may follow.
+    std::span<std::byte> space() const { return {&out_[write_end_], largest_message - write_end_}; }
+    void commit(std::size_t bytes) { write_end_ += bytes; }
+    // Both return whether the kernel has taken everything. What it leaves of a tail is copied to space().
+    bool flush();
+    bool flush(byte_view tail, std::size_t padding);
+    // Between messages. It leaves space() alone, where the next one may be half built.
+    void write_zeroes(std::size_t bytes);
+
+private:
+    std::size_t moved(std::ptrdiff_t result);
+    bool flush_zeroes();
+    bool note_written(std::size_t bytes);
+
+    descriptor socket_;
+    int failure_ = 0;
+    sparse_array<std::byte> in_{largest_message + read_ahead};
+    std::size_t read_at_ = 0;
+    std::size_t read_end_ = 0;
+    sparse_array<std::byte> out_{largest_message + 1};
+    std::size_t write_at_ = 0;
+    std::size_t write_end_ = 0;
+    std::size_t owed_zeroes_ = 0;  // They go before what is committed.
+};
+
+}  // namespace farside::tcp

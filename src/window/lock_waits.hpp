@@ -1,0 +1,38 @@
+// Waiting for a rank's lock, which remote ranks may hold.
+#pragma once
+
+#include "engine/region_set.hpp"
+
+namespace farside {
+
+// Repeated, it throws within the time-out if a remote rank that holds the lock, or is in its queue, is lost.
+void check_claims(region_set& regions, int rank);
+
+template <class Done>
+void await_lock(region_set& regions, int rank, Done done) {
+    long_wait pace;
+    runtime::get().waiting().wait_until(done, [&](std::uint64_t /*round*/) {
+        if (regions.has_remote_ranks() && pace.check_is_due()) check_claims(regions, rank);
+    });
+}
+
+// A remote lock is asked for with the first operations under it. To keep a thread's locks in call order, the
+// latest such lock is remembered, and obtained before the thread asks for another.
+class deferred_lock {
+public:
+    static void remember(remote_region& locked);
+    static void forget(remote_region& unlocked);
+    static bool exists() { return count.get() > 0; }
+    static void obtain() {
+        if (exists()) [[unlikely]] {
+            obtain_now();
+        }
+    }
+
+private:
+    static void obtain_now();
+
+    static inline constinit relaxed<std::size_t> count;
+};
+
+}  // namespace farside

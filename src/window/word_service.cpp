@@ -1,0 +1,76 @@
+#include "window/word_service.hpp"
+
+#include "agent/gate.hpp"
+#include "window/epoch_lock.hpp"
+#include "window/words.hpp"
+
+namespace farside {
+namespace {
+
+// Zero is both a first request and a grant.
+struct wait_token {
+    enum stage : std::uint64_t { fresh, queued, first_in_queue, deferring, reserved };
+
+    stage at : 3;
+    std::uint64_t value : 45;  // A ticket, or the microsecond at which the wait began.
+    std::uint64_t pause_us : 64 - gate::pause_shift;
+
+    static constexpr std::uint64_t value_mask = (std::uint64_t{1} << 45) - 1;
+    static std::uint64_t of(stage at, std::uint64_t value, std::uint64_t pause_us = 0) {
+        return std::bit_cast<std::uint64_t>(wait_token{at, value & value_mask, pause_us & 0xffff});
+    }
+};
+
+std::uint64_t step_to_lock(const epoch_lock& wanted, lock_mode mode, wait_token so_far) {
+    constexpr std::uint64_t us_for_each_waiter = 10;
+    if (so_far.at == wait_token::fresh && wanted.try_lock(mode)) return 0;
+    const std::uint64_t ticket = so_far.at == wait_token::fresh ? wanted.take_ticket() : so_far.value;
+    bool is_first = so_far.at == wait_token::first_in_queue;
+    if (wanted.try_claim(ticket, mode, is_first)) return 0;
+    return wait_token::of(is_first ? wait_token::first_in_queue : wait_token::queued, ticket,
+                          std::min<std::uint64_t>(us_for_each_waiter * wanted.waiters_before(ticket), 50'000));
+}
+
+std::uint64_t step_to_share(const epoch_lock& wanted, wait_token so_far) {
+    if (so_far.at != wait_token::reserved && wanted.queue_head() != 0) {
+        const std::int64_t now = now_ns();
+        const auto now_us = static_cast<std::uint64_t>(now / 1000);
+        const std::uint64_t start_us = so_far.at == wait_token::fresh ? now_us : so_far.value;
+        const auto waited = static_cast<std::int64_t>((now_us - start_us) & wait_token::value_mask) * 1000;
+        if (waited <= epoch_lock::patience_ns(now - waited, wanted.wanted_since_ns())) {
+            return wait_token::of(wait_token::deferring, start_us);
+        }
+    }
+    if (so_far.at != wait_token::reserved) wanted.reserve_share();
+    return wanted.is_exclusive() ? wait_token::of(wait_token::reserved, 0) : 0;
+}
+
+std::uint64_t next_claim(word_span all, std::size_t below) {
+    while (below > 0 && all[words::claim_of(below - 1, all.size())].load(std::memory_order_relaxed) == 0) --below;
+    return below;
+}
+
+}  // namespace
+
+std::uint64_t serve_words(word_span all, std::uint64_t selector, std::uint64_t token) {
+    const auto what = static_cast<service>(selector % 256);
+    const std::uint64_t argument = selector / 256;
+    if (argument >= all.size()) return 0;
+    const epoch_lock lock{&all[words::lock]};
+    if (what <= service::unlock_exclusive) {
+        all[words::claim_of(argument, all.size())].store(what <= service::share ? 1 : 0, std::memory_order_relaxed);
+    }
+    switch (what) {
+        case service::lock_shared: return step_to_lock(lock, lock_mode::shared, std::bit_cast<wait_token>(token));
+        case service::lock_exclusive: return step_to_lock(lock, lock_mode::exclusive, std::bit_cast<wait_token>(token));
+        case service::share: return step_to_share(lock, std::bit_cast<wait_token>(token));
+        case service::unlock_shared: return lock.unlock(lock_mode::shared), 0;
+        case service::unlock_exclusive: return lock.unlock(lock_mode::exclusive), 0;
+        case service::read_word: return all[argument].load();
+        case service::lock_is_wanted: return lock.is_wanted() ? 1 : 0;
+        case service::next_claim: return next_claim(all, argument);
+    }
+    return 0;
+}
+
+}  // namespace farside

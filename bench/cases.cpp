@@ -42,6 +42,21 @@ void accumulate(trial& run, const plan& moves, std::size_t batch) {
                 });
 }
 
+// These two are Global Arrays' put and get.
+void replace(trial& run, const plan& moves) {
+    const int count = static_cast<int>(moves.width);
+    time_writes(run, moves, 1, false, [&](word* from, MPI_Aint at) {
+        run.mpi.Accumulate(from, count, MPI_DOUBLE, 1, at, count, MPI_DOUBLE, MPI_REPLACE, run.window.handle);
+    });
+}
+
+void read_atomically(trial& run, const plan& moves) {
+    const int count = static_cast<int>(moves.width);
+    time_reads(run, moves, 1, [&](word* to, MPI_Aint at) {
+        run.mpi.Get_accumulate(nullptr, 0, MPI_DOUBLE, to, count, MPI_DOUBLE, 1, at, count, MPI_DOUBLE, MPI_NO_OP, run.window.handle);
+    });
+}
+
 void request_get(trial& run) {
     time_reads(run, {small_count}, 0, [&](word* to, MPI_Aint at) {
         MPI_Request request = MPI_REQUEST_NULL;
@@ -348,6 +363,9 @@ std::vector<bench_case> all_cases(const std::vector<std::size_t>& further_sizes)
         cases.push_back({fmt::format("Put of {} bytes", moved), with<put>(moves, each), false});
         cases.push_back({fmt::format("Get of {} bytes", moved), with<get>(moves, each), false});
         cases.push_back({fmt::format("Accumulate of {} bytes", moved), with<accumulate>(moves, each), false});
+        if (moved < 1 << 20) continue;
+        cases.push_back({fmt::format("Accumulate(REPLACE) of {} bytes", moved), with<replace>(moves), false});
+        cases.push_back({fmt::format("Get_accumulate(NO_OP) of {} bytes", moved), with<read_atomically>(moves), false});
     }
     return cases;
 }

@@ -7,6 +7,7 @@
 #include <numeric>
 #include <optional>
 
+#include "bare_tcp.hpp"
 #include "options.hpp"
 #include "probe.hpp"
 #include "report.hpp"
@@ -15,14 +16,27 @@
 namespace bench {
 namespace {
 
-bool is_served_by_farside(const calls& mpi, const test_window& window) {
+// Empty unless Farside serves it.
+std::string transports_of(const calls& mpi, const test_window& window) {
+    if (!window.was_made()) return "";
     MPI_Info info = MPI_INFO_NULL;
-    int length = 0;
+    std::array<char, 64> names{};
     int found = 0;
     mpi.Win_get_info(window.handle, &info);
-    MPI_Info_get_valuelen(info, "farside_transports", &length, &found);
+    MPI_Info_get(info, "farside_transports", names.size() - 1, names.data(), &found);
     MPI_Info_free(&info);
-    return found != 0;
+    return names.data();
+}
+
+void time_round_trips(trial& run, const bare_tcp& line) {
+    constexpr std::size_t count = 1024;
+    run.time(true, count, [&](std::size_t /*pass*/) {
+        for (std::uint64_t word = run.seed; word < run.seed + count; ++word) {
+            if (run.rank == 0) line.send(word);
+            run.expect(line.receive() == word);
+            if (run.rank == 1) line.send(word);
+        }
+    });
 }
 
 // Open MPI 4 crashes in a compare-and-swap on an allocated window.
@@ -42,14 +56,19 @@ public:
         : chosen_{chosen}, rank_{rank}, source_{words()}, results_{words()} {
         std::iota(source_.data.get(), source_.data.get() + words(), 2e9);
         std::erase_if(cases_, [&](const bench_case& each) {
-            return strcasestr(each.name.c_str(), chosen.only.c_str()) == nullptr;
+            return !chosen.only.empty() && std::none_of(chosen.only.begin(), chosen.only.end(), [&](const std::string& part) {
+                return strcasestr(each.name.c_str(), part.c_str()) != nullptr;
+            });
         });
     }
 
     void measure(const std::string& flavor, std::vector<row>& rows) {
         test_window of_host{host_, flavor, words()};
         test_window of_farside{linked_, flavor, words()};
-        const bool has_farside = of_farside.was_made() && is_served_by_farside(linked_, of_farside);
+        const bool has_farside = !transports_of(linked_, of_farside).empty();
+        if (transports_of(linked_, of_farside) == "tcp" && !floor_ && chosen_.only.empty() && floor_.emplace(rank_).is_connected()) {
+            cases_.insert(cases_.begin(), {"Bare TCP round trip, polled", [this](trial& run) { time_round_trips(run, *floor_); }, false});
+        }
         const std::size_t first = rows.size();
         for (const bench_case& each : cases_) rows.push_back({flavor, each.name, each.in_mean});
         // The rounds of a case are spread over the whole run, so that each meets the machine's better
@@ -57,7 +76,7 @@ public:
         for (int round = 0; round < chosen_.rounds; ++round) {
             for (std::size_t index = 0; index < cases_.size(); ++index) {
                 row& result = rows[first + index];
-                if (of_host.was_made() && !crashes_host(flavor, cases_[index])) {
+                if (of_host.was_made() && !chosen_.skips_host && !crashes_host(flavor, cases_[index])) {
                     run_once(cases_[index], host_, of_host, flavor, result, &times::host);
                 }
                 if (has_farside) {
@@ -82,9 +101,9 @@ private:
         what.run(run);
         std::array<double, 2> worst{run.ns, run.right ? 0.0 : 1.0};
         MPI_Allreduce(MPI_IN_PLACE, worst.data(), 2, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
-        if (worst[1] != 0) (result.near.*side).wrong = (result.far.*side).wrong = true;
+        if (worst[1] != 0) (result.near.*side).wrong = (result.far.*side).wrong = (result.apart.*side).wrong = true;
         if (probe_.cores_are_near() != was_near) return;
-        times& in_state = was_near ? result.near : result.far;
+        times& in_state = was_near ? result.near : probe_.has_shared_memory() ? result.far : result.apart;
         double& best_ns = (in_state.*side).best_ns;
         best_ns = std::min(best_ns, worst[0]);
     }
@@ -97,6 +116,7 @@ private:
     calls host_ = calls::of_host();
     calls linked_;
     core_probe probe_{host_, rank_};
+    std::optional<bare_tcp> floor_;
     std::uint64_t seed_ = 0;
 };
 

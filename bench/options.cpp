@@ -18,7 +18,8 @@ std::optional<int> parse(int argc, char** argv, options& chosen) {
         ->delimiter(',')
         ->transform(CLI::AsSizeValue(false))
         ->check(CLI::Range(8, 1 << 30));
-    app.add_option("--only", chosen.only, "Run the cases whose names contain this text");
+    app.add_option("--only", chosen.only, "Run the cases whose names contain this text; it may be repeated");
+    app.add_flag("--skip-host", chosen.skips_host, "Time only Farside");
     app.add_flag("--csv", chosen.csv, "Print comma-separated values");
     try {
         app.parse(argc, argv);

@@ -11,7 +11,8 @@ struct options {
     int rounds = 20;
     std::vector<std::string> flavors{"allocated", "created", "dynamic"};
     std::vector<std::size_t> sizes{64, 512, 64 << 10, 512 << 10, 16 << 20};
-    std::string only;
+    std::vector<std::string> only;
+    bool skips_host = false;
     bool csv = false;
 };
 

@@ -11,24 +11,38 @@ namespace bench {
 
 // The cores of a virtual machine drift between sharing a cache and not, which changes most times threefold.
 // Times are comparable only within one of those states, and a cache line's round trip tells which it is.
+// Ranks on different hosts have no line to pass, and no such state.
 class core_probe {
 public:
     static constexpr double near_limit_ns = 250;
 
     core_probe(const calls& host, int rank) : host_{host}, rank_{rank} {
+        MPI_Comm neighbours = MPI_COMM_NULL;
+        int count = 0;
+        MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &neighbours);
+        MPI_Comm_size(neighbours, &count);
+        MPI_Comm_free(&neighbours);
         MPI_Aint size = 0;
         int unit = 0;
-        host.Win_allocate_shared(rank == 0 ? 64 : 0, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &ball_, &window_);
+        if (count < 2 || host.Win_allocate_shared(rank == 0 ? 64 : 0, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &ball_, &window_) != MPI_SUCCESS) {
+            window_ = MPI_WIN_NULL;
+            return;
+        }
         host.Win_shared_query(window_, 0, &size, &unit, &ball_);
         if (rank == 0) ball_->store(0);
         host.Barrier(MPI_COMM_WORLD);
     }
     core_probe(const core_probe&) = delete;
     core_probe& operator=(const core_probe&) = delete;
-    ~core_probe() { host_.Win_free(&window_); }
+    ~core_probe() {
+        if (has_shared_memory()) host_.Win_free(&window_);
+    }
+
+    bool has_shared_memory() const { return window_ != MPI_WIN_NULL; }
 
     // Collective.
     bool cores_are_near() {
+        if (!has_shared_memory()) return false;
         constexpr int trips = 32;
         double best_ns = near_limit_ns;
         for (int attempt = 0; attempt < 4; ++attempt) {

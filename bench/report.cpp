@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 #include <span>
@@ -18,6 +19,8 @@ std::string cell(const timing& time) {
     return time.is_valid() ? fmt::format("{:.1f}", time.best_ns) : "-";
 }
 
+constexpr std::array states{std::pair{"near", &row::near}, std::pair{"far", &row::far}, std::pair{"apart", &row::apart}};
+
 using row_span = std::span<const row>;
 
 auto timed_cases(row_span rows, times row::*state) {
@@ -27,10 +30,11 @@ auto timed_cases(row_span rows, times row::*state) {
 }
 
 void print_flavor(row_span rows) {
-    const auto state = timed_cases(rows, &row::near) >= timed_cases(rows, &row::far) ? &row::near : &row::far;
+    const auto& [state_name, state] = *std::max_element(states.begin(), states.end(), [&](const auto& one, const auto& other) {
+        return timed_cases(rows, one.second) < timed_cases(rows, other.second);
+    });
     fmt::print("\n{:<50}{:>12}{:>12}{:>10}\n",
-               fmt::format("{} window, {} cores, ns per operation", rows.front().flavor,
-                           state == &row::near ? "near" : "far"),
+               fmt::format("{} window, cores {}, ns per operation", rows.front().flavor, state_name),
                "host", "Farside", "speed-up");
     double log_sum = 0;
     int counted = 0;
@@ -62,7 +66,8 @@ void print_table(const std::vector<row>& rows) {
 
 void print_csv(const std::vector<row>& rows) {
     fmt::print("cores,flavor,case,in_mean,host_ns,farside_ns\n");
-    for (const auto& [name, state] : {std::pair{"near", &row::near}, std::pair{"far", &row::far}}) {
+    for (const auto& [name, state] : states) {
+        if (timed_cases(rows, state) == 0) continue;
         for (const row& each : rows) {
             fmt::print("{},{},\"{}\",{},{},{}\n", name, each.flavor, each.name, each.in_mean,
                        cell((each.*state).host), cell((each.*state).farside));

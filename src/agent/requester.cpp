@@ -13,7 +13,8 @@ requester::requester(link& line, progress& waiting)
       progress_{waiting},
       burst_bytes_{line.declared().burst_bytes},
       capacity_{line.declared().max_exchange_bytes},
-      least_tail_{line.declared().least_tail_bytes > 0 ? line.declared().least_tail_bytes : ~std::size_t{0}},
+      least_tail_{line.declared().least_tail_bytes},
+      least_lent_{line.declared().least_lent_bytes},
       passes_cache_lines_{line.declared().maps_memory},
       deliveries_(std::bit_ceil(line.declared().max_in_flight + 1)),
       delivery_mask_{deliveries_.size() - 1} {
@@ -57,6 +58,8 @@ requester::ticket requester::issue(action what, region_key region, cursor& there
         std::byte* packed = stage(what, region, part);
         const byte_view tail = what.writes() ? pack(packed, source, what.source_bytes(part.bytes())) : byte_view{};
         if (what.fetches()) result.walk(part.bytes(), [&](const piece& to) { expect(to, what.item); });
+        if (tail.size() >= least_lent_) last_fetch_ = last_lent_source_ = sent_ + 1;
+        if (part.bytes() >= least_lent_ && what.code == opcode::get) last_lent_result_ = sent_ + 1;
         if (!tail.empty()) send(more_requests, tail);
     }
     if (used() >= least_tail_) send(more_requests);
@@ -95,6 +98,7 @@ bool requester::try_send_together(region_key region, std::span<const prepared_co
 }
 
 void requester::send_signal(region_key region, std::size_t word, std::uint64_t value, then next) {
+    await_lent_results();
     const std::uint64_t operation = last_operation();
     const bool is_awaited = (next == then::completes ? operation : last_fetch_) > answered_.get();
     make_room();
@@ -119,6 +123,7 @@ bool requester::signal_if_busy(region_key region, std::size_t word, std::uint64_
 }
 
 void requester::send_call(region_key region, std::uint64_t selector, std::uint64_t& result, then next) {
+    await_lent_results();
     make_room();
     store(stage(call_action, region, {selector, sizeof result}), std::uint64_t{0});
     expect({address_of(&result), sizeof result}, {});
@@ -139,6 +144,11 @@ void requester::start_call(region_key region, std::uint64_t selector, then next)
     const std::uint64_t fetch = last_fetch_;
     send_call(region, selector, ignored_result_, next);
     last_fetch_ = fetch;
+}
+
+void requester::send_staged() {
+    const std::lock_guard guard{lock_};
+    if (staged_ > 0) send(more_requests);
 }
 
 void requester::start_completing() {
@@ -176,7 +186,7 @@ void requester::wait(ticket awaited, milestone wanted) {
     const auto request = static_cast<std::uint64_t>(awaited);
     const std::lock_guard guard{lock_};
     advance_gates();
-    if (wanted == milestone::answered) finish_through(request);
+    finish_through(must_be_answered(request, wanted));
     if (request > sent_) send(more_requests);
 }
 
@@ -192,7 +202,7 @@ bool requester::test(ticket awaited, milestone wanted) {
     advance_gates();
     while (answered_.get() < request && collect_one()) failed_tests_ = 0;
     if (request > sent_) send(more_requests);
-    if (request <= (wanted == milestone::sent ? sent_ : answered_.get())) return true;
+    if (must_be_answered(request, wanted) <= answered_.get()) return true;
     link_.hurry();
     if (++failed_tests_ % tests_per_wake != 0) return false;
     link_.wake_peer();

@@ -19,7 +19,7 @@ class gate;
 class carrier {
 public:
     enum class ticket : std::uint64_t {};
-    enum class milestone : bool { sent, answered };
+    enum class milestone : bool { source_is_free, answered };
 
     // Both also end when the peer is lost. check() then throws.
     virtual bool test(ticket awaited, milestone wanted) = 0;
@@ -38,7 +38,7 @@ struct prepared_command {
 };
 
 // The origin's half of the agent protocol, for one link. It packs commands into requests, and takes their
-// sources at once, so a source may be reused when the call returns. Any thread may call it.
+// sources at once, unless they are large and the link borrows them. Any thread may call it.
 // A ticket is the number of a request, and requests complete in order.
 class requester final : public carrier, unattended_work {
 public:
@@ -71,12 +71,13 @@ public:
     std::uint64_t call(region_key region, std::uint64_t selector);
     void start_call(region_key region, std::uint64_t selector, then next);
 
-    // Sends what is staged. The caller is about to wait for it.
+    // Both send what is staged. After the second, the caller waits for it.
+    void send_staged();
     void start_completing();
     // Waits until everything issued is in the target's memory, and all results have arrived. Returns
     // whether there was anything to wait for.
     [[gnu::noinline, gnu::flatten]] bool complete();
-    // Both wait for results only. The second also sends whatever else is staged.
+    // Both wait only until the caller's buffers are done with. The second also sends whatever else is staged.
     void await_results();
     [[gnu::noinline]] void complete_locally();
     bool test(ticket awaited, milestone wanted) override;
@@ -186,6 +187,15 @@ private:
     void await_one();
     void finish_through(std::uint64_t request);
     std::uint64_t last_operation() const { return staged_ > 0 ? sent_ + 1 : last_operation_; }
+    std::uint64_t must_be_answered(std::uint64_t request, milestone wanted) const {
+        return wanted == milestone::answered ? request : std::min(request, last_lent_source_);
+    }
+    // A signal or a call may let others change the target's memory, which a reply on its way may have borrowed.
+    void await_lent_results() {
+        if (last_lent_result_ > answered_.get()) [[unlikely]] {
+            finish_through(last_lent_result_);
+        }
+    }
     void advance_gates() {
         if (has_gates_.get()) [[unlikely]] {
             advance_each_gate();
@@ -200,6 +210,7 @@ private:
     std::size_t burst_bytes_;  // Small commands leave in requests of this size, and the target starts on them.
     std::size_t capacity_;
     std::size_t least_tail_;
+    std::size_t least_lent_;
     bool passes_cache_lines_;
     std::byte* open_request_ = nullptr;
     std::size_t staged_ = 0;
@@ -208,7 +219,9 @@ private:
     piece* growing_ = nullptr;  // The open request's last delivery, if the next may be joined to it.
     std::uint64_t delivery_mask_;
     std::uint64_t sent_ = 0;
-    std::uint64_t last_fetch_ = 0;
+    std::uint64_t last_fetch_ = 0;  // Or the last that borrows its source: until then the caller's buffers are in use.
+    std::uint64_t last_lent_source_ = 0;
+    std::uint64_t last_lent_result_ = 0;
     std::uint64_t last_operation_ = 0;  // The latest request sent that holds more than a signal.
     std::uint64_t ignored_result_ = 0;
     std::vector<gate*> gates_;  // Those with something to send or to hear.

@@ -40,7 +40,6 @@ pending remote_region::transfer(action what, cursor& there, std::size_t bytes, o
         striped_high_ = std::max(striped_high_, hull.start + hull.size);
     }
     last_stripes_ = owner_.stripes().issue(what, key_, there, bytes, source, result);
-    if (what.fetches()) last_fetching_stripes_ = last_stripes_;
     return {&owner_.stripes(), last_stripes_};
 }
 
@@ -98,7 +97,7 @@ bool remote_region::leave(std::uint64_t selector) {
 bool remote_region::complete_stripes() {
     if (last_stripes_ == carrier::ticket{}) return false;
     owner_.stripes().wait(last_stripes_, milestone::answered);
-    last_stripes_ = last_fetching_stripes_ = {};
+    last_stripes_ = {};
     striped_low_ = striped_high_ = 0;
     return true;
 }
@@ -126,9 +125,7 @@ void remote_region::await_results() {
     if (gate_.is_asking()) pass_gate();
     {
         const std::lock_guard guard{lock_};
-        if (last_fetching_stripes_ != carrier::ticket{}) {
-            owner_.stripes().wait(std::exchange(last_fetching_stripes_, {}), milestone::answered);
-        }
+        complete_stripes();
     }
     home_.await_results();
 }

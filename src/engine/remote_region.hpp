@@ -86,8 +86,7 @@ private:
 
     caller_lock lock_;  // Guards the rest.
     remote_attachments attachments_{home_, key_};
-    carrier::ticket last_stripes_{};  // Zero once they are complete, as is the next.
-    carrier::ticket last_fetching_stripes_{};
+    carrier::ticket last_stripes_{};  // Zero once they are complete.
     // The offsets of the striped atomics in flight, which later ones must not overtake.
     std::uint64_t striped_low_ = 0;
     std::uint64_t striped_high_ = 0;

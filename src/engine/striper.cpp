@@ -33,7 +33,7 @@ carrier::ticket striper::issue(action what, region_key region, cursor& there, st
         observe_until([&] { return (chosen = choose(size)) != nullptr; });
         requester& via = chosen->on->requests;
         const ticket request = via.issue(what, region, there, size, source, result);
-        via.wait(request, milestone::sent);
+        via.send_staged();
         chosen->flying.push_back({operation, request, size});
         chosen->backlog += size;
         chosen->last_used_ns = observed_ns_;
@@ -91,15 +91,13 @@ bool striper::has_landed(ticket awaited) const {
     return std::all_of(lanes_.begin(), lanes_.end(), [&](const lane& each) { return each.flying.empty() || each.flying.front().operation > awaited; });
 }
 
-bool striper::test(ticket awaited, milestone wanted) {
-    if (wanted == milestone::sent) return true;
+bool striper::test(ticket awaited, milestone /*wanted*/) {
     const std::lock_guard guard{lock_};
     observe();
     return has_landed(awaited);
 }
 
-void striper::wait(ticket awaited, milestone wanted) {
-    if (wanted == milestone::sent) return;
+void striper::wait(ticket awaited, milestone /*wanted*/) {
     const std::lock_guard guard{lock_};
     if (!has_landed(awaited)) observe_until([&] { return has_landed(awaited); });
 }

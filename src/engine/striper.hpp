@@ -19,6 +19,7 @@ public:
     // Returns once all chunks have left.
     ticket issue(action what, region_key region, cursor& there, std::size_t bytes, cursor& source, cursor& result);
 
+    // Sources may be borrowed, so both milestones are the same.
     bool test(ticket awaited, milestone wanted) override;
     void wait(ticket awaited, milestone wanted) override;
     void check() const override;

@@ -10,11 +10,10 @@ namespace {
 
 struct request_record {
     pending operation;
-    // An operation that does not fetch has its source copied already, and only needs sending on its way.
     bool fetches = false;
     std::uint32_t window_index = 0;
 
-    carrier::milestone goal() const { return fetches ? carrier::milestone::answered : carrier::milestone::sent; }
+    carrier::milestone goal() const { return fetches ? carrier::milestone::answered : carrier::milestone::source_is_free; }
     void check() const try { operation.via->check(); } catch (const error& loss) { throw operation_error{loss, window_index}; }
 };
 

@@ -15,11 +15,15 @@ namespace farside {
 using byte_view = std::span<const std::byte>;
 
 struct capabilities {
+    static constexpr std::size_t never = ~std::size_t{0};
+
     std::string_view name;
     std::size_t max_exchange_bytes = 0;  // A request and its reply together.
     std::size_t max_in_flight = 0;       // Requests whose replies have not been taken.
     std::size_t burst_bytes = 0;         // A request of this size costs little more than its bytes do.
-    std::size_t least_tail_bytes = 0;    // Worth sending from where they lie. Zero if it takes no tails.
+    // Bytes at the end of a request or reply that are worth sending from where they lie.
+    std::size_t least_tail_bytes = never;
+    std::size_t least_lent_bytes = never;  // From this size, they must not change until the reply has been taken.
     bool maps_memory = false;            // The two ends are cores that pass cache lines.
     bool has_put_and_get = false;        // Their completion is remote.
     std::chrono::nanoseconds round_trip{};  // Of this link, if it is known.
@@ -45,7 +49,7 @@ public:
     // Where to build the next request, in up to max_exchange_bytes. Null until the peer has caught up.
     virtual std::byte* open_request() = 0;
     // Sends the open request, whose size is a multiple of 8. Its last bytes, but for that padding, are those
-    // of `tail`, which may be reused on return.
+    // of `tail`.
     virtual void send(std::size_t request_bytes, std::size_t reply_bytes, sequel next, byte_view tail) = 0;
     // The oldest reply not yet taken, or null. It stays valid until the next call.
     virtual const std::byte* take_reply() = 0;

@@ -8,8 +8,8 @@
 #include <cerrno>
 #include <thread>
 
+#include "base/backoff.hpp"
 #include "base/error.hpp"
-#include "base/fence.hpp"
 #include "base/machine.hpp"
 #include "transport/tcp/dialer.hpp"
 
@@ -24,6 +24,7 @@ endpoint::endpoint(const settings& chosen)
       is_tried_(addresses_.size()),
       reception_{own_.id, own_.key, chosen.timeout} {
     if (!sessions_ready_ || !bell_) fail_system("set up for TCP");
+    recent_.reserve(most_recent);
 }
 
 contact endpoint::listen(bool beyond_loopback) {
@@ -52,12 +53,43 @@ std::unique_ptr<connector> endpoint::dial(const contact& peer, std::string peer_
 }
 
 bool endpoint::serve(request_handler answer) {
+    constexpr std::int64_t gap_ns = 2000;
+    const bool moved = !recent_.empty() && serve_recent(answer);
+    if (session_count_.get() == recent_.size()) return moved;
+    const std::int64_t now = now_ns();
+    if (now < next_look_at_others_ns_) return moved;
+    next_look_at_others_ns_ = now + gap_ns;
+    return serve_others(answer) || moved;
+}
+
+bool endpoint::serve_recent(request_handler answer) {
+    if (recent_.size() == 1) return serve(*recent_.front(), answer);
+    std::array<pollfd, most_recent> sockets{};
+    std::array<session*, most_recent> origins{};
+    const std::size_t count = recent_.size();
+    for (std::size_t index = 0; index < count; ++index) {
+        origins[index] = recent_[index];
+        sockets[index] = {origins[index]->socket().number(), static_cast<short>(origins[index]->waits_to_write() ? POLLOUT : POLLIN)};
+    }
+    const bool can_tell = poll(sockets.data(), count, 0) >= 0;
+    bool moved = false;
+    for (std::size_t index = 0; index < count; ++index) {
+        if (sockets[index].revents != 0 || !can_tell) moved |= serve(*origins[index], answer);
+    }
+    return moved;
+}
+
+bool endpoint::serve_others(request_handler answer) {
     std::array<epoll_event, 16> ready;
     const int count = epoll_wait(sessions_ready_.number(), ready.data(), ready.size(), 0);
     show_order_to_sanitizer();  // The kernel hands over the sessions that admit_newcomers() has made.
     bool moved = false;
-    for (int index = 0; index < count; ++index) {
-        moved |= serve(*static_cast<session*>(ready[static_cast<std::size_t>(index)].data.ptr), answer);
+    for (const epoll_event& event : std::span{ready}.first(static_cast<std::size_t>(std::max(count, 0)))) {
+        auto* origin = static_cast<session*>(event.data.ptr);
+        std::erase(recent_, origin);
+        if (recent_.size() == most_recent) recent_.erase(recent_.begin());
+        recent_.push_back(origin);
+        moved |= serve(*origin, answer);
     }
     return moved;
 }
@@ -67,8 +99,10 @@ bool endpoint::serve(session& origin, request_handler answer) {
     const bool moved = origin.serve(answer);
     if (origin.is_over()) [[unlikely]] {
         watch(origin, EPOLL_CTL_DEL);
+        std::erase(recent_, &origin);
         const std::lock_guard guard{lock_};
         sessions_.remove_if([&](const session& each) { return &each == &origin; });
+        session_count_.set(sessions_.size());
     } else if (origin.waits_to_write() != waited_to_write) {
         watch(origin, EPOLL_CTL_MOD);
     }
@@ -103,6 +137,7 @@ void endpoint::admit_newcomers() try {
     for (descriptor& socket : reception_.attend()) {
         if (!watch(sessions_.emplace_back(std::move(socket)), EPOLL_CTL_ADD)) sessions_.pop_back();
     }
+    session_count_.set(sessions_.size());
     has_strangers_ = reception_.has_strangers();
 } catch (const std::bad_alloc&) {
     // The connections are closed, and their origins have callers to tell.

@@ -3,6 +3,7 @@
 #include <list>
 #include <mutex>
 
+#include "base/fence.hpp"
 #include "base/settings.hpp"
 #include "transport/tcp/reception.hpp"
 #include "transport/tcp/session.hpp"
@@ -25,6 +26,8 @@ public:
     void wake() override;
 
 private:
+    bool serve_recent(request_handler answer);
+    bool serve_others(request_handler answer);
     bool serve(session& origin, request_handler answer);
     bool watch(session& origin, int operation);
     void admit_newcomers();
@@ -34,6 +37,11 @@ private:
     const std::uint64_t stack_ = network_stack_id();
     descriptor sessions_ready_;
     descriptor bell_;
+    // Polling through epoll adds a tenth to a round trip, so the sessions used last are polled directly.
+    static constexpr std::size_t most_recent = 4;
+    std::vector<session*> recent_;
+    std::int64_t next_look_at_others_ns_ = 0;
+    relaxed<std::size_t> session_count_;
     bool has_strangers_ = false;  // The sleeping thread's own.
 
     std::mutex lock_;  // Guards the four below.

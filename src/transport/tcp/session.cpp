@@ -29,8 +29,7 @@ std::size_t session::bytes_wanted() {
 }
 
 void session::answer_next(request_handler answer) {
-    // Replies carry TCP's acknowledgements, and a sender may stall when four of its packets lack one.
-    constexpr int most_held = 2;
+    constexpr int most_held = declared.max_in_flight / 2;
 
     const std::byte* start = stream_.peek(sizeof(frame));
     const auto next = load<frame>(start);

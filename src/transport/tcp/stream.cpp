@@ -6,6 +6,8 @@
 #include <cerrno>
 #include <cstring>
 
+#include "transport/tcp/page_lender.hpp"
+
 namespace farside::tcp {
 namespace {
 
@@ -22,11 +24,31 @@ ssize_t uninterrupted(Call call) {
     return result;
 }
 
+// BBR spaces a burst out with timers, at a rate learnt from the small requests before it. Any other algorithm
+// that the host has chosen stays. Reno is the one that every user may ask for.
+void avoid_pacing(const descriptor& socket) {
+    std::array<char, 16> chosen{};
+    socklen_t size = chosen.size() - 1;
+    getsockopt(socket.number(), IPPROTO_TCP, TCP_CONGESTION, chosen.data(), &size);
+    if (!std::string_view{chosen.data()}.starts_with("bbr")) return;
+    for (const std::string_view other : {"cubic", "reno"}) {
+        if (setsockopt(socket.number(), IPPROTO_TCP, TCP_CONGESTION, other.data(), static_cast<socklen_t>(other.size())) == 0) return;
+    }
+}
+
+constexpr int write_flags = MSG_DONTWAIT | MSG_NOSIGNAL;
+
+std::ptrdiff_t write_plainly(const descriptor& socket, byte_view data, int flags) {
+    return outcome_of(uninterrupted([&] { return send(socket.number(), data.data(), data.size(), write_flags | flags); }));
+}
+
 }  // namespace
 
 descriptor open_socket(int family) {
     descriptor opened{::socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)};
-    if (opened) set_option(opened, IPPROTO_TCP, TCP_NODELAY, 1);  // Accepted sockets inherit it.
+    if (!opened) return opened;
+    set_option(opened, IPPROTO_TCP, TCP_NODELAY, 1);  // Accepted sockets inherit both.
+    avoid_pacing(opened);
     return opened;
 }
 
@@ -40,16 +62,13 @@ std::ptrdiff_t read_some(const descriptor& socket, std::span<std::byte> into) {
 }
 
 std::ptrdiff_t write_some(const descriptor& socket, byte_view data, byte_view tail, std::size_t padding) {
-    constexpr int flags = MSG_DONTWAIT | MSG_NOSIGNAL;
-    if (tail.empty()) {
-        return outcome_of(uninterrupted([&] { return send(socket.number(), data.data(), data.size(), flags); }));
-    }
+    if (tail.empty() && padding == 0) return write_plainly(socket, data, 0);
     std::uint64_t zeroes = 0;
     std::array<iovec, 3> parts{{{const_cast<std::byte*>(data.data()), data.size()},
                                 {const_cast<std::byte*>(tail.data()), tail.size()},
                                 {&zeroes, padding}}};
     const msghdr message{.msg_iov = parts.data(), .msg_iovlen = parts.size()};
-    return outcome_of(uninterrupted([&] { return sendmsg(socket.number(), &message, flags); }));
+    return outcome_of(uninterrupted([&] { return sendmsg(socket.number(), &message, write_flags); }));
 }
 
 void stream::give_up(int cause) {
@@ -101,10 +120,19 @@ bool stream::flush() {
     return write_end_ == 0 || note_written(moved(write_some(socket_, {&out_[write_at_], write_end_ - write_at_})));
 }
 
+std::size_t stream::write_with_tail(byte_view head, byte_view tail, std::size_t padding) {
+    if (tail.size() < declared.least_lent_bytes) return moved(write_some(socket_, head, tail, padding));
+    const std::size_t of_head = moved(write_plainly(socket_, head, MSG_MORE));
+    if (of_head < head.size()) return of_head;
+    const std::size_t lent = lend_pages(socket_, tail);
+    if (lent == tail.size() && padding == 0) return of_head + lent;
+    return of_head + lent + moved(write_some(socket_, {}, tail.subspan(lent), padding));
+}
+
 bool stream::flush(byte_view tail, std::size_t padding) {
     if (tail.empty() || failure_ != 0) return flush();
     const std::size_t tail_at = write_end_;
-    const std::size_t written = flush_zeroes() ? moved(write_some(socket_, {out_.data(), tail_at}, tail, padding)) : 0;
+    const std::size_t written = flush_zeroes() ? write_with_tail({out_.data(), tail_at}, tail, padding) : 0;
     commit(tail.size() + padding);
     if (note_written(written)) return true;
     const std::size_t taken = std::min(tail.size(), written - std::min(written, tail_at));

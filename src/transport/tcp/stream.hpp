@@ -47,6 +47,7 @@ public:
 
 private:
     std::size_t moved(std::ptrdiff_t result);
+    std::size_t write_with_tail(byte_view head, byte_view tail, std::size_t padding);
     bool flush_zeroes();
     bool note_written(std::size_t bytes);
 

@@ -49,6 +49,7 @@ inline constexpr capabilities declared{.name = "tcp",
                                        .max_exchange_bytes = 256 * kib + 4 * cache_line,
                                        .max_in_flight = 31,
                                        .burst_bytes = 32 * kib,
-                                       .least_tail_bytes = 16 * kib};
+                                       .least_tail_bytes = 16 * kib,
+ .least_lent_bytes = 48 * kib};
 
 }  // namespace farside::tcp

@@ -55,19 +55,15 @@ public:
     session(const options& chosen, int rank)
         : chosen_{chosen}, rank_{rank}, source_{words()}, results_{words()} {
         std::iota(source_.data.get(), source_.data.get() + words(), 2e9);
-        std::erase_if(cases_, [&](const bench_case& each) {
-            return !chosen.only.empty() && std::none_of(chosen.only.begin(), chosen.only.end(), [&](const std::string& part) {
-                return strcasestr(each.name.c_str(), part.c_str()) != nullptr;
-            });
-        });
+        std::erase_if(cases_, [&](const bench_case& each) { return !is_chosen(each.name); });
     }
 
     void measure(const std::string& flavor, std::vector<row>& rows) {
         test_window of_host{host_, flavor, words()};
         test_window of_farside{linked_, flavor, words()};
         const bool has_farside = !transports_of(linked_, of_farside).empty();
-        if (transports_of(linked_, of_farside) == "tcp" && !floor_ && chosen_.only.empty() && floor_.emplace(rank_).is_connected()) {
-            cases_.insert(cases_.begin(), {"Bare TCP round trip, polled", [this](trial& run) { time_round_trips(run, *floor_); }, false});
+        if (transports_of(linked_, of_farside) == "tcp" && !floor_ && is_chosen(floor_name) && floor_.emplace(rank_).is_connected()) {
+            cases_.insert(cases_.begin(), {floor_name, [this](trial& run) { time_round_trips(run, *floor_); }, false});
         }
         const std::size_t first = rows.size();
         for (const bench_case& each : cases_) rows.push_back({flavor, each.name, each.in_mean});
@@ -87,6 +83,14 @@ public:
     }
 
 private:
+    static constexpr const char* floor_name = "Bare TCP round trip, polled";
+
+    bool is_chosen(const std::string& name) const {
+        return chosen_.only.empty() || std::any_of(chosen_.only.begin(), chosen_.only.end(), [&](const std::string& part) {
+            return strcasestr(name.c_str(), part.c_str()) != nullptr;
+        });
+    }
+
     std::size_t words() const {
         const std::size_t largest =
             std::accumulate(chosen_.sizes.begin(), chosen_.sizes.end(), large_bytes,

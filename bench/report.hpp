@@ -24,7 +24,7 @@ struct row {
     bool in_mean;
     times near{};  // While the two cores shared a cache.
     times far{};
-    times apart{};  // On different hosts.
+    times apart{};  // With no memory that the host MPI lets them share.
 };
 
 // Each flavour is shown for the state of the cores in which more of its cases were timed.

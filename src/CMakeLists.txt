@@ -11,7 +11,8 @@ add_library(farside_core STATIC
     data/kernels.cpp data/layout.cpp data/scalar_kernels.cpp
     transport/shm/arena.cpp transport/shm/arena_view.cpp transport/shm/endpoint.cpp transport/shm/ring.cpp
     transport/shm/ring_link.cpp
-    transport/tcp/address.cpp transport/tcp/dialer.cpp transport/tcp/endpoint.cpp transport/tcp/page_lender.cpp
+    transport/tcp/address.cpp transport/tcp/alarm.cpp
+    transport/tcp/dialer.cpp transport/tcp/endpoint.cpp transport/tcp/page_lender.cpp
     transport/tcp/rails.cpp transport/tcp/reception.cpp transport/tcp/session.cpp transport/tcp/socket_link.cpp
     transport/tcp/stream.cpp
     agent/action.cpp agent/agent_thread.cpp agent/atomic_domain.cpp agent/executor.cpp agent/gate.cpp

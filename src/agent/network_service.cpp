@@ -3,7 +3,6 @@
 #include <sched.h>
 
 #include <algorithm>
-#include <utility>
 
 namespace farside {
 namespace {
@@ -19,6 +18,7 @@ bool network_service::poll() {
 }
 
 bool network_service::poll_at(std::int64_t now) {
+    if (now - last_poll_ns_.get() > 30 * microsecond) polling_since_ns_.set(now);
     last_poll_ns_.set(now);
     if (!polling_.try_lock()) {
         sched_yield();  // The agent may have been interrupted on this core.
@@ -26,12 +26,21 @@ bool network_service::poll_at(std::int64_t now) {
     }
     const bool served = incoming_.serve(answer_);
     polling_.unlock();
-    if (!served) return false;
-    last_request_ns_.set(now);
-    last_poll_ns_.set(now_ns());
-    // An agent that finds the request gone stays in the kernel, and would be woken in vain by every other.
-    if (agent_is_watching_.load(std::memory_order_relaxed) && agent_is_watching_.exchange(false)) incoming_.wake();
-    return true;
+    if (served) {
+        last_request_ns_.set(now);
+        last_poll_ns_.set(now_ns());
+    }
+    if (now >= renewal_ns_.get()) renew_lease(now);
+    return served;
+}
+
+// Its end wakes the agent, so none is taken without traffic, or by a caller that may only be passing.
+void network_service::renew_lease(std::int64_t now) {
+    const std::int64_t polled = now - polling_since_ns_.get();
+    if (polled < 30 * microsecond || now - last_request_ns_.get() > 10'000 * microsecond) return;
+    const std::int64_t lease = std::clamp(polled, 100 * microsecond, 400 * microsecond);
+    incoming_.let_sleep(std::chrono::nanoseconds{lease});
+    renewal_ns_.set(now + lease - 50 * microsecond);
 }
 
 bool network_service::poll_idly() {
@@ -49,27 +58,14 @@ bool network_service::poll_idly() {
 }
 
 void network_service::run_agent() {
-    constexpr std::int64_t shortest_nap = 50 * microsecond;
-    constexpr std::int64_t longest_nap = 800 * microsecond;
-    bool has_napped = false;
-    for (std::int64_t nap = shortest_nap; agent_.is_wanted();) {
-        const std::int64_t now = now_ns();
-        const bool caller_polls = now - last_poll_ns_.get() < 20 * microsecond;
-        const bool has_traffic = now - last_request_ns_.get() < 2 * nap;
-        const bool has_lock = !(caller_polls && has_traffic) && polling_.try_lock();
-        if (has_lock) {
-            incoming_.serve(answer_);
+    while (agent_.is_wanted()) {
+        if (polling_.try_lock()) {
+            if (incoming_.serve(answer_)) last_request_ns_.set(now_ns());
             polling_.unlock();
-        } else if (has_traffic || !std::exchange(has_napped, true)) {
-            incoming_.sleep(std::chrono::nanoseconds{nap});
-            nap = std::min(2 * nap, longest_nap);  // A caller that has polled for long is likely to go on.
-            continue;
+        } else {
+            incoming_.let_sleep(std::chrono::microseconds{100});  // This thread may have interrupted that caller.
         }
-        nap = shortest_nap;
-        has_napped = false;
-        agent_is_watching_.store(true);
-        incoming_.sleep(std::nullopt);
-        agent_is_watching_.store(false);
+        incoming_.sleep();
     }
 }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 
 #include "agent/agent_thread.hpp"
@@ -10,8 +9,8 @@
 namespace farside {
 
 // Serves the requests that come over a network: by callers while they wait, and otherwise by a thread that a
-// request wakes. Waking it costs more than a round trip, so while callers are polling it stops watching and
-// naps. A request that arrives as the last of them leaves waits for the end of one nap.
+// request wakes. Waking it costs more than a round trip, so a caller that keeps polling takes short leases, during
+// which the thread is left asleep. A request that arrives as the caller leaves waits for the end of one lease.
 class network_service {
 public:
     network_service(network_listener& incoming, request_handler answer) : incoming_{incoming}, answer_{answer} {}
@@ -25,14 +24,17 @@ public:
 
 private:
     bool poll_at(std::int64_t now);
+    void renew_lease(std::int64_t now);
     void run_agent();
 
     network_listener& incoming_;
     request_handler answer_;
     spin_lock polling_;
-    relaxed<std::int64_t> last_poll_ns_;  // Both are by callers.
     relaxed<std::int64_t> last_request_ns_;
-    std::atomic<bool> agent_is_watching_{false};
+    // These are the callers'.
+    relaxed<std::int64_t> last_poll_ns_;
+    relaxed<std::int64_t> polling_since_ns_;
+    relaxed<std::int64_t> renewal_ns_;
     agent_thread agent_{"farside-network", [this] { run_agent(); }, [this] { incoming_.wake(); }};
 };
 

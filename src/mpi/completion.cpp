@@ -16,6 +16,8 @@ namespace {
 // The Request_get_status calls only look, and the others also release what is complete.
 enum class effect : bool { look, release };
 
+enum class manner : bool { tests, waits };
+
 using request_span = std::span<MPI_Request>;
 
 bool is_ours(MPI_Request request) { return request_handle::is_ours(request); }
@@ -54,10 +56,10 @@ int without_ours(request_span all, effect what, Call call) {
 
 // For a call that has a request of Farside's, which a program may be repeating to wait for a peer.
 template <class Body>
-int with_ours(const char* call, Body body) try {
+int with_ours(const char* call, Body body, manner how = manner::tests) try {
     progress& waiting = runtime::get().waiting();
     if (!progress::count_down()) waiting.pass_time();
-    waiting.serve();
+    if (how == manner::tests) waiting.serve();  // A wait serves by itself, once its own request has left.
     return body();
 } catch (const operation_error& failure) {
     served_window* where = served_windows.find(failure.window_index);
@@ -190,7 +192,7 @@ int test_all(int count, MPI_Request* requests, int* flag, MPI_Status* statuses) 
             await(*request);
             finish(*request, status, effect::release);
             return MPI_SUCCESS;
-        });
+        }, manner::waits);
     }
     if (!wrappers_must_poll()) return call_host<"MPI_Wait">(request, status);
     return poll_until([&](int* done) { return call_host<"MPI_Test">(request, done, status); });

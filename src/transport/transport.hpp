@@ -100,10 +100,12 @@ public:
     virtual ~network_listener() = default;
 
     virtual bool serve(request_handler answer) = 0;
-    // Returns at wake(). With a limit it ignores requests, and without one it returns when there are any.
-    // Meanwhile it admits new connections, so the one thread that calls it must keep doing so.
-    virtual void sleep(std::optional<std::chrono::nanoseconds> limit) = 0;
+    // Returns at wake(), or when there may be requests. Meanwhile it admits new connections, so the one thread
+    // that calls it must keep doing so.
+    virtual void sleep() = 0;
     virtual void wake() = 0;
+    // For that long from now, requests do not end a sleep. It wakes nobody, and any thread may call it.
+    virtual void let_sleep(std::chrono::nanoseconds time) = 0;
 };
 
 }  // namespace farside

@@ -2,11 +2,8 @@
 
 #include <poll.h>
 #include <sys/epoll.h>
-#include <sys/eventfd.h>
 
 #include <algorithm>
-#include <cerrno>
-#include <thread>
 
 #include "base/backoff.hpp"
 #include "base/error.hpp"
@@ -19,11 +16,9 @@ endpoint::endpoint(const settings& chosen)
     : settings_{chosen},
       addresses_{choose_rails(addresses_of_host(), chosen.rails)},
       sessions_ready_{epoll_create1(EPOLL_CLOEXEC)},
-      bell_{eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)},
       own_{.id = random_number(), .key = {random_number(), random_number()}, .stack = stack_},
       is_tried_(addresses_.size()),
       reception_{own_.id, own_.key, chosen.timeout} {
-    if (!sessions_ready_ || !bell_) fail_system("set up for TCP");
     recent_.reserve(most_recent);
 }
 
@@ -115,22 +110,11 @@ bool endpoint::watch(session& origin, int operation) {
     return epoll_ctl(sessions_ready_.number(), operation, origin.socket().number(), &interest) == 0;
 }
 
-// The sockets are watched only during a sleep without limit, so otherwise a packet has nobody to wake.
-void endpoint::sleep(std::optional<std::chrono::nanoseconds> limit) {
-    using namespace std::chrono_literals;
-    std::array<pollfd, 3> sources{{{bell_.number(), POLLIN}, {reception_.events().number(), POLLIN}, {limit ? -1 : sessions_ready_.number(), POLLIN}}};
-    if (!limit && has_strangers_) limit = 1s;  // To drop those who have stayed too long.
-    const std::int64_t nanoseconds = limit ? limit->count() : 0;
-    const timespec timeout{nanoseconds / std::nano::den, nanoseconds % std::nano::den};
-    const int count = ppoll(sources.data(), sources.size(), limit ? &timeout : nullptr, nullptr);
-    if (count < 0 && errno != EINTR) std::this_thread::sleep_for(200us);  // With `ulimit -n` below three.
-
-    eventfd_t rings = 0;
-    if (sources[0].revents != 0) eventfd_read(bell_.number(), &rings);
-    if (sources[1].revents != 0 || (count == 0 && has_strangers_)) admit_newcomers();
+void endpoint::sleep() {
+    // Strangers who have stayed too long are dropped at any wake-up.
+    const bool has_visitors = alarm_.wait(has_strangers_ ? std::optional{std::chrono::milliseconds{1000}} : std::nullopt);
+    if (has_visitors || has_strangers_) admit_newcomers();
 }
-
-void endpoint::wake() { eventfd_write(bell_.number(), 1); }
 
 void endpoint::admit_newcomers() try {
     const std::lock_guard guard{lock_};

@@ -5,6 +5,7 @@
 
 #include "base/fence.hpp"
 #include "base/settings.hpp"
+#include "transport/tcp/alarm.hpp"
 #include "transport/tcp/reception.hpp"
 #include "transport/tcp/session.hpp"
 
@@ -22,8 +23,9 @@ public:
     std::unique_ptr<connector> dial(const contact& peer, std::string peer_name) const;
 
     bool serve(request_handler answer) override;
-    void sleep(std::optional<std::chrono::nanoseconds> limit) override;
-    void wake() override;
+    void sleep() override;
+    void wake() override { alarm_.ring(); }
+    void let_sleep(std::chrono::nanoseconds time) override { alarm_.snooze(time); }
 
 private:
     bool serve_recent(request_handler answer);
@@ -36,7 +38,6 @@ private:
     const std::vector<local_address> addresses_;
     const std::uint64_t stack_ = network_stack_id();
     descriptor sessions_ready_;
-    descriptor bell_;
     // Polling through epoll adds a tenth to a round trip, so the sessions used last are polled directly.
     static constexpr std::size_t most_recent = 4;
     std::vector<session*> recent_;
@@ -44,11 +45,13 @@ private:
     relaxed<std::size_t> session_count_;
     bool has_strangers_ = false;  // The sleeping thread's own.
 
-    std::mutex lock_;  // Guards the four below.
+    std::mutex lock_;  // Guards the next four.
     contact own_;
     std::vector<bool> is_tried_;  // For each address.
     reception reception_;
     std::list<session> sessions_;
+
+    alarm alarm_{sessions_ready_, reception_.events()};
 };
 
 }  // namespace farside::tcp

@@ -1,0 +1,57 @@
+#include "transport/tcp/alarm.hpp"
+
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/timerfd.h>
+
+#include <algorithm>
+#include <array>
+#include <span>
+
+#include "base/error.hpp"
+
+namespace farside::tcp {
+
+alarm::alarm(const descriptor& requests, const descriptor& visitors)
+    : requests_{requests.number()},
+      visitors_{visitors.number()},
+      events_{epoll_create1(EPOLL_CLOEXEC)},
+      bell_{eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)},
+      timer_{timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK)} {
+    for (const int source : {requests_, visitors_, bell_.number(), timer_.number()}) {
+        if (!events_ || source < 0 || !watch(EPOLL_CTL_ADD, source, true)) fail_system("set up for TCP");
+    }
+}
+
+bool alarm::watch(int operation, int source, bool is_wanted) {
+    epoll_event interest{is_wanted ? EPOLLIN : 0U, {.fd = source}};
+    return epoll_ctl(events_.number(), operation, source, &interest) == 0;
+}
+
+bool alarm::wait(std::optional<std::chrono::milliseconds> limit) {
+    std::array<epoll_event, 4> ready{};
+    const int count = epoll_wait(events_.number(), ready.data(), ready.size(), limit ? static_cast<int>(limit->count()) : -1);
+    bool has_visitors = false;
+    for (const epoll_event& event : std::span{ready}.first(static_cast<std::size_t>(std::max(count, 0)))) {
+        const int source = event.data.fd;
+        eventfd_t times = 0;
+        has_visitors |= source == visitors_;
+        if (source == bell_.number() || source == timer_.number()) eventfd_read(source, &times);
+        if (source == timer_.number()) {
+            watch(EPOLL_CTL_MOD, requests_, true);
+            hears_requests_.store(true);
+        }
+    }
+    return has_visitors;
+}
+
+void alarm::ring() { eventfd_write(bell_.number(), 1); }
+
+// The timer is set last, so however this races with wait(), an expiry follows that puts the requests back.
+void alarm::snooze(std::chrono::nanoseconds time) {
+    if (hears_requests_.exchange(false)) watch(EPOLL_CTL_MOD, requests_, false);
+    const itimerspec once{{}, {time.count() / std::nano::den, time.count() % std::nano::den}};
+    timerfd_settime(timer_.number(), 0, &once, nullptr);
+}
+
+}  // namespace farside::tcp

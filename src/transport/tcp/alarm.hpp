@@ -1,0 +1,32 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <optional>
+
+#include "base/descriptor.hpp"
+
+namespace farside::tcp {
+
+// What the agent sleeps on. Other threads can take `requests` off it for a time, without waking the sleeper.
+class alarm {
+public:
+    alarm(const descriptor& requests, const descriptor& visitors);
+
+    // Returns whether `visitors` is readable. One thread only.
+    bool wait(std::optional<std::chrono::milliseconds> limit);
+    void ring();
+    void snooze(std::chrono::nanoseconds time);
+
+private:
+    bool watch(int operation, int source, bool is_wanted);
+
+    int requests_;
+    int visitors_;
+    descriptor events_;
+    descriptor bell_;
+    descriptor timer_;
+    std::atomic<bool> hears_requests_{true};
+};
+
+}  // namespace farside::tcp

@@ -17,6 +17,8 @@ public:
     bool wait(std::optional<std::chrono::milliseconds> limit);
     void ring();
     void snooze(std::chrono::nanoseconds time);
+    // If it is, wait() returns when that ends.
+    bool is_snoozing() const { return !hears_requests_.load(); }
 
 private:
     bool watch(int operation, int source, bool is_wanted);

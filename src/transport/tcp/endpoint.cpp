@@ -11,6 +11,12 @@
 #include "transport/tcp/dialer.hpp"
 
 namespace farside::tcp {
+namespace {
+
+static_assert(EPOLLIN == POLLIN && EPOLLOUT == POLLOUT);
+std::uint32_t events_for(const session& origin) { return origin.waits_to_write() ? EPOLLOUT : EPOLLIN; }
+
+}  // namespace
 
 endpoint::endpoint(const settings& chosen)
     : settings_{chosen},
@@ -49,6 +55,7 @@ std::unique_ptr<connector> endpoint::dial(const contact& peer, std::string peer_
 
 bool endpoint::serve(request_handler answer) {
     constexpr std::int64_t gap_ns = 2000;
+    if (watches_recent_ == alarm_.is_snoozing()) watch_recent(!watches_recent_);
     const bool moved = !recent_.empty() && serve_recent(answer);
     if (session_count_.get() == recent_.size()) return moved;
     const std::int64_t now = now_ns();
@@ -64,7 +71,7 @@ bool endpoint::serve_recent(request_handler answer) {
     const std::size_t count = recent_.size();
     for (std::size_t index = 0; index < count; ++index) {
         origins[index] = recent_[index];
-        sockets[index] = {origins[index]->socket().number(), static_cast<short>(origins[index]->waits_to_write() ? POLLOUT : POLLIN)};
+        sockets[index] = {origins[index]->socket().number(), static_cast<short>(events_for(*origins[index]))};
     }
     const bool can_tell = poll(sockets.data(), count, 0) >= 0;
     bool moved = false;
@@ -80,34 +87,50 @@ bool endpoint::serve_others(request_handler answer) {
     show_order_to_sanitizer();  // The kernel hands over the sessions that admit_newcomers() has made.
     bool moved = false;
     for (const epoll_event& event : std::span{ready}.first(static_cast<std::size_t>(std::max(count, 0)))) {
-        auto* origin = static_cast<session*>(event.data.ptr);
-        std::erase(recent_, origin);
-        if (recent_.size() == most_recent) recent_.erase(recent_.begin());
-        recent_.push_back(origin);
-        moved |= serve(*origin, answer);
+        auto& origin = *static_cast<session*>(event.data.ptr);
+        make_recent(origin);
+        moved |= serve(origin, answer);
     }
     return moved;
 }
 
+void endpoint::make_recent(session& origin) {
+    if (std::find(recent_.begin(), recent_.end(), &origin) != recent_.end()) return;
+    if (recent_.size() == most_recent) {
+        watch(*recent_.front(), interest_in(*recent_.front()), events_for(*recent_.front()));
+        recent_.erase(recent_.begin());
+    }
+    recent_.push_back(&origin);
+    watch(origin, events_for(origin), interest_in(origin));
+}
+
 bool endpoint::serve(session& origin, request_handler answer) {
-    const bool waited_to_write = origin.waits_to_write();
+    const std::uint32_t before = interest_in(origin);
     const bool moved = origin.serve(answer);
+    watch(origin, before, origin.is_over() ? 0 : interest_in(origin));
     if (origin.is_over()) [[unlikely]] {
-        watch(origin, EPOLL_CTL_DEL);
         std::erase(recent_, &origin);
         const std::lock_guard guard{lock_};
         sessions_.remove_if([&](const session& each) { return &each == &origin; });
         session_count_.set(sessions_.size());
-    } else if (origin.waits_to_write() != waited_to_write) {
-        watch(origin, EPOLL_CTL_MOD);
     }
     return moved;
 }
 
-bool endpoint::watch(session& origin, int operation) {
-    epoll_event interest{origin.waits_to_write() ? EPOLLOUT : EPOLLIN, {.ptr = &origin}};
+std::uint32_t endpoint::interest_in(const session& recent) const { return watches_recent_ ? events_for(recent) : 0; }
+
+void endpoint::watch_recent(bool is_wanted) {
+    for (session* each : recent_) watch(*each, interest_in(*each), is_wanted ? events_for(*each) : 0);
+    watches_recent_ = is_wanted;
+}
+
+void endpoint::watch(session& origin, std::uint32_t before, std::uint32_t now) {
+    if (before == now) return;
+    epoll_event interest{now, {.ptr = &origin}};
     show_order_to_sanitizer();
-    return epoll_ctl(sessions_ready_.number(), operation, origin.socket().number(), &interest) == 0;
+    const int operation = before == 0 ? EPOLL_CTL_ADD : now == 0 ? EPOLL_CTL_DEL : EPOLL_CTL_MOD;
+    // Its origin must not wait for a session that nobody hears.
+    if (epoll_ctl(sessions_ready_.number(), operation, origin.socket().number(), &interest) != 0) shutdown(origin.socket().number(), SHUT_RDWR);
 }
 
 void endpoint::sleep() {
@@ -119,7 +142,7 @@ void endpoint::sleep() {
 void endpoint::admit_newcomers() try {
     const std::lock_guard guard{lock_};
     for (descriptor& socket : reception_.attend()) {
-        if (!watch(sessions_.emplace_back(std::move(socket)), EPOLL_CTL_ADD)) sessions_.pop_back();
+        watch(sessions_.emplace_back(std::move(socket)), 0, EPOLLIN);
     }
     session_count_.set(sessions_.size());
     has_strangers_ = reception_.has_strangers();

@@ -31,16 +31,21 @@ private:
     bool serve_recent(request_handler answer);
     bool serve_others(request_handler answer);
     bool serve(session& origin, request_handler answer);
-    bool watch(session& origin, int operation);
+    void watch(session& origin, std::uint32_t before, std::uint32_t now);
+    void watch_recent(bool is_wanted);
+    void make_recent(session& origin);
+    std::uint32_t interest_in(const session& recent) const;
     void admit_newcomers();
 
     const settings& settings_;
     const std::vector<local_address> addresses_;
     const std::uint64_t stack_ = network_stack_id();
     descriptor sessions_ready_;
-    // Polling through epoll adds a tenth to a round trip, so the sessions used last are polled directly.
+    // epoll adds a fifth to a round trip. So the sessions used last are polled directly, and are taken out of it
+    // while the agent is left asleep.
     static constexpr std::size_t most_recent = 4;
     std::vector<session*> recent_;
+    bool watches_recent_ = true;
     std::int64_t next_look_at_others_ns_ = 0;
     relaxed<std::size_t> session_count_;
     bool has_strangers_ = false;  // The sleeping thread's own.

@@ -5,7 +5,7 @@ CTEST = ctest --output-on-failure --no-tests=error --test-dir
 # $(call compile,DIRECTORY,OPTIONS)
 compile = cmake -G Ninja -B $(1) $(2) && cmake --build $(1) --parallel $(JOBS)
 
-.PHONY: build demo test test-all test-sanitized lint format compare clean
+.PHONY: build demo test test-all test-sanitized fuzz lint format compare clean
 .NOTPARALLEL:
 
 build:
@@ -34,6 +34,15 @@ test-sanitized:
 	$(call compile,build/thread,-DFARSIDE_SANITIZE=thread -DFARSIDE_ABIS=openmpi -DFARSIDE_HOSTS=ompi4)
 	$(CTEST) build/thread
 
+FUZZ_RUNS ?= 200000
+fuzz:
+	scripts/install-packages build test fuzz
+	cmake -G Ninja -B build/fuzz -DCMAKE_CXX_COMPILER=clang++ -DCMAKE_C_COMPILER=clang -DFARSIDE_ABIS= -DFARSIDE_HOSTS= \
+	    -DFARSIDE_SANITIZE=address,undefined,fuzzer-no-link
+	cmake --build build/fuzz --parallel $(JOBS) --target wire_fuzzer write_seeds
+	cd build/fuzz/tests/fuzz && rm -rf corpus && ./write_seeds corpus && \
+	    ./wire_fuzzer -seed=1 -runs=$(FUZZ_RUNS) -max_len=2048 -timeout=20 -verbosity=0 -print_final_stats=1 corpus
+
 lint:
 	scripts/install-packages build test lint
 	scripts/lint
@@ -44,7 +53,7 @@ format:
 
 compare: build
 	scripts/install-hosts build/hosts
-	scripts/compare-hosts
+	scripts/compare-hosts $(COMPARE)
 
 clean:
 	rm -rf build

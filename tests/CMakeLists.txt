@@ -17,12 +17,20 @@ function(farside_test name)
     set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 900)
 endfunction()
 
-add_executable(unit_tests unit/core_test.cpp unit/data_test.cpp)
-target_link_libraries(unit_tests PRIVATE farside_core GTest::gtest_main)
+macro(ranks_of_case source)
+    file(STRINGS ${source} ranks REGEX "^// ranks: ")
+    string(REGEX MATCH "[0-9]+" ranks "${ranks}")
+endmacro()
+
+add_executable(unit_tests unit/core_test.cpp unit/data_test.cpp unit/settings_test.cpp unit/tcp_test.cpp)
+target_link_libraries(unit_tests PRIVATE farside_core GTest::gmock GTest::gtest_main)
 farside_test(unit unit_tests)
 farside_test(layers ${CMAKE_CURRENT_SOURCE_DIR}/jobs/layers.sh ${PROJECT_SOURCE_DIR}/src)
 
+add_subdirectory(fuzz)
+
 add_executable(deny tools/deny.cpp)
+add_library(flaky_sockets SHARED tools/flaky_sockets.cpp)
 add_library(cudart SHARED tools/fake_gpu.c)
 
 # GCC takes MPICH's MPI_STATUSES_IGNORE for an empty array.
@@ -30,7 +38,7 @@ add_compile_options(-Wno-stringop-overflow)
 file(GLOB cases CONFIGURE_DEPENDS cases/*.c)
 foreach(abi IN LISTS FARSIDE_ABIS)
     add_executable(mpi_tests_${abi}
-        mpi/epochs_test.cpp
+        mpi/epochs_test.cpp mpi/faults_test.cpp mpi/rails_test.cpp
         mpi/errors_test.cpp mpi/guarantees_test.cpp mpi/process_test.cpp mpi/property_test.cpp mpi/random_types.cpp
         mpi/reductions_test.cpp mpi/requests_test.cpp mpi/support.cpp mpi/transfers_test.cpp mpi/windows_test.cpp)
     target_link_libraries(mpi_tests_${abi} PRIVATE GTest::gmock ${abi}::library)
@@ -55,16 +63,15 @@ foreach(host IN LISTS FARSIDE_HOSTS)
     endif()
     set(job ${mpi_run} ${host})
     set(suite ${on_farside} $<TARGET_FILE:mpi_tests_${abi}>)
-    set(all_but_process --gtest_filter=-Process.*)
+    set(common_tests --gtest_filter=-Process.*:Rails.*:Faults*)  # Those need jobs of their own.
 
-    farside_test(${host}/one_rank ${job} 1 ${suite} ${all_but_process})
-    farside_test(${host}/two_ranks ${job} 2 ${suite} ${all_but_process})
-    farside_test(${host}/three_ranks ${job} 3 ${suite} ${all_but_process})
-    farside_test(${host}/threads ${job} 2 ${suite} --threads ${all_but_process})
+    farside_test(${host}/one_rank ${job} 1 ${suite} ${common_tests})
+    farside_test(${host}/two_ranks ${job} 2 ${suite} ${common_tests})
+    farside_test(${host}/three_ranks ${job} 3 ${suite} ${common_tests})
+    farside_test(${host}/threads ${job} 2 ${suite} --threads ${common_tests})
     foreach(source IN LISTS cases)
         cmake_path(GET source STEM case)
-        file(STRINGS ${source} ranks REGEX "^// ranks: ")
-        string(REGEX MATCH "[0-9]+" ranks "${ranks}")
+        ranks_of_case(${source})
         farside_test(${host}/case/${case}
             ${expect} --some "assert_served: shm" -- ${job} ${ranks} ${on_farside} $<TARGET_FILE:${case}_${abi}>)
     endforeach()
@@ -72,6 +79,7 @@ foreach(host IN LISTS FARSIDE_HOSTS)
         include(jobs/jobs.cmake)
         include(clients/clients.cmake)
     endif()
+    include(jobs/network.cmake)
 endforeach()
 
 if(NOT FARSIDE_SANITIZE AND mpich4 IN_LIST FARSIDE_HOSTS)

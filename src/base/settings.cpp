@@ -45,9 +45,10 @@ bool take_number(std::string_view& rest, Number& number, std::string_view separa
 
 void read_ports(std::string_view value, settings& into) {
     auto& [first, last] = into.ports;
+    const bool is_one = value.find_first_not_of("0123456789") == std::string_view::npos;
     bool is_right = take_number(value, first, " -:.");
     last = first;
-    if (!value.empty()) is_right = is_right && take_number(value, last, "");
+    if (!is_one) is_right = is_right && take_number(value, last, "");
     if (!is_right || !value.empty() || first == 0 || last < first) {
         throw mend{"Give a range of ports from 1 to 65535, such as 50000-50100."};
     }

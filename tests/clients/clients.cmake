@@ -1,7 +1,6 @@
 # Programs that reach MPI through Fortran and through other people's runtimes. Included for each host.
 set(clients ${CMAKE_CURRENT_LIST_DIR})
 set(checked env LD_PRELOAD=$<TARGET_FILE:assert_served_${abi}> ${on_farside})
-set(is_served --some "assert_served: shm")
 
 # Each host has its own Fortran modules, so its own compiler wrapper does the building.
 function(build_with_wrapper program wrapper source)
@@ -38,18 +37,28 @@ set(ending "")
 if(host STREQUAL mpich5)
     set(ending --may-fail)  # It aborts over a message that OpenCoarrays leaves unmatched at shutdown.
 endif()
-farside_test(${host}/client/coarray ${expect} ${ending} ${is_served} --once "coarray: OK" -- ${job} 2 ${checked} coarray_${abi}/program)
-foreach(mode ARMCI_USE_WIN_ALLOCATE=1 ARMCI_USE_WIN_ALLOCATE=0 ARMCI_RMA_ATOMICITY=0 ARMCI_STRIDED_METHOD=DIRECT)
-    farside_test(${host}/client/global_arrays/${mode} ${expect} ${is_served} --once "ga: OK"
-        -- ${job} 2 env ${mode} ${checked} $<TARGET_FILE:global_arrays_${abi}>)
-endforeach()
-if(abi STREQUAL openmpi)  # Debian builds mpi4py for no other.
-    farside_test(${host}/client/mpi4py ${expect} ${is_served} --once "mpi4py: OK"
-        -- ${job} 2 ${checked} /usr/bin/python3 ${clients}/rma_mpi4py.py)
-endif()
+foreach(transport shm tcp)
+    set(pair ${job} 2)
+    if(transport STREQUAL tcp)
+        set(pair ${mpi_run} --hosts 2 --rails fast,fast ${host} 2)
+    endif()
+    set(client ${host}/client/${transport})
+    set(is_served --some "assert_served: ${transport}")
+    farside_test(${client}/coarray ${expect} ${ending} ${is_served} --once "coarray: OK"
+        -- ${pair} ${checked} ${CMAKE_CURRENT_BINARY_DIR}/coarray_${abi}/program)
+    foreach(mode ARMCI_USE_WIN_ALLOCATE=1 ARMCI_USE_WIN_ALLOCATE=0 ARMCI_RMA_ATOMICITY=0 ARMCI_STRIDED_METHOD=DIRECT)
+        farside_test(${client}/global_arrays/${mode} ${expect} ${is_served} --once "ga: OK"
+            -- ${pair} env ${mode} ${checked} $<TARGET_FILE:global_arrays_${abi}>)
+    endforeach()
+    if(abi STREQUAL openmpi)  # Debian builds mpi4py for no other.
+        farside_test(${client}/mpi4py ${expect} ${is_served} --once "mpi4py: OK"
+            -- ${pair} ${checked} /usr/bin/python3 ${clients}/rma_mpi4py.py)
+    endif()
 
-file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${host}_nwchem)
-farside_test(${host}/client/nwchem ${expect} ${is_served}
-    --once "Total SCF energy = +-76\\.026772(0|1)" --once "CCSD\\(T\\) total energy / hartree += +-76\\.243158(1|2)"
-    -- env --chdir=${host}_nwchem ${job} 2 ${checked} nwchem.${abi} ${clients}/water.nw)
-farside_test(${host}/example ${expect} ${is_served} --once "all counts right" -- ${job} 2 ${checked} $<TARGET_FILE:histogram_${abi}>)
+    file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${host}_nwchem)
+    farside_test(${client}/nwchem ${expect} ${is_served}
+        --once "Total SCF energy = +-76\\.026772(0|1)" --once "CCSD\\(T\\) total energy / hartree += +-76\\.243158(1|2)"
+        -- env --chdir=${host}_nwchem ${pair} ${checked} nwchem.${abi} ${clients}/water.nw)
+    farside_test(${client}/example ${expect} ${is_served} --once "all counts right"
+        -- ${pair} ${checked} $<TARGET_FILE:histogram_${abi}>)
+endforeach()

@@ -28,6 +28,10 @@ LD_PRELOAD=libm.so.6 "$expect" --once '^libm.so.6:libfarside_mpi.so$' -- "$farsi
 "$expect" --fails --once 'cannot run "no-such-program": No such file' -- "$farside" run no-such-program
 "$expect" --fails --once 'name the program' -- "$farside" run
 FARSIDE_ASSUME_HOST_MEMORY=maybe "$expect" --fails --once 'is "maybe". Set it to true or false' -- "$farside" run true
+FARSIDE_RAILS=nosuch0 "$expect" --fails --once 'names "nosuch0".* It has .*lo' -- "$farside" run true
+FARSIDE_TRANSPORT=tcp "$expect" --once '"FARSIDE_TRANSPORT" is not a setting.*FARSIDE_TRANSPORTS' -- "$farside" run true
+FARSIDE_RAILS=rail1 "$expect" --once '^Host MPI: MPICH' --once 'rail0 +10.88.0.1/24 +not used' --once 'rail1 +10.88.1.1/24 +to the peers' \
+    --once 'G2 .* native' --once 'G2 .* emulated' -- "$here/../../scripts/mpi-run" --hosts 2 --rails fast,fast mpich4 1 "$farside" info
 
 # Only the interface is exported, and no library but the C runtime's is needed.
 symbols() { nm --dynamic --defined-only --format=just-symbols "$libraries/libfarside_$1.so"; }

@@ -12,7 +12,7 @@ set(no_copies env OMPI_MCA_btl_vader_single_copy_mechanism=none OMPI_MCA_smsc=^c
     UCX_TLS=posix,self
     MPIR_CVAR_CH4_CMA_ENABLE=0 I_MPI_SHM_CMA=0)
 farside_test(${host}/without_process_vm ${job} 2 ${no_copies}
-    $<TARGET_FILE:deny> process_vm_readv,process_vm_writev,membarrier ${suite} ${all_but_process})
+    $<TARGET_FILE:deny> process_vm_readv,process_vm_writev,membarrier ${suite} ${common_tests})
 farside_test(${host}/without_process_vm_writev ${job} 2 ${no_copies}
     $<TARGET_FILE:deny> process_vm_writev ${suite} --gtest_filter=Property.*:*Large*:*Exactly*)
 
@@ -23,8 +23,6 @@ farside_test(${host}/fatal_error ${expect} --fails
 farside_test(${host}/killed ${expect} --once "nothing is left" --some "served by shm"
     -- env MPI_RUN_WRAPPER=${CMAKE_CURRENT_SOURCE_DIR}/jobs/killed.sh ${job} 2 ${scenario} killed)
 
-farside_test(${host}/two_hosts ${expect} ${left_to_host} --once "^farside: windows that span hosts"
-    -- ${job} 2 ${CMAKE_CURRENT_SOURCE_DIR}/tools/renamed-host ${scenario})
 farside_test(${host}/without_memfd ${expect} ${left_to_host} --once "^farside: windows whose ranks cannot map"
     -- ${job} 1 $<TARGET_FILE:deny> memfd_create ${scenario} : -n 1 ${scenario})
 

@@ -315,4 +315,30 @@ TEST(LargeCounts, OffsetsPastFourGibibytes) {
     EXPECT_EQ(window.memory<long>()[3], 0);
 }
 
+// A source is free once it is complete at the origin, and a get has read before its lock or epoch ends.
+TEST_P(EveryFlavor, LargeBuffersMayChangeAsSoonAsMpiSays) {
+    constexpr int count = 12'000;
+    const test_window window{GetParam(), count * sizeof(long)};
+    std::vector<long> data(count);
+    const int to = next_rank();
+    for (long round = 1; round <= 60; ++round) {
+        MPI_Request request = MPI_REQUEST_NULL;
+        std::fill(data.begin(), data.end(), round);
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, to, 0, window);
+        MPI_Rput(data.data(), count, MPI_LONG, to, window.at(to), count, MPI_LONG, window, &request);
+        round % 2 == 0 ? MPI_Wait(&request, MPI_STATUS_IGNORE) : MPI_Win_flush_local(to, window);
+        std::fill(data.rbegin(), data.rend(), -1);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+        MPI_Win_unlock(to, window);
+
+        MPI_Win_fence(0, window);
+        const bool reads = world_rank() % 2 == 0;
+        if (reads) MPI_Get(data.data(), count, MPI_LONG, to, window.at(to), count, MPI_LONG, window);
+        MPI_Win_fence(MPI_MODE_NOSUCCEED, window);
+        std::fill(window.memory<long>().rbegin(), window.memory<long>().rend(), -2);
+        ASSERT_EQ(std::count(data.begin(), data.end(), reads ? round : -1), count);
+        barrier();
+    }
+}
+
 }  // namespace

@@ -89,7 +89,7 @@ bool dialer::advance(attempt& next, std::int64_t now) {
     if (moved < 0) {
         // A listener drops those that are slow with the key, and that says nothing of the next attempt.
         const bool was_dropped = next.peer_is_known && (moved == -ECONNRESET || moved == -EPIPE);
-        if (was_dropped) deadline_ns_ = std::max(deadline_ns_, now + timeout_.count() / 8);
+        if (was_dropped && !std::exchange(next.was_dropped, true)) deadline_ns_ = std::max(deadline_ns_, now + timeout_.count() / 2);
         setback(next, describe_errno(static_cast<int>(-moved)), !was_dropped);
         return false;
     }

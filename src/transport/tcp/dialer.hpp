@@ -29,6 +29,7 @@ private:
         std::size_t heard_bytes = 0;
         std::size_t key_bytes_sent = 0;
         bool peer_is_known = false;
+        bool was_dropped = false;
         std::int64_t redial_ns = 0;  // Zero unless it is waiting to dial again.
         std::string setback;         // The latest.
 

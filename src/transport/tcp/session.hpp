@@ -14,6 +14,7 @@ public:
 
     const descriptor& socket() const { return stream_.socket(); }
     bool waits_to_write() const { return is_blocked_; }
+    bool holds_replies() const { return held_replies_ > 0; }
     bool is_over() const { return stream_.failure() != 0; }
 
 private:

@@ -2,6 +2,7 @@
 
 #include <netinet/tcp.h>
 
+#include <algorithm>
 #include <cerrno>
 
 #include "base/backoff.hpp"
@@ -23,7 +24,11 @@ socket_link::socket_link(descriptor socket, std::string description, std::chrono
     : stream_{std::move(socket)},
       round_trip_{std::chrono::microseconds{state_of(stream_.socket()).tcpi_rtt}},
       timeout_ns_{timeout.count()},
-      description_{std::move(description)} {}
+      description_{std::move(description)} {
+    // Probes of a full window would otherwise thin out to one in two minutes (Linux 6.15 and later).
+    constexpr int tcp_rto_max_ms = 44;
+    set_option(stream_.socket(), IPPROTO_TCP, tcp_rto_max_ms, static_cast<int>(std::clamp<std::int64_t>(timeout_ns_ / 8'000'000, 1000, 120'000)));
+}
 
 capabilities socket_link::declared() const {
     capabilities own = tcp::declared;
@@ -95,12 +100,15 @@ void socket_link::check_rail(std::int64_t now) {
     const tcp_info state = state_of(stream_.socket());
     const std::int64_t silent_ns = std::int64_t{state.tcpi_last_ack_recv} * 1'000'000;
     if (state.tcpi_state != TCP_ESTABLISHED && taken_ == sent_) return stream_.give_up(ECONNRESET);
+    // A kernel does not answer every probe of its full window.
+    const bool had_ignored_probes = std::exchange(ignores_probes_, state.tcpi_probes > 1);
     if (state.tcpi_unacked == 0 && state.tcpi_probes == 0) {
         unanswered_since_ns_ = 0;
         if (silent_ns > timeout_ns_ / 16) send_empty_frame();
         return;
     }
     if (unanswered_since_ns_ == 0) unanswered_since_ns_ = now;
+    if (state.tcpi_unacked == 0 && !(ignores_probes_ && had_ignored_probes)) return;
     if (std::min(now - unanswered_since_ns_, silent_ns) > timeout_ns_ / 4 * 3) stream_.give_up(ETIMEDOUT);
 }
 

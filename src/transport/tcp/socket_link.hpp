@@ -36,6 +36,7 @@ private:
     std::int64_t timeout_ns_;
     std::int64_t next_check_ns_ = 0;
     std::int64_t unanswered_since_ns_ = 0;  // Zero while the peer's kernel owes no acknowledgement.
+    bool ignores_probes_ = false;
     std::string description_;
     std::string failure_;
 };

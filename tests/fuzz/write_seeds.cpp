@@ -1,0 +1,47 @@
+// write_seeds DIRECTORY: a valid request of each kind, for the fuzzer to start from.
+#include <filesystem>
+#include <fstream>
+#include <vector>
+
+#include "agent/protocol.hpp"
+#include "transport/tcp/wire.hpp"
+#include "window/word_service.hpp"
+
+using namespace farside;
+
+int main(int argc, char** argv) try {
+    if (argc != 2) return 2;
+    const std::filesystem::path directory = argv[1];
+    create_directories(directory);
+    constexpr element pair{scalar::int16, scalar::int32};
+    const std::vector<std::pair<action, piece>> commands{
+        {put_action, {8, 8}},
+        {put_action, {4096, 24, 5, 40}},
+        {get_action, {4096, 60'000}},
+        {{opcode::accumulate, reduction::sum, {scalar::float64}}, {65'528, 8}},
+        {{opcode::fetch_accumulate, reduction::max, {scalar::int32}}, {65'500, 16, 4, 20}},
+        {{opcode::fetch_accumulate, reduction::min_location, pair}, {56, 16}},
+        {{opcode::compare_swap, reduction::replace, {scalar::uint16}}, {2, 2}},
+        {signal_action, {3, 8}},
+        {call_action, {selector_for(service::lock_exclusive, 1), 8}},
+        {call_action, {selector_for(service::share, 2), 8}},
+        {list_action, {64, 64}},
+    };
+    int number = 0;
+    for (const auto& [what, there] : commands) {
+        for (const std::uint32_t key : {0U, 1U}) {
+            const std::size_t bytes = command::size_for(there) + padded(what.source_bytes(there.bytes()));
+            std::vector<std::byte> exchange(sizeof(tcp::frame) + 2 * bytes);
+            const auto reply_bytes = static_cast<std::uint32_t>(sizeof(verdict) + (what.fetches() ? 2 * there.bytes() : 0));
+            store(exchange.data(), tcp::frame{static_cast<std::uint32_t>(2 * bytes), reply_bytes & 0x7fffffff, key == 1});
+            for (const std::size_t at : {std::size_t{0}, bytes}) command::write(&exchange[sizeof(tcp::frame) + at], what, region_key{key}, there);
+            std::ofstream file{directory / std::to_string(number++), std::ios::binary};
+            file.put(static_cast<char>(7 * key));
+            for (int copy = 0; copy < 2; ++copy) file.write(reinterpret_cast<const char*>(exchange.data()), static_cast<std::streamsize>(exchange.size()));
+            if (!file) return 1;
+        }
+    }
+    return 0;
+} catch (const std::exception&) {
+    return 1;
+}

@@ -1,0 +1,74 @@
+# Jobs between test hosts. Included for each host.
+set(two_hosts ${mpi_run} --hosts 2 --rails fast,fast ${host})
+set(three_hosts ${mpi_run} --hosts 3 --rails fast,fast ${host})
+set(four_rails ${mpi_run} --hosts 2 --rails 2gbit,2gbit,2gbit,2gbit ${host} 2)
+set(topology MPI_RUN_WRAPPER=${CMAKE_CURRENT_LIST_DIR}/topology.sh)
+
+farside_test(${host}/tcp/one_rail ${job} 2 env FARSIDE_TRANSPORTS=tcp ${suite} ${common_tests})
+farside_test(${host}/tcp/two_rails_and_threads ${two_hosts} 2 ${suite} --threads ${common_tests})
+farside_test(${host}/tcp/mixed ${two_hosts} 3 ${suite} ${common_tests})
+foreach(source IN LISTS cases)
+    cmake_path(GET source STEM case)
+    ranks_of_case(${source})
+    if(ranks GREATER 1)
+        farside_test(${host}/tcp/case/${case} ${expect} --some "assert_served: (shm,)?tcp"
+            -- ${two_hosts} ${ranks} ${on_farside} $<TARGET_FILE:${case}_${abi}>)
+    endif()
+endforeach()
+
+# The host MPI keeps to rail0, which stays sound.
+set(on_rail1 env FARSIDE_RAILS=rail1 FARSIDE_TIMEOUT=1 FARSIDE_PORTS=50000-50010)
+set(reported ${expect} --may-fail --once "^The fault was reported" --never "^Rank [0-9]+, " --)
+set(doomed ${CMAKE_CURRENT_SOURCE_DIR}/tools/outlive ${on_rail1} ${suite})
+farside_test(${host}/fault/patience ${two_hosts} 2 env FARSIDE_TIMEOUT=1 ${suite} --gtest_filter=Faults.*Stopped*:Faults.Neither*)
+farside_test(${host}/fault/flood ${two_hosts} 2 ${suite} --gtest_filter=Faults.*Flood*)
+farside_test(${host}/fault/strangers ${three_hosts} 3 ${on_rail1} ${suite} --gtest_filter=Faults.Strangers*)
+foreach(loss Killed Silent)
+    foreach(test FailsEveryLaterCall EndsAFence EndsTheWaitForItsPost EndsTheWaitForItsComplete EndsTheWaitForItsLock)
+        farside_test(${host}/fault/${loss}/${test} ${reported} ${two_hosts} 2 ${doomed} --gtest_filter=*.${test}/${loss})
+    endforeach()
+endforeach()
+if(FARSIDE_SANITIZE)
+    return()
+endif()
+
+farside_test(${host}/fault/Killed/holder_of_a_third_ranks_lock ${reported} ${three_hosts} 3 ${doomed} --gtest_filter=*.EndsTheWaitForItsLock/Killed)
+foreach(side Origin Target)
+    farside_test(${host}/fault/descriptors/${side}/moment ${three_hosts} 3 env FARSIDE_RAILS=rail1 ${suite} --gtest_filter=*.ForAMoment*/${side})
+    farside_test(${host}/fault/descriptors/${side}/for_good ${reported} ${three_hosts} 3 ${doomed} --gtest_filter=*.ForGood*/${side})
+endforeach()
+farside_test(${host}/fault/flaky_sockets ${expect} --some "^flaky_sockets: at work"
+    -- ${two_hosts} 2 env LD_PRELOAD=$<TARGET_FILE:flaky_sockets> ${suite} --gtest_filter=Property.*:*Large*/Created:*Ring/Created:*Overlapping*/Created)
+farside_test(${host}/tcp/without_vmsplice ${two_hosts} 2 $<TARGET_FILE:deny> vmsplice,membarrier ${suite} --gtest_filter=*Large*:*Overlapping*)
+farside_test(${host}/tcp/eight_ranks ${mpi_run} --hosts 4 --rails fast,fast ${host} 8 ${suite}
+    --gtest_filter=Property.*:Locks.*:*G1*/Created:*G2No*/Dynamic:*G2No*/Allocated:*Ring/Created:*Contention*/Created)
+
+set(slow_and_fast env MPI_RUN_BURST=4kb MPI_RUN_QUEUE=500ms ${mpi_run} --hosts 3 --rails fast,50mbit ${host})
+farside_test(${host}/rails/third_rank ${slow_and_fast} 3 ${suite} --gtest_filter=Rails.G1*)
+farside_test(${host}/rails/no_lost_update ${slow_and_fast} 5 ${suite} --gtest_filter=*G2No*/Created:*G2No*/Allocated)
+farside_test(${host}/rails/four ${four_rails} ${suite} --gtest_filter=Rails.All*)
+farside_test(${host}/rails/turns ${four_rails} ${suite} --gtest_filter=Rails.Windows*)
+farside_test(${host}/rails/unequal ${mpi_run} --hosts 2 --rails 50mbit,1gbit ${host} 2 ${suite} --gtest_filter=Rails.ASlow*)
+farside_test(${host}/rails/families env "${topology} families" ${four_rails} ${suite} --gtest_filter=Rails.All*)
+farside_test(${host}/rails/link_local env "${topology} link-local" ${two_hosts} 2 env FARSIDE_RAILS=RAIL1 ${suite} --gtest_filter=Rails.Only*)
+farside_test(${host}/rails/decoys env "${topology} decoys" ${four_rails} env FARSIDE_RAILS=docker0,rail1,rail2,rail3 ${suite} --gtest_filter=Rails.Only*)
+
+set(over_tcp --once "rank 0 is served by tcp" --once "rank 1 is served by tcp" --never "^farside:")
+farside_test(${host}/tcp/live_window ${expect} ${over_tcp} -- ${two_hosts} 2 ${scenario} live-window)
+farside_test(${host}/tcp/names_only ${expect} ${over_tcp} -- ${job} 2 ${CMAKE_CURRENT_SOURCE_DIR}/tools/renamed-host ${scenario})
+farside_test(${host}/tcp/left_out ${expect} ${left_to_host} --once "^farside: .*FARSIDE_TRANSPORTS lacks tcp"
+    -- ${two_hosts} 2 env FARSIDE_TRANSPORTS=shm ${scenario})
+farside_test(${host}/tcp/firewall ${expect} ${left_to_host} --once "^farside: windows whose ranks cannot reach each other.*world rank 1 on host1.*rail1"
+    -- env "${topology} firewall" ${two_hosts} 2 env FARSIDE_PORTS=50000-50010 ${scenario})
+farside_test(${host}/tcp/rdma_network ${expect} ${left_to_host} --once "^farside: .*there is an RDMA network"
+    -- env "${topology} rdma" ${two_hosts} 2 /run/bin/with-rdma ${scenario})
+farside_test(${host}/tcp/rdma_overridden ${expect} ${over_tcp}
+    -- env "${topology} rdma" ${two_hosts} 2 /run/bin/with-rdma env FARSIDE_TRANSPORTS=TCP,shm ${scenario})
+farside_test(${host}/tcp/transports_disagree ${expect} --fails --some "FARSIDE_TRANSPORTS allows tcp on rank 0 and shm,tcp on rank 1"
+    -- ${job} 1 env FARSIDE_TRANSPORTS=tcp ${scenario} : -n 1 ${scenario})
+farside_test(${host}/tcp/rails_disagree ${expect} --fails --some "cannot connect to world rank . on host.*FARSIDE_RAILS leaves it out"
+    -- ${two_hosts} 2 bash -c "FARSIDE_RAILS=rail$(hostname | tr -d a-z) exec \"$@\"" bash ${scenario})
+farside_test(${host}/tcp/too_few_ports ${expect} --fails --some "no port from 50000 to 50000 can be used on lo|rank . has failed on the network"
+    -- ${job} 2 env FARSIDE_TRANSPORTS=tcp FARSIDE_PORTS=50000 ${scenario})
+farside_test(${host}/tcp/bench ${expect} --once "^Lock, put, unlock" --once "Bare TCP round trip" --never WRONG
+    -- ${two_hosts} 2 $<TARGET_FILE:farside> bench --rounds 1 --flavors Created --sizes 1MB --skip-host)

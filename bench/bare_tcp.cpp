@@ -54,7 +54,8 @@ bare_tcp::bare_tcp(int rank) {
     MPI_Bcast(&server, sizeof server, MPI_BYTE, 1, MPI_COMM_WORLD);
     if (rank == 0) {
         socket_ = open_socket(server.storage.ss_family);
-        is_connected_ = connect(socket_, server.get(), server.size) == 0 && getsockname(socket_, client.get(), &client.size) == 0;
+        is_connected_ = connect(socket_, server.get(), server.size) == 0 &&
+                        getsockname(socket_, client.get(), &client.size) == 0;
     }
     MPI_Bcast(&client, sizeof client, MPI_BYTE, 0, MPI_COMM_WORLD);
     if (address caller; rank == 1) {
@@ -70,13 +71,16 @@ bare_tcp::~bare_tcp() {
 }
 
 void bare_tcp::send(std::uint64_t word) const {
-    if (::send(socket_, &word, sizeof word, MSG_NOSIGNAL) != sizeof word) throw std::system_error{errno, std::generic_category(), "send"};
+    if (::send(socket_, &word, sizeof word, MSG_NOSIGNAL) != sizeof word) {
+        throw std::system_error{errno, std::generic_category(), "send"};
+    }
 }
 
 std::uint64_t bare_tcp::receive() const {
     std::uint64_t word = 0;
     for (std::size_t have = 0; have < sizeof word;) {
-        const ssize_t arrived = recv(socket_, reinterpret_cast<char*>(&word) + have, sizeof word - have, MSG_DONTWAIT);
+        const ssize_t arrived =
+            recv(socket_, reinterpret_cast<char*>(&word) + have, sizeof word - have, MSG_DONTWAIT);
         if (arrived > 0) {
             have += static_cast<std::size_t>(arrived);
         } else if (arrived == 0 || (errno != EAGAIN && errno != EINTR)) {

@@ -53,7 +53,8 @@ void replace(trial& run, const plan& moves) {
 void read_atomically(trial& run, const plan& moves) {
     const int count = static_cast<int>(moves.width);
     time_reads(run, moves, 1, [&](word* to, MPI_Aint at) {
-        run.mpi.Get_accumulate(nullptr, 0, MPI_DOUBLE, to, count, MPI_DOUBLE, 1, at, count, MPI_DOUBLE, MPI_NO_OP, run.window.handle);
+        run.mpi.Get_accumulate(nullptr, 0, MPI_DOUBLE, to, count, MPI_DOUBLE, 1, at, count, MPI_DOUBLE,
+                               MPI_NO_OP, run.window.handle);
     });
 }
 
@@ -365,7 +366,8 @@ std::vector<bench_case> all_cases(const std::vector<std::size_t>& further_sizes)
         cases.push_back({fmt::format("Accumulate of {} bytes", moved), with<accumulate>(moves, each), false});
         if (moved < 1 << 20) continue;
         cases.push_back({fmt::format("Accumulate(REPLACE) of {} bytes", moved), with<replace>(moves), false});
-        cases.push_back({fmt::format("Get_accumulate(NO_OP) of {} bytes", moved), with<read_atomically>(moves), false});
+        cases.push_back(
+            {fmt::format("Get_accumulate(NO_OP) of {} bytes", moved), with<read_atomically>(moves), false});
     }
     return cases;
 }

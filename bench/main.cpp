@@ -62,8 +62,10 @@ public:
         test_window of_host{host_, flavor, words()};
         test_window of_farside{linked_, flavor, words()};
         const bool has_farside = !transports_of(linked_, of_farside).empty();
-        if (transports_of(linked_, of_farside) == "tcp" && !floor_ && is_chosen(floor_name) && floor_.emplace(rank_).is_connected()) {
-            cases_.insert(cases_.begin(), {floor_name, [this](trial& run) { time_round_trips(run, *floor_); }, false});
+        if (transports_of(linked_, of_farside) == "tcp" && !floor_ && is_chosen(floor_name) &&
+            floor_.emplace(rank_).is_connected()) {
+            cases_.insert(cases_.begin(),
+                          {floor_name, [this](trial& run) { time_round_trips(run, *floor_); }, false});
         }
         const std::size_t first = rows.size();
         for (const bench_case& each : cases_) rows.push_back({flavor, each.name, each.in_mean});
@@ -86,9 +88,10 @@ private:
     static constexpr const char* floor_name = "Bare TCP round trip, polled";
 
     bool is_chosen(const std::string& name) const {
-        return chosen_.only.empty() || std::any_of(chosen_.only.begin(), chosen_.only.end(), [&](const std::string& part) {
-            return strcasestr(name.c_str(), part.c_str()) != nullptr;
-        });
+        return chosen_.only.empty() ||
+               std::any_of(chosen_.only.begin(), chosen_.only.end(), [&](const std::string& part) {
+                   return strcasestr(name.c_str(), part.c_str()) != nullptr;
+               });
     }
 
     std::size_t words() const {
@@ -105,7 +108,9 @@ private:
         what.run(run);
         std::array<double, 2> worst{run.ns, run.right ? 0.0 : 1.0};
         MPI_Allreduce(MPI_IN_PLACE, worst.data(), 2, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
-        if (worst[1] != 0) (result.near.*side).wrong = (result.far.*side).wrong = (result.apart.*side).wrong = true;
+        if (worst[1] != 0) {
+            (result.near.*side).wrong = (result.far.*side).wrong = (result.apart.*side).wrong = true;
+        }
         if (probe_.cores_are_near() != was_near) return;
         times& in_state = was_near ? result.near : probe_.has_shared_memory() ? result.far : result.apart;
         double& best_ns = (in_state.*side).best_ns;

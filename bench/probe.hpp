@@ -24,7 +24,8 @@ public:
         MPI_Comm_free(&neighbours);
         MPI_Aint size = 0;
         int unit = 0;
-        if (count < 2 || host.Win_allocate_shared(rank == 0 ? 64 : 0, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &ball_, &window_) != MPI_SUCCESS) {
+        if (count < 2 || host.Win_allocate_shared(rank == 0 ? 64 : 0, 1, MPI_INFO_NULL, MPI_COMM_WORLD,
+                                                  &ball_, &window_) != MPI_SUCCESS) {
             window_ = MPI_WIN_NULL;
             return;
         }

@@ -19,7 +19,8 @@ std::string cell(const timing& time) {
     return time.is_valid() ? fmt::format("{:.1f}", time.best_ns) : "-";
 }
 
-constexpr std::array states{std::pair{"near", &row::near}, std::pair{"far", &row::far}, std::pair{"apart", &row::apart}};
+constexpr std::array states{std::pair{"near", &row::near}, std::pair{"far", &row::far},
+                            std::pair{"apart", &row::apart}};
 
 using row_span = std::span<const row>;
 
@@ -30,12 +31,13 @@ auto timed_cases(row_span rows, times row::*state) {
 }
 
 void print_flavor(row_span rows) {
-    const auto& [state_name, state] = *std::max_element(states.begin(), states.end(), [&](const auto& one, const auto& other) {
-        return timed_cases(rows, one.second) < timed_cases(rows, other.second);
-    });
+    const auto& [state_name, state] =
+        *std::max_element(states.begin(), states.end(), [&](const auto& one, const auto& other) {
+            return timed_cases(rows, one.second) < timed_cases(rows, other.second);
+        });
     fmt::print("\n{:<50}{:>12}{:>12}{:>10}\n",
-               fmt::format("{} window, cores {}, ns per operation", rows.front().flavor, state_name),
-               "host", "Farside", "speed-up");
+               fmt::format("{} window, cores {}, ns per operation", rows.front().flavor, state_name), "host",
+               "Farside", "speed-up");
     double log_sum = 0;
     int counted = 0;
     for (const row& each : rows) {

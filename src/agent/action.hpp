@@ -12,7 +12,16 @@
 
 namespace farside {
 
-enum class opcode : std::uint8_t { put, get, accumulate, fetch_accumulate, compare_swap, signal, call, list_ranges };
+enum class opcode : std::uint8_t {
+    put,
+    get,
+    accumulate,
+    fetch_accumulate,
+    compare_swap,
+    signal,
+    call,
+    list_ranges
+};
 
 // The source of a compare_swap is two elements: the new value, then the expected one.
 struct alignas(4) action {

@@ -15,11 +15,16 @@ bool is_valid_atomic(action what, const piece& there) {
         return false;
     }
     if (what.code == opcode::compare_swap) {
-        return what.op == reduction::replace && !what.item.is_pair() && there.count == 1 && there.block == what.item.size();
+        return what.op == reduction::replace && !what.item.is_pair() && there.count == 1 &&
+               there.block == what.item.size();
     }
     if (what.writes() && kernels.find(what.op, what.item) == nullptr) return false;
-    if (what.item.is_pair() && kernels.find(reduction::max_location, {what.item.index}) == nullptr) return false;
-    if (what.op > reduction::replace && what.item.is_pair() != (what.op >= reduction::max_location)) return false;
+    if (what.item.is_pair() && kernels.find(reduction::max_location, {what.item.index}) == nullptr) {
+        return false;
+    }
+    if (what.op > reduction::replace && what.item.is_pair() != (what.op >= reduction::max_location)) {
+        return false;
+    }
     const std::size_t size = what.item.size();
     return std::has_single_bit(size) ? (there.block & (size - 1)) == 0 : there.block % size == 0;
 }
@@ -35,12 +40,14 @@ bool is_valid(action what, const piece& there) {
         case opcode::compare_swap: return is_valid_atomic(what, there);
         case opcode::list_ranges: return what.op == reduction::no_op && there.count == 1;
         case opcode::signal:
-        case opcode::call: return what.op == reduction::replace && there.count == 1 && there.block == word_bytes;
+        case opcode::call:
+            return what.op == reduction::replace && there.count == 1 && there.block == word_bytes;
     }
     return false;
 }
 
-void move_data(const local_region& memory, action what, const piece& there, const std::byte* source, std::byte* result) {
+void move_data(const local_region& memory, action what, const piece& there, const std::byte* source,
+               std::byte* result) {
     stripe_holder holder;
     if (there.count > 1) {
         perform(holder, memory, what, there, source, result);
@@ -60,7 +67,8 @@ struct position {
     std::byte* out_end;
 
     bool has(std::size_t in_bytes, std::size_t out_bytes) const {
-        return in_bytes <= static_cast<std::size_t>(in_end - in) && out_bytes <= static_cast<std::size_t>(out_end - out);
+        return in_bytes <= static_cast<std::size_t>(in_end - in) &&
+               out_bytes <= static_cast<std::size_t>(out_end - out);
     }
 };
 
@@ -69,14 +77,16 @@ class word_runner {
 public:
     // For a command in the range of the command before. Otherwise it does nothing.
     [[gnu::always_inline]] bool try_run(const command& order, position& at) {
-        if (order.short_bytes != word_bytes || order.region != key_ || !range_.holds(order.offset, word_bytes)) {
+        if (order.short_bytes != word_bytes || order.region != key_ ||
+            !range_.holds(order.offset, word_bytes)) {
             return false;
         }
         const auto run = [&]<class Word>(action what, Word /*kind*/) __attribute__((always_inline)) {
             const std::size_t in_bytes = sizeof order + what.source_bytes(word_bytes);
             const std::size_t out_bytes = what.fetches() ? word_bytes : 0;
             const std::byte* source = at.in + sizeof order;
-            if (!at.has(in_bytes, out_bytes) || !try_perform_word<Word>(*memory_, what, order.offset, source, source + word_bytes, at.out)) {
+            if (!at.has(in_bytes, out_bytes) ||
+                !try_perform_word<Word>(*memory_, what, order.offset, source, source + word_bytes, at.out)) {
                 return false;
             }
             at.in += in_bytes;
@@ -86,7 +96,8 @@ public:
         const action what = order.what;
         if (what.code == opcode::put) return run(put_action, std::uint64_t{});
         if (what.code == opcode::get) return run(get_action, std::uint64_t{});
-        if (what.code > opcode::compare_swap || what.op > reduction::sum || what.item.is_pair()) {
+        if (what.code > opcode::compare_swap || what.op > reduction::sum || what.item.is_pair() ||
+            !(what.writes() || what.fetches())) {
             return false;
         }
         if (what.item.value == scalar::float64) return run(what, double{});
@@ -126,7 +137,8 @@ struct outcome {
         header_bytes = command::max_size;
     }
     const std::size_t out_bytes = what.fetches() ? there.bytes() : 0;
-    if (there.bytes() > std::size_t{1} << 32 || !is_valid(what, there) || !at.has(header_bytes + padded(what.source_bytes(there.bytes())), out_bytes)) [[unlikely]] {
+    if (there.bytes() > std::size_t{1} << 32 || !is_valid(what, there) ||
+        !at.has(header_bytes + padded(what.source_bytes(there.bytes())), out_bytes)) [[unlikely]] {
         so_far.said = verdict::malformed;
         at.in = at.in_end;
         return at;
@@ -145,12 +157,15 @@ struct outcome {
         // Pairs with the acquire of whoever awaits the word, who then sees the commands before this one.
         region->words()[order.offset].store(load<std::uint64_t>(source), std::memory_order_release);
     } else if (region != nullptr && what.code == opcode::list_ranges && region->map() != nullptr) {
-        const std::size_t listed = sizeof(offset_range) * region->map()->list_around(order.offset, result, out_bytes / sizeof(offset_range));
+        const std::size_t listed =
+            sizeof(offset_range) *
+            region->map()->list_around(order.offset, result, out_bytes / sizeof(offset_range));
         std::memset(result + listed, 0, out_bytes - listed);
     } else if (region == nullptr || what.code >= opcode::signal || !region->covers(there)) [[unlikely]] {
         so_far.said = refusal_for(region_key{order.region});
         std::memset(result, 0, out_bytes);
-    } else if (out_bytes >= least_tail && what.code == opcode::get && there.count == 1 && at.in == at.in_end && at.out == at.out_end) {
+    } else if (out_bytes >= least_tail && what.code == opcode::get && there.count == 1 &&
+               at.in == at.in_end && at.out == at.out_end) {
         so_far.tail = {pointer_to(region->memory().base + there.start), out_bytes};
     } else {
         move_data(region->memory(), what, there, source, result);
@@ -167,7 +182,8 @@ struct outcome {
     fence(std::memory_order_acquire);
     outcome so_far;
     word_runner words;
-    position at{request.data(), request.data() + request.size(), reply.data() + sizeof(verdict), reply.data() + reply.size()};
+    position at{request.data(), request.data() + request.size(), reply.data() + sizeof(verdict),
+                reply.data() + reply.size()};
     while (at.has(sizeof(command), 0)) {
         const auto& order = *reinterpret_cast<const command*>(at.in);
         if (words.try_run(order, at)) [[likely]] {
@@ -186,8 +202,14 @@ struct outcome {
 
 }  // namespace
 
-exposure::exposure(const local_region& memory, std::uint64_t size, const region_map* map, word_span words, procedure on_words)
-    : memory_{memory}, size_{size}, map_{map}, words_{words}, procedure_{on_words}, key_{exposures.insert(this, "windows")} {}
+exposure::exposure(const local_region& memory, std::uint64_t size, const region_map* map, word_span words,
+                   procedure on_words)
+    : memory_{memory},
+      size_{size},
+      map_{map},
+      words_{words},
+      procedure_{on_words},
+      key_{exposures.insert(this, "windows")} {}
 
 exposure::~exposure() { exposures.erase(static_cast<std::uint32_t>(key_)); }
 

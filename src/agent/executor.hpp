@@ -37,8 +37,8 @@ protected:
 // that none is on its way when it dies.
 class exposure {
 public:
-    exposure(const local_region& memory, std::uint64_t size, const region_map* map,
-             word_span words, procedure on_words);
+    exposure(const local_region& memory, std::uint64_t size, const region_map* map, word_span words,
+             procedure on_words);
     exposure(const exposure&) = delete;
     exposure& operator=(const exposure&) = delete;
     ~exposure();
@@ -48,7 +48,9 @@ public:
     region_key key() const { return key_; }
     const local_region& memory() const { return memory_; }
     word_span words() const { return words_; }
-    std::uint64_t call(std::uint64_t selector, std::uint64_t operand) const { return procedure_(words_, selector, operand); }
+    std::uint64_t call(std::uint64_t selector, std::uint64_t operand) const {
+        return procedure_(words_, selector, operand);
+    }
     const region_map* map() const { return map_; }
     offset_range range_at(std::uint64_t offset) const {
         return map_ != nullptr ? map_->range_at(offset) : offset_range{0, size_};

@@ -16,7 +16,8 @@ void gate::shut(std::uint64_t selector, asking when) {
     sources_.clear();
     held_bytes_ = 0;
     next_call_ns_ = 0;
-    store(hold({call_action, {selector, sizeof answer_}, {address_of(&answer_), sizeof answer_}}), std::uint64_t{0});
+    store(hold({call_action, {selector, sizeof answer_}, {address_of(&answer_), sizeof answer_}}),
+          std::uint64_t{0});
     state_.store(state::unused, std::memory_order_relaxed);
     if (when == asking::soon) start_asking();
 }
@@ -41,7 +42,8 @@ std::byte* gate::hold(const prepared_command& added) {
 }
 
 bool gate::try_hold(action what, cursor there, std::size_t bytes, cursor source, cursor result) {
-    const prepared_command added{what, there.take(bytes), what.fetches() ? result.take(bytes) : piece{0, bytes}};
+    const prepared_command added{what, there.take(bytes),
+                                 what.fetches() ? result.take(bytes) : piece{0, bytes}};
     if (added.there.bytes() < bytes || added.result.bytes() < bytes) return false;
     const std::lock_guard guard{via_.lock_};
     start_asking();
@@ -57,7 +59,8 @@ bool gate::try_hold_last_call(std::uint64_t selector) {
     const std::lock_guard guard{via_.lock_};
     if (is_open()) return false;
     std::uint64_t& result = via_.ignored_result_;
-    store(hold({call_action, {selector, sizeof result}, {address_of(&result), sizeof result}}), std::uint64_t{0});
+    store(hold({call_action, {selector, sizeof result}, {address_of(&result), sizeof result}}),
+          std::uint64_t{0});
     return true;
 }
 
@@ -107,7 +110,8 @@ void gate::hear_answer() {
     if (load<std::uint64_t>(sources_.data()) != answer_) unchanged_since_ns_ = now;
     store(sources_.data(), answer_);
     const auto asked_for_ns = static_cast<std::int64_t>(answer_ >> pause_shift) * 1000;
-    next_call_ns_ = now + std::max(asked_for_ns, std::min((now - unchanged_since_ns_) / 32, longest_pause_ns));
+    next_call_ns_ =
+        now + std::max(asked_for_ns, std::min((now - unchanged_since_ns_) / 32, longest_pause_ns));
 }
 
 }  // namespace farside

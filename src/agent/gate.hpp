@@ -9,9 +9,9 @@
 namespace farside {
 
 // Holds a region's operations back until its procedure lets them in, which is how a lock is taken together
-// with the first operations under it. They go behind the call, in one request. If the call does not return zero
-// the target skips them, and they go again with the next call, which passes back what the last one returned.
-// So nothing waits at the target, and the link stays free for others. Any thread may use it.
+// with the first operations under it. They go behind the call, in one request. If the call does not return
+// zero the target skips them, and they go again with the next call, which passes back what the last one
+// returned. So nothing waits at the target, and the link stays free for others. Any thread may use it.
 class gate {
 public:
     // The top bits of what a call returns: the microseconds to let pass before the next.

@@ -51,7 +51,8 @@ bool network_service::poll_idly() {
     // A lone request must not delay the message that the caller waits for.
     const std::int64_t start = last_request_ns_.get();
     if (start - request_before > close_gap || host_is_crowded.get()) return true;
-    for (std::int64_t now = now_ns(); now - last_request_ns_.get() < close_gap && now - start < longest_stay; now = now_ns()) {
+    for (std::int64_t now = now_ns(); now - last_request_ns_.get() < close_gap && now - start < longest_stay;
+         now = now_ns()) {
         poll_at(now);
     }
     return true;
@@ -63,7 +64,8 @@ void network_service::run_agent() {
             if (incoming_.serve(answer_)) last_request_ns_.set(now_ns());
             polling_.unlock();
         } else {
-            incoming_.let_sleep(std::chrono::microseconds{100});  // This thread may have interrupted that caller.
+            incoming_.let_sleep(
+                std::chrono::microseconds{100});  // This thread may have interrupted that caller.
         }
         incoming_.sleep();
     }

@@ -9,11 +9,13 @@
 namespace farside {
 
 // Serves the requests that come over a network: by callers while they wait, and otherwise by a thread that a
-// request wakes. Waking it costs more than a round trip, so a caller that keeps polling takes short leases, during
-// which the thread is left asleep. A request that arrives as the caller leaves waits for the end of one lease.
+// request wakes. Waking it costs more than a round trip, so a caller that keeps polling takes short leases,
+// during which the thread is left asleep. A request that arrives as the caller leaves waits for the end of
+// one lease.
 class network_service {
 public:
-    network_service(network_listener& incoming, request_handler answer) : incoming_{incoming}, answer_{answer} {}
+    network_service(network_listener& incoming, request_handler answer)
+        : incoming_{incoming}, answer_{answer} {}
 
     // It makes a system call each time only while requests keep coming.
     [[gnu::noinline]] bool poll();

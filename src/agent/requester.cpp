@@ -56,7 +56,8 @@ requester::ticket requester::issue(action what, region_key region, cursor& there
         const piece part = there.take(limit);
         bytes -= part.bytes();
         std::byte* packed = stage(what, region, part);
-        const byte_view tail = what.writes() ? pack(packed, source, what.source_bytes(part.bytes())) : byte_view{};
+        const byte_view tail =
+            what.writes() ? pack(packed, source, what.source_bytes(part.bytes())) : byte_view{};
         if (what.fetches()) result.walk(part.bytes(), [&](const piece& to) { expect(to, what.item); });
         if (tail.size() >= least_lent_) last_fetch_ = last_lent_source_ = sent_ + 1;
         if (part.bytes() >= least_lent_ && what.code == opcode::get) last_lent_result_ = sent_ + 1;
@@ -295,7 +296,9 @@ bool requester::collect_one() {
     const std::uint64_t request = answered_.get() + 1;
     std::vector<delivery>& deliveries = deliveries_of(request);
     if (const auto outcome = load<verdict>(reply); outcome != verdict::done) [[unlikely]] {
-        if (outcome == verdict::malformed) die("a peer could not read a request. Run one version of Farside on all ranks.");
+        if (outcome == verdict::malformed) {
+            die("a peer could not read a request. Run one version of Farside on all ranks.");
+        }
         refusal_.store(outcome);
     }
     reply += sizeof(verdict);

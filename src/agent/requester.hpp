@@ -100,7 +100,8 @@ public:
             fail(errc::network, "{}", *cause);
         }
     }
-    // For a caller that waits for the peer to act. Repeated, it throws within the time-out if that cannot come.
+    // For a caller that waits for the peer to act. Repeated, it throws within the time-out if that cannot
+    // come.
     void check_peer_is_there();
     // Not null once any request, a signal included, has been lost.
     const std::string* failure() const { return failure_.load(std::memory_order_acquire); }
@@ -174,7 +175,8 @@ private:
     }
     byte_view pack(std::byte* to, cursor& source, std::size_t bytes) const;
     // Sends them in one request, with nothing after them.
-    bool try_send_together(region_key region, std::span<const prepared_command> commands, const std::byte* sources);
+    bool try_send_together(region_key region, std::span<const prepared_command> commands,
+                           const std::byte* sources);
     void send_signal(region_key region, std::size_t word, std::uint64_t value, then next);
     void send_call(region_key region, std::uint64_t selector, std::uint64_t& result, then next);
     bool collect_one();
@@ -190,7 +192,8 @@ private:
     std::uint64_t must_be_answered(std::uint64_t request, milestone wanted) const {
         return wanted == milestone::answered ? request : std::min(request, last_lent_source_);
     }
-    // A signal or a call may let others change the target's memory, which a reply on its way may have borrowed.
+    // A signal or a call may let others change the target's memory, which a reply on its way may have
+    // borrowed.
     void await_lent_results() {
         if (last_lent_result_ > answered_.get()) [[unlikely]] {
             finish_through(last_lent_result_);
@@ -207,7 +210,8 @@ private:
     link& link_;
     progress& progress_;
     visited_lock lock_;
-    std::size_t burst_bytes_;  // Small commands leave in requests of this size, and the target starts on them.
+    std::size_t
+        burst_bytes_;  // Small commands leave in requests of this size, and the target starts on them.
     std::size_t capacity_;
     std::size_t least_tail_;
     std::size_t least_lent_;
@@ -219,7 +223,8 @@ private:
     piece* growing_ = nullptr;  // The open request's last delivery, if the next may be joined to it.
     std::uint64_t delivery_mask_;
     std::uint64_t sent_ = 0;
-    std::uint64_t last_fetch_ = 0;  // Or the last that borrows its source: until then the caller's buffers are in use.
+    std::uint64_t last_fetch_ =
+        0;  // Or the last that borrows its source: until then the caller's buffers are in use.
     std::uint64_t last_lent_source_ = 0;
     std::uint64_t last_lent_result_ = 0;
     std::uint64_t last_operation_ = 0;  // The latest request sent that holds more than a signal.

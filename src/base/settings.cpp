@@ -39,7 +39,8 @@ void read_rails(std::string_view value, settings& into) { into.rails = words_of(
 template <class Number>
 bool take_number(std::string_view& rest, Number& number, std::string_view separators) {
     const auto [end, failure] = std::from_chars(rest.data(), rest.data() + rest.size(), number);
-    rest.remove_prefix(std::min(rest.size(), rest.find_first_not_of(separators, static_cast<std::size_t>(end - rest.data()))));
+    rest.remove_prefix(std::min(
+        rest.size(), rest.find_first_not_of(separators, static_cast<std::size_t>(end - rest.data()))));
     return failure == std::errc{};
 }
 
@@ -58,8 +59,11 @@ void read_timeout(std::string_view value, settings& into) {
     constexpr std::array units{"", "s", "sec", "second", "seconds"};
     double seconds = 0;
     const bool is_number = take_number(value, seconds, " ");
-    const auto is_unit = [unit = std::string{value}](const char* each) { return strcasecmp(each, unit.c_str()) == 0; };
-    if (!is_number || std::none_of(units.begin(), units.end(), is_unit) || !(seconds >= 1 && seconds <= 86400)) {
+    const auto is_unit = [unit = std::string{value}](const char* each) {
+        return strcasecmp(each, unit.c_str()) == 0;
+    };
+    if (!is_number || std::none_of(units.begin(), units.end(), is_unit) ||
+        !(seconds >= 1 && seconds <= 86400)) {
         throw mend{"Give a number of seconds from 1 to 86400."};
     }
     into.timeout = std::chrono::milliseconds{static_cast<std::int64_t>(seconds * 1000)};
@@ -105,8 +109,10 @@ std::vector<std::string> settings::complaints() {
     std::vector<std::string> lines;
     for (char** entry = environ; *entry != nullptr; ++entry) {
         const std::string name{*entry, std::strcspn(*entry, "=")};
-        if (strncasecmp(*entry, "FARSIDE_", 8) == 0 && std::find(known.begin(), known.end(), name) == known.end()) {
-            lines.push_back(text("{} is not a setting, and is ignored. The settings are {}.", in_quotes(name), listed(known)));
+        if (strncasecmp(*entry, "FARSIDE_", 8) == 0 &&
+            std::find(known.begin(), known.end(), name) == known.end()) {
+            lines.push_back(text("{} is not a setting, and is ignored. The settings are {}.", in_quotes(name),
+                                 listed(known)));
         }
     }
     return lines;

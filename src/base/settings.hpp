@@ -22,10 +22,10 @@ struct port_range {
 
 // Every environment variable that Farside reads. docs/usage.md describes them.
 struct settings {
-    bool assume_host_memory = false;         // FARSIDE_ASSUME_HOST_MEMORY
-    transport_choice transports;             // FARSIDE_TRANSPORTS
-    std::vector<std::string> rails;          // FARSIDE_RAILS, in lower case. Empty for all.
-    port_range ports;                        // FARSIDE_PORTS
+    bool assume_host_memory = false;            // FARSIDE_ASSUME_HOST_MEMORY
+    transport_choice transports;                // FARSIDE_TRANSPORTS
+    std::vector<std::string> rails;             // FARSIDE_RAILS, in lower case. Empty for all.
+    port_range ports;                           // FARSIDE_PORTS
     std::chrono::milliseconds timeout{30'000};  // FARSIDE_TIMEOUT
 
     // Both throw if a value is not valid. The second reads only once.

@@ -18,7 +18,8 @@ public:
     static_assert(std::is_trivially_destructible_v<T>);
 
     sparse_array() = default;
-    explicit sparse_array(std::size_t count) : items_{allocate(count * sizeof(T))}, bytes_{count * sizeof(T)} {}
+    explicit sparse_array(std::size_t count)
+        : items_{allocate(count * sizeof(T))}, bytes_{count * sizeof(T)} {}
     sparse_array(const sparse_array&) = delete;
     sparse_array& operator=(sparse_array&& other) noexcept {
         std::swap(items_, other.items_);
@@ -29,7 +30,7 @@ public:
         if (bytes_ >= least_mapped) {
             munmap(items_, bytes_);
         } else {
-            ::operator delete(items_, std::align_val_t{alignof(T)});
+            ::operator delete (items_, std::align_val_t{alignof(T)});
         }
     }
 
@@ -41,9 +42,11 @@ private:
 
     static T* allocate(std::size_t bytes) {
         if (bytes < least_mapped) {
-            return static_cast<T*>(std::memset(::operator new(bytes, std::align_val_t{alignof(T)}), 0, bytes));
+            return static_cast<T*>(
+                std::memset(::operator new (bytes, std::align_val_t{alignof(T)}), 0, bytes));
         }
-        void* pages = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+        void* pages =
+            mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
         if (pages == MAP_FAILED) throw std::bad_alloc{};
         madvise(pages, bytes, MADV_NOHUGEPAGE);
         return static_cast<T*>(pages);

@@ -33,7 +33,9 @@ std::string_view trimmed(std::string_view value) {
     return value.substr(0, value.find_last_not_of(spaces) + 1);
 }
 
-std::string listed(const std::vector<std::string>& items) { return fmt::format("{}", fmt::join(items, ", ")); }
+std::string listed(const std::vector<std::string>& items) {
+    return fmt::format("{}", fmt::join(items, ", "));
+}
 
 std::optional<bool> parse_boolean(std::string_view value) {
     const auto words = words_of(value);

@@ -26,7 +26,8 @@ std::string describe_mpi(const std::string& library) try {
     std::replace(version.begin(), version.end(), '\t', ' ');
     Dl_info file{};
     dladdr(reinterpret_cast<void*>(get_version), &file);
-    return text("{} ({} ABI, {})", version, abi, std::filesystem::path{file.dli_fname}.lexically_normal().native());
+    return text("{} ({} ABI, {})", version, abi,
+                std::filesystem::path{file.dli_fname}.lexically_normal().native());
 } catch (const error& failure) {
     if (!library.empty()) throw;
     return text("none found: {}", failure.what());
@@ -42,7 +43,9 @@ std::string describe_transports(const transport_choice& allowed) {
     }
     std::string tcp = !allowed.tcp ? left_out : allowed.shm ? "between hosts" : "between all ranks";
     if (const std::string device = active_rdma_device(); !device.empty() && !allowed.is_explicit) {
-        tcp = text("not used: {} is an active RDMA device, so windows that span hosts are left to the host MPI", device);
+        tcp =
+            text("not used: {} is an active RDMA device, so windows that span hosts are left to the host MPI",
+                 device);
     }
     return text("  shm  {}\n  tcp  {}\n", shm, tcp);
 }
@@ -50,7 +53,8 @@ std::string describe_transports(const transport_choice& allowed) {
 std::string describe_rails(const settings& chosen) {
     std::string lines;
     for (const tcp::local_address& each : tcp::choose_rails(tcp::addresses_of_host(), chosen.rails)) {
-        const std::string address = text("{}/{}", each.ip.to_string(), each.prefix_bits - (each.ip.is_v4() ? 96 : 0));
+        const std::string address =
+            text("{}/{}", each.ip.to_string(), each.prefix_bits - (each.ip.is_v4() ? 96 : 0));
         const std::string use = each.unused_because != nullptr ? text("not used: {}", each.unused_because)
                                 : each.is_loopback             ? "within this host"
                                                                : "to the peers that it reaches";
@@ -66,16 +70,18 @@ std::string describe_guarantees() {
         bool capabilities::*is_native;
         const char* emulation;
     };
-    constexpr std::array<guarantee, 5> all{{{"G1 remote completion", &capabilities::has_put_and_get, "the target acknowledges"},
-                                            {"G2 coherent atomics", &capabilities::maps_memory, "done by the target's CPU"},
-                                            {"G3 unified memory model", &capabilities::maps_memory, "the target's CPU fences"},
-                                            {"G6 progress", &capabilities::has_put_and_get, "an agent thread"},
-                                            {"G7 all rails", &capabilities::maps_memory, "a flush covers each rail"}}};
+    constexpr std::array<guarantee, 5> all{
+        {{"G1 remote completion", &capabilities::has_put_and_get, "the target acknowledges"},
+         {"G2 coherent atomics", &capabilities::maps_memory, "done by the target's CPU"},
+         {"G3 unified memory model", &capabilities::maps_memory, "the target's CPU fences"},
+         {"G6 progress", &capabilities::has_put_and_get, "an agent thread"},
+         {"G7 all rails", &capabilities::maps_memory, "a flush covers each rail"}}};
     std::string lines;
     for (const capabilities& transport : {shm::endpoint::declared, tcp::declared}) {
         lines += text("\nGuarantees on {}\n", transport.name);
         for (const auto& [name, is_native, emulation] : all) {
-            lines += text("  {:<25} {}\n", name, transport.*is_native ? "native" : text("emulated: {}", emulation));
+            lines += text("  {:<25} {}\n", name,
+                          transport.*is_native ? "native" : text("emulated: {}", emulation));
         }
         if (transport.maps_memory) lines += "  On memory that MPI has not allocated, they are emulated.\n";
     }
@@ -87,10 +93,13 @@ std::string describe_guarantees() {
 int info(const std::string& library) {
     check_settings();
     const settings& chosen = settings::get();
-    const std::string ports = chosen.ports.first == 0 ? "any" : text("{}-{}", chosen.ports.first, chosen.ports.last);
-    const std::string report = text("Farside {} on {}\nHost MPI: {}\nPorts: {}\nTime-out: {} s\n\nTransports\n{}\nRails\n{}{}", FARSIDE_VERSION, host_name(),
-                                    describe_mpi(library), ports, static_cast<double>(chosen.timeout.count()) / 1000,
-                                    describe_transports(chosen.transports), describe_rails(chosen), describe_guarantees());
+    const std::string ports =
+        chosen.ports.first == 0 ? "any" : text("{}-{}", chosen.ports.first, chosen.ports.last);
+    const std::string report =
+        text("Farside {} on {}\nHost MPI: {}\nPorts: {}\nTime-out: {} s\n\nTransports\n{}\nRails\n{}{}",
+             FARSIDE_VERSION, host_name(), describe_mpi(library), ports,
+             static_cast<double>(chosen.timeout.count()) / 1000, describe_transports(chosen.transports),
+             describe_rails(chosen), describe_guarantees());
     return std::fputs(report.c_str(), stdout) < 0 ? 1 : 0;  // In one piece, since every rank may be printing.
 }
 

@@ -15,7 +15,8 @@ int main(int argc, char** argv) try {
     bench->allow_extras()->set_help_flag();
     std::string library;
     bench->add_option("--libmpi", library);
-    CLI::App* info = app.add_subcommand("info", "Show the MPI, transports and rails of this host, and how each guarantee is met");
+    CLI::App* info = app.add_subcommand(
+        "info", "Show the MPI, transports and rails of this host, and how each guarantee is met");
     info->add_option("--libmpi", library, "The MPI library, if it is not beside the launcher");
 
     // What follows the program's name is the program's, even where it looks like an option of ours.

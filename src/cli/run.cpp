@@ -44,7 +44,10 @@ int execute(char** command) {
 }
 
 void check_settings() {
-    for (const std::string& complaint : is_first_rank() ? settings::complaints() : std::vector<std::string>{}) announce(complaint);
+    for (const std::string& complaint :
+         is_first_rank() ? settings::complaints() : std::vector<std::string>{}) {
+        announce(complaint);
+    }
     const std::vector<std::string>& rails = settings::get().rails;
     if (!rails.empty()) tcp::choose_rails(tcp::addresses_of_host(), rails);
 }

@@ -18,11 +18,13 @@ bool attachment_list::covers(shm::arena_view& owner, const piece& addresses) con
 }
 
 void fail_unattached(std::uint64_t start, std::uint64_t bytes) {
-    fail(errc::range, "the {} bytes at address {:#x} are not all attached. Attach them at the target first.", bytes, start);
+    fail(errc::range, "the {} bytes at address {:#x} are not all attached. Attach them at the target first.",
+         bytes, start);
 }
 
 void fail_detached() {
-    fail(errc::range, "an operation has named memory that its target has detached. Complete it before the detach.");
+    fail(errc::range,
+         "an operation has named memory that its target has detached. Complete it before the detach.");
 }
 
 template <class Change>

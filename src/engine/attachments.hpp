@@ -16,8 +16,8 @@ struct attachment : offset_range {
     shm::place mapped_at = shm::place::nowhere;
 };
 
-// Rows may lie in different ranges, and may run from one into the next. nearest() gives the only range that may
-// hold an address.
+// Rows may lie in different ranges, and may run from one into the next. nearest() gives the only range that
+// may hold an address.
 template <class Nearest>
 bool ranges_cover(const piece& addresses, Nearest nearest) {
     offset_range known = nearest(addresses.start);

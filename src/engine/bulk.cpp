@@ -154,7 +154,8 @@ void share(peer& target, const bulk_transfer& whole, DoPart do_part) {
 void send_as_requests(peer& target, const bulk_transfer& part) {
     requester& via = target.requests();
     via.wait(via.issue(part.what, part.region, part.offset, part.bytes, pointer_to(part.source),
-                       pointer_to(part.result)), carrier::milestone::answered);
+                       pointer_to(part.result)),
+             carrier::milestone::answered);
 }
 
 void copy_directly(peer& target, const local_region& theirs, const bulk_transfer& whole) {

@@ -22,9 +22,13 @@ std::vector<introduction> introduce_all(collectives& together, const runtime::op
         throw declined{obstacle::no_shared_memory};
     }
     for (std::size_t rank = 1; rank < all.size(); ++rank) {
-        if (all[rank].transports.shm == all[0].transports.shm && all[rank].transports.tcp == all[0].transports.tcp) continue;
+        if (all[rank].transports.shm == all[0].transports.shm &&
+            all[rank].transports.tcp == all[0].transports.tcp) {
+            continue;
+        }
         fail(errc::argument,
-             "FARSIDE_TRANSPORTS allows {} on rank 0 and {} on rank {}. Give all ranks the same, with Open MPI by `mpirun -x`.",
+             "FARSIDE_TRANSPORTS allows {} on rank 0 and {} on rank {}. Give all ranks the same, with Open "
+             "MPI by `mpirun -x`.",
              all[0].transports.names(), all[rank].transports.names(), rank);
     }
     return all;
@@ -35,12 +39,16 @@ std::vector<introduction> introduce_all(collectives& together, const runtime::op
 void fail_together(const std::optional<error>& own, errc others, int failed_rank) {
     if (own) throw error{*own};
     if (others == errc::network) {
-        fail(others, "rank {} has failed on the network in this collective call. See its error for the peer and the rail.", failed_rank);
+        fail(others,
+             "rank {} has failed on the network in this collective call. See its error for the peer and the "
+             "rail.",
+             failed_rank);
     }
     fail(others, "rank {} failed in this collective call. See its error for the cause.", failed_rank);
 }
 
-group::group(collectives& together, const runtime::options& options) : rank_{together.rank()}, size_{together.size()} {
+group::group(collectives& together, const runtime::options& options)
+    : rank_{together.rank()}, size_{together.size()} {
     const std::vector<introduction> all = introduce_all(together, options);
     std::unordered_set<std::uint64_t> hosts;
     bool has_rdma = false;
@@ -55,7 +63,8 @@ group::group(collectives& together, const runtime::options& options) : rank_{tog
     const transport_choice& allowed = all.front().transports;
     spans_hosts_ = hosts.size() > 1;
     uses_shm_ = allowed.shm;
-    transports_ = {.shm = uses_shm_ && (hosts.size() < all.size() || !spans_hosts_), .tcp = spans_hosts_ || !uses_shm_};
+    transports_ = {.shm = uses_shm_ && (hosts.size() < all.size() || !spans_hosts_),
+                   .tcp = spans_hosts_ || !uses_shm_};
     if (spans_hosts_ && !allowed.tcp) throw declined{obstacle::tcp_left_out};
     if (spans_hosts_ && has_rdma && !tcp_is_asked_for) throw declined{obstacle::rdma_network};
 
@@ -74,14 +83,17 @@ void group::meet_neighbours(collectives& together, const std::vector<introductio
         }
     });
     const bool is_fatal = uses_shm_ || self_.process == nullptr;
-    for (const std::uint8_t gravity : together.gather(static_cast<std::uint8_t>(!failure ? 0 : is_fatal ? 2 : 1))) {
+    for (const std::uint8_t gravity : together.gather(static_cast<std::uint8_t>(!failure   ? 0
+                                                                                : is_fatal ? 2
+                                                                                           : 1))) {
         if (gravity == 2) throw declined{obstacle::no_shared_memory};
         if (gravity == 1) on_host_.clear();
     }
 }
 
 void group::meet_over_network(collectives& together, const std::vector<introduction>& all) {
-    const bool beyond_loopback = std::any_of(all.begin(), all.end(), [&](const auto& who) { return who.stack != all[0].stack; });
+    const bool beyond_loopback =
+        std::any_of(all.begin(), all.end(), [&](const auto& who) { return who.stack != all[0].stack; });
     network_card own;
     std::optional<error> failure;
     attempt(failure, [&] { own = runtime::get().beyond_host().listen(beyond_loopback); });
@@ -93,24 +105,32 @@ void group::meet_over_network(collectives& together, const std::vector<introduct
     attempt(failure, [&] {
         for (std::size_t rank = 0; rank < cards.size(); ++rank) {
             remotes_.push_back(&runtime::get().beyond_host().meet(cards[rank]));
-            if (cards[rank].machine == own.machine) runtime::get().note_cores(all[rank].address.name.process_id, cards[rank].cores);
+            if (cards[rank].machine == own.machine) {
+                runtime::get().note_cores(all[rank].address.name.process_id, cards[rank].cores);
+            }
         }
         const auto next = static_cast<std::size_t>((rank_ + 1) % size_);
-        if (!uses_shm_ || all[next].host != runtime::get().self().host) remotes_[next]->connect(std::chrono::milliseconds{50});
+        if (!uses_shm_ || all[next].host != runtime::get().self().host) {
+            remotes_[next]->connect(std::chrono::milliseconds{50});
+        }
     });
     const std::vector<errc> outcomes = together.gather(code_of(failure));
-    const auto first_failed = std::find_if(outcomes.begin(), outcomes.end(), [](errc code) { return code != errc::none; });
+    const auto first_failed =
+        std::find_if(outcomes.begin(), outcomes.end(), [](errc code) { return code != errc::none; });
     if (first_failed == outcomes.end()) return;
     // Whoever has chosen the way wants that way.
-    if (std::any_of(all.begin(), all.end(), [](const auto& who) { return who.names_rails || who.transports.is_explicit; })) {
+    if (std::any_of(all.begin(), all.end(),
+                    [](const auto& who) { return who.names_rails || who.transports.is_explicit; })) {
         fail_together(failure, *first_failed, static_cast<int>(first_failed - outcomes.begin()));
     }
-    throw declined{obstacle::no_route, static_cast<int>(first_failed - outcomes.begin()), failure ? failure->what() : ""};
+    throw declined{obstacle::no_route, static_cast<int>(first_failed - outcomes.begin()),
+                   failure ? failure->what() : ""};
 }
 
 std::span<const neighbour> group::all_as_neighbours() const {
     if (spans_hosts_) {
-        fail(errc::shared, "the ranks are on several hosts. Split them with MPI_Comm_split_type and MPI_COMM_TYPE_SHARED.");
+        fail(errc::shared,
+             "the ranks are on several hosts. Split them with MPI_Comm_split_type and MPI_COMM_TYPE_SHARED.");
     }
     if (on_host_.empty()) throw declined{obstacle::no_shared_memory};
     return on_host_;

@@ -33,7 +33,7 @@ protected:
 };
 
 // Why Farside leaves a window to someone else.
-enum class obstacle : std::uint8_t { 
+enum class obstacle : std::uint8_t {
     none,
     no_shared_memory,
     tcp_left_out,
@@ -56,7 +56,9 @@ struct declined {
 template <class Report, class CodeOf>
 void fail_if_any(const std::optional<error>& own, const std::vector<Report>& all, CodeOf code_of) {
     for (std::size_t rank = 0; rank < all.size(); ++rank) {
-        if (const errc code = std::invoke(code_of, all[rank]); code != errc::none) fail_together(own, code, static_cast<int>(rank));
+        if (const errc code = std::invoke(code_of, all[rank]); code != errc::none) {
+            fail_together(own, code, static_cast<int>(rank));
+        }
     }
 }
 
@@ -89,8 +91,8 @@ public:
     bool all_can_fence_host() const { return all_can_fence_host_; }
     bool any_is_concurrent() const { return any_is_concurrent_; }
 
-    // In rank order, this process included. The second is for memory that must be shared whatever the settings
-    // say, and throws unless that is everyone.
+    // In rank order, this process included. The second is for memory that must be shared whatever the
+    // settings say, and throws unless that is everyone.
     std::span<const neighbour> neighbours() const { return uses_shm_ ? on_host_ : std::span{&self_, 1}; }
     std::span<const neighbour> all_as_neighbours() const;
     remote_peer& remote(int rank) const { return *remotes_[static_cast<std::size_t>(rank)]; }

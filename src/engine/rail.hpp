@@ -46,7 +46,9 @@ public:
     static constexpr std::size_t capacity = 16;
 
     // The acquire pairs with the release in add().
-    std::span<const std::unique_ptr<rail>> all() const { return {rails_.data(), count_.load(std::memory_order_acquire)}; }
+    std::span<const std::unique_ptr<rail>> all() const {
+        return {rails_.data(), count_.load(std::memory_order_acquire)};
+    }
     void add(std::unique_ptr<rail> made) {
         const std::size_t count = count_.load(std::memory_order_relaxed);
         rails_.at(count) = std::move(made);

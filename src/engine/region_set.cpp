@@ -64,7 +64,8 @@ region_set::region_set(std::shared_ptr<group> members, collectives& together, re
     : size_{members->size()},
       rank_{members->rank()},
       members_{std::move(members)},
-      neighbours_{request.kind == region_kind::contiguous ? members_->all_as_neighbours() : members_->neighbours()},
+      neighbours_{request.kind == region_kind::contiguous ? members_->all_as_neighbours()
+                                                          : members_->neighbours()},
       protocol_{protocol},
       label_{request.label},
       turn_{members_->next_turn()} {
@@ -157,12 +158,14 @@ void region_set::expose(const region_request& request, card& own) {
     own.is_private =
         is_dynamic || (request.kind == region_kind::given && own.size > 0 && own.data == shm::place::nowhere);
     own.has_agent = runtime::get().waiting().has_agent();
-    own.in_new_segment = neighbours_.size() > 1 && (!members_->has_mapped(own.control) || !members_->has_mapped(own.data));
+    own.in_new_segment =
+        neighbours_.size() > 1 && (!members_->has_mapped(own.control) || !members_->has_mapped(own.data));
 
-    const std::uint32_t user =
-        members_->all_can_fence_host() ? control_layout::agent_user(neighbours_.size()) : atomic_domain::never_favoured;
+    const std::uint32_t user = members_->all_can_fence_host() ? control_layout::agent_user(neighbours_.size())
+                                                              : atomic_domain::never_favoured;
     exposure_.emplace(local_region{own.address, control.domain(control_.get(), user), !own.is_private},
-                      own.size, own_attachments(), std::span{control.words(control_.get()), word_count}, protocol_.on_words);
+                      own.size, own_attachments(), std::span{control.words(control_.get()), word_count},
+                      protocol_.on_words);
     own.key = exposure_->key();
     // Pairs with the acquire in execute(), which then sees what the caller has stored in the region.
     fence(std::memory_order_release);
@@ -170,16 +173,22 @@ void region_set::expose(const region_request& request, card& own) {
 
 void region_set::keep_remote_cards(const std::vector<card>& cards) {
     const auto short_form = [](const card& whole) { return remote_card{whole.size, whole.unit, whole.key}; };
-    const bool are_alike = std::all_of(cards.begin(), cards.end(), [&](const card& each) { return short_form(each) == short_form(cards.front()); });
+    const bool are_alike = std::all_of(cards.begin(), cards.end(), [&](const card& each) {
+        return short_form(each) == short_form(cards.front());
+    });
     remote_cards_.resize(are_alike ? 1 : cards.size());
-    for (std::size_t rank = 0; rank < remote_cards_.size(); ++rank) remote_cards_[rank] = short_form(cards[rank]);
+    for (std::size_t rank = 0; rank < remote_cards_.size(); ++rank) {
+        remote_cards_[rank] = short_form(cards[rank]);
+    }
 }
 
 void region_set::connect(const std::vector<card>& cards, region_kind kind) {
     const bool may_be_favoured = members_->all_can_fence_host() && !callers_are_concurrent.get();
-    const auto own = std::find_if(neighbours_.begin(), neighbours_.end(), [&](const neighbour& each) { return each.rank == rank_; });
+    const auto own = std::find_if(neighbours_.begin(), neighbours_.end(),
+                                  [&](const neighbour& each) { return each.rank == rank_; });
     const std::uint32_t user =
-        may_be_favoured ? control_layout::neighbour_user(static_cast<std::size_t>(own - neighbours_.begin())) : atomic_domain::never_favoured;
+        may_be_favoured ? control_layout::neighbour_user(static_cast<std::size_t>(own - neighbours_.begin()))
+                        : atomic_domain::never_favoured;
     std::uint64_t next_contiguous = cards[static_cast<std::size_t>(rank_)].address;
     for (int rank = 0; rank < rank_; ++rank) next_contiguous -= cards[static_cast<std::size_t>(rank)].size;
 

@@ -111,8 +111,8 @@ public:
     // From now on each remote region must be entered by this call before its first operation. Zero ends that.
     void require_entry(std::uint64_t selector);
 
-    // Sets a word of the rank. Whoever sees it there also sees the earlier operations on that rank, provided that
-    // a remote region has been prepared for it.
+    // Sets a word of the rank. Whoever sees it there also sees the earlier operations on that rank, provided
+    // that a remote region has been prepared for it.
     void signal(int rank, std::size_t word, std::uint64_t value, requester::then next);
     // Runs the procedure on the rank's words, wherever they are.
     std::uint64_t call(int rank, std::uint64_t selector);

@@ -4,7 +4,8 @@ namespace farside {
 
 offset_range remote_attachments::known_at(std::uint64_t address) const {
     const auto after = sizes_.upper_bound(address);
-    return after == sizes_.begin() ? offset_range{} : offset_range{std::prev(after)->first, std::prev(after)->second};
+    return after == sizes_.begin() ? offset_range{}
+                                   : offset_range{std::prev(after)->first, std::prev(after)->second};
 }
 
 offset_range remote_attachments::nearest(std::uint64_t address) {
@@ -13,7 +14,8 @@ offset_range remote_attachments::nearest(std::uint64_t address) {
 
     std::array<offset_range, 64> heard{};
     auto* bytes = reinterpret_cast<std::byte*>(heard.data());
-    via_.wait(via_.issue(list_action, region_, address, sizeof heard, nullptr, bytes), carrier::milestone::answered);
+    via_.wait(via_.issue(list_action, region_, address, sizeof heard, nullptr, bytes),
+              carrier::milestone::answered);
     via_.check();
     if (sizes_.size() > most_remembered) forget();
     for (const auto& [start, size] : heard) {
@@ -27,7 +29,9 @@ offset_range remote_attachments::nearest(std::uint64_t address) {
 
 void remote_attachments::check(cursor there, std::size_t bytes) {
     there.walk(bytes, [&](const piece& part) {
-        if (!ranges_cover(part, [&](std::uint64_t address) { return nearest(address); })) fail_unattached(part.start, part.bytes());
+        if (!ranges_cover(part, [&](std::uint64_t address) { return nearest(address); })) {
+            fail_unattached(part.start, part.bytes());
+        }
     });
 }
 

@@ -7,8 +7,9 @@
 
 namespace farside {
 
-// What an origin has heard of a remote rank's attachments, so that the call that names a bad address refuses it.
-// It asks only about an address that it knows nothing of. What has been detached since, the target refuses.
+// What an origin has heard of a remote rank's attachments, so that the call that names a bad address refuses
+// it. It asks only about an address that it knows nothing of. What has been detached since, the target
+// refuses.
 class remote_attachments {
 public:
     remote_attachments(requester& via, region_key region) : via_{via}, region_{region} {}

@@ -13,7 +13,8 @@ void remote_peer::connect(std::chrono::nanoseconds grace) {
     const std::int64_t start = now_ns();
     progress_.wait_until([&] { return adopt_links(), !connector_ || !rails().all().empty(); });
     if (rails().all().empty()) fail(errc::network, "{}", failure_);
-    const std::int64_t end = now_ns() + std::max(grace.count(), std::min<std::int64_t>(now_ns() - start, 100'000'000));
+    const std::int64_t end =
+        now_ns() + std::max(grace.count(), std::min<std::int64_t>(now_ns() - start, 100'000'000));
     progress_.wait_until([&] { return adopt_links(), !connector_ || now_ns() > end; });
     is_connected_.store(true, std::memory_order_release);
 }

@@ -8,7 +8,8 @@
 
 namespace farside {
 
-// A process that is reached over a network. Its links are made on first use. It lives as long as this process.
+// A process that is reached over a network. Its links are made on first use. It lives as long as this
+// process.
 class remote_peer {
 public:
     using dial_function = std::function<std::unique_ptr<connector>()>;
@@ -28,7 +29,8 @@ public:
     // Successive turns get different rails, but none that is known to be far worse than another.
     requester& home_rail(std::uint64_t turn);
 
-    // For a caller that waits for the peer to act. Repeated, it throws within the time-out if that cannot come.
+    // For a caller that waits for the peer to act. Repeated, it throws within the time-out if that cannot
+    // come.
     void check_is_there();
     // Waits until nothing is in flight.
     void drain();

@@ -6,11 +6,18 @@ namespace farside {
 
 using milestone = carrier::milestone;
 
-remote_region::remote_region(remote_peer& owner, std::uint64_t turn, region_key key, std::uint64_t size, bool is_dynamic,
-                             shortcut& to_home, std::function<void()> check_entry)
-    : owner_{owner}, home_{owner.home_rail(turn)}, key_{key}, size_{size}, is_dynamic_{is_dynamic}, shortcut_{to_home}, check_entry_{std::move(check_entry)} {}
+remote_region::remote_region(remote_peer& owner, std::uint64_t turn, region_key key, std::uint64_t size,
+                             bool is_dynamic, shortcut& to_home, std::function<void()> check_entry)
+    : owner_{owner},
+      home_{owner.home_rail(turn)},
+      key_{key},
+      size_{size},
+      is_dynamic_{is_dynamic},
+      shortcut_{to_home},
+      check_entry_{std::move(check_entry)} {}
 
-pending remote_region::transfer(action what, cursor& there, std::size_t bytes, offset_range hull, cursor& source, cursor& result) {
+pending remote_region::transfer(action what, cursor& there, std::size_t bytes, offset_range hull,
+                                cursor& source, cursor& result) {
     constexpr std::size_t least_worth_waiting_for = 256 * kib;
     if (is_dynamic_) check_attached(there, bytes, hull);
     if (!gate_.is_open()) {

@@ -42,7 +42,8 @@ public:
 
     requester& home() const { return home_; }
     // The caller has checked the range, unless the region is dynamic. `hull` holds all of `there`.
-    pending transfer(action what, cursor& there, std::size_t bytes, offset_range hull, cursor& source, cursor& result);
+    pending transfer(action what, cursor& there, std::size_t bytes, offset_range hull, cursor& source,
+                     cursor& result);
 
     // From now on operations wait until the procedure lets them in.
     void enter(std::uint64_t selector, gate::asking when);
@@ -64,7 +65,8 @@ public:
     // Throws if anything sent to it has been lost, a signal included.
     void check_delivery() const;
 
-    // Completes what has gone by other rails, and throws if any operation has been lost. Then a signal may follow.
+    // Completes what has gone by other rails, and throws if any operation has been lost. Then a signal may
+    // follow.
     void prepare_to_signal();
 
 private:

@@ -10,7 +10,8 @@ constexpr std::size_t largest_chunk = 128 * kib;
 
 template <class Done>
 void striper::observe_until(Done done) {
-    for (bool is_done = false; !is_done;) {
+    bool is_done = false;
+    while (!is_done) {
         // Each landing starts a new wait, so that a long transfer does not look like a reason to sleep.
         progress_.wait_until([&] {
             const bool has_moved = observe();
@@ -19,8 +20,8 @@ void striper::observe_until(Done done) {
     }
 }
 
-carrier::ticket striper::issue(action what, region_key region, cursor& there, std::size_t bytes, cursor& source,
-                               cursor& result) {
+carrier::ticket striper::issue(action what, region_key region, cursor& there, std::size_t bytes,
+                               cursor& source, cursor& result) {
     const std::lock_guard guard{lock_};
     while (lanes_.size() < rails_.all().size()) lanes_.push_back({rails_.all()[lanes_.size()].get()});
     const ticket operation{++operations_};
@@ -44,18 +45,24 @@ carrier::ticket striper::issue(action what, region_key region, cursor& there, st
 }
 
 striper::lane* striper::choose(std::size_t bytes) {
-    const auto ns_for = [](const lane& each, std::size_t load) { return static_cast<double>(load) / each.meter.bytes_per_ns(); };
+    const auto ns_for = [](const lane& each, std::size_t load) {
+        return static_cast<double>(load) / each.meter.bytes_per_ns();
+    };
     lane* best = nullptr;
     for (lane& each : lanes_) {
         // One that is never chosen could not show that it has recovered. Trying it costs a percent at most.
-        if (each.backlog == 0 && static_cast<double>(observed_ns_ - each.last_used_ns) > std::max(1e8, 100 * ns_for(each, bytes))) {
+        if (each.backlog == 0 && static_cast<double>(observed_ns_ - each.last_used_ns) >
+                                     std::max(1e8, 100 * ns_for(each, bytes))) {
             best = &each;
             break;
         }
-        if (best == nullptr || ns_for(each, each.backlog + bytes) < ns_for(*best, best->backlog + bytes)) best = &each;
+        if (best == nullptr || ns_for(each, each.backlog + bytes) < ns_for(*best, best->backlog + bytes)) {
+            best = &each;
+        }
     }
     // A rail is trusted with more as it shows what it can carry.
-    const auto allowance = std::max(2 * largest_chunk, static_cast<std::size_t>(best->meter.recent_bytes() / 8));
+    const auto allowance =
+        std::max(2 * largest_chunk, static_cast<std::size_t>(best->meter.recent_bytes() / 8));
     return best->has_room && best->backlog < allowance ? best : nullptr;
 }
 
@@ -83,12 +90,18 @@ bool striper::observe() {
 
 void striper::mark_slow_rails() {
     double best = 0;
-    for (const lane& each : lanes_) best = std::max(best, each.meter.is_known() ? each.meter.bytes_per_ns() : 0);
-    for (const lane& each : lanes_) each.on->is_slow.set(each.meter.is_known() && 8 * each.meter.bytes_per_ns() < best);
+    for (const lane& each : lanes_) {
+        best = std::max(best, each.meter.is_known() ? each.meter.bytes_per_ns() : 0);
+    }
+    for (const lane& each : lanes_) {
+        each.on->is_slow.set(each.meter.is_known() && 8 * each.meter.bytes_per_ns() < best);
+    }
 }
 
 bool striper::has_landed(ticket awaited) const {
-    return std::all_of(lanes_.begin(), lanes_.end(), [&](const lane& each) { return each.flying.empty() || each.flying.front().operation > awaited; });
+    return std::all_of(lanes_.begin(), lanes_.end(), [&](const lane& each) {
+        return each.flying.empty() || each.flying.front().operation > awaited;
+    });
 }
 
 bool striper::test(ticket awaited, milestone /*wanted*/) {

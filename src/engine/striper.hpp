@@ -7,9 +7,9 @@
 
 namespace farside {
 
-// Spreads large operations over all rails to one peer. Each chunk goes to the rail that would finish it first,
-// so the shares follow the speeds. Nothing is ordered between chunks. Any thread may call it.
-// A ticket is the number of an operation, and stands for those before it too.
+// Spreads large operations over all rails to one peer. Each chunk goes to the rail that would finish it
+// first, so the shares follow the speeds. Nothing is ordered between chunks. Any thread may call it. A ticket
+// is the number of an operation, and stands for those before it too.
 class striper final : public carrier {
 public:
     static constexpr std::size_t least_bytes = 32 * kib;
@@ -17,7 +17,8 @@ public:
     striper(const rail_list& rails, progress& waiting) : rails_{rails}, progress_{waiting} {}
 
     // Returns once all chunks have left.
-    ticket issue(action what, region_key region, cursor& there, std::size_t bytes, cursor& source, cursor& result);
+    ticket issue(action what, region_key region, cursor& there, std::size_t bytes, cursor& source,
+                 cursor& result);
 
     // Sources may be borrowed, so both milestones are the same.
     bool test(ticket awaited, milestone wanted) override;

@@ -35,7 +35,8 @@ void target::fail_range(std::uint64_t start, std::uint64_t span) const {
          static_cast<std::int64_t>(start), size);
 }
 
-[[gnu::noinline]] pending target::transfer_remotely(action what, cursor there, std::size_t bytes, offset_range hull, cursor source, cursor result) const {
+[[gnu::noinline]] pending target::transfer_remotely(action what, cursor there, std::size_t bytes,
+                                                    offset_range hull, cursor source, cursor result) const {
     if (!fits(hull.start, hull.size, size)) fail_range(hull.start, hull.size);
     return remote->transfer(what, there, bytes, hull, source, result);
 }
@@ -43,7 +44,8 @@ void target::fail_range(std::uint64_t start, std::uint64_t span) const {
 pending target::transfer(action what, std::uint64_t offset, std::size_t bytes, const std::byte* source,
                          std::byte* result) const {
     if (is_remote()) {
-        return transfer_remotely(what, {offset, bytes}, bytes, {offset, bytes}, {address_of(source), what.source_bytes(bytes)}, {address_of(result), bytes});
+        return transfer_remotely(what, {offset, bytes}, bytes, {offset, bytes},
+                                 {address_of(source), what.source_bytes(bytes)}, {address_of(result), bytes});
     }
     local_region mapping = memory;
     const route way = find_route(offset, bytes, mapping);
@@ -78,9 +80,11 @@ pending target::transfer(action what, std::uint64_t offset, const shape& form, s
         fail_range(offset, form.extent.span());
     }
     const auto start = static_cast<std::uint64_t>(first);
-    const bool is_contiguous = form.pattern == nullptr && source.form.pattern == nullptr && result.form.pattern == nullptr;
+    const bool is_contiguous =
+        form.pattern == nullptr && source.form.pattern == nullptr && result.form.pattern == nullptr;
     if (is_remote() && !(is_contiguous && fits(start, form.extent.span(), size))) {
-        return transfer_remotely(what, {offset, form}, bytes, {start, form.extent.span()}, {source.address, source.form}, {result.address, result.form});
+        return transfer_remotely(what, {offset, form}, bytes, {start, form.extent.span()},
+                                 {source.address, source.form}, {result.address, result.form});
     }
     local_region mapping = memory;
     const route way = is_remote() ? route::requests : find_route(start, form.extent.span(), mapping);

@@ -42,7 +42,9 @@ struct alignas(cache_line) target {
     shortcut requested;
     std::uint64_t requested_version = 0;
 
-    [[gnu::always_inline]] std::uint64_t unit() const { return released_unit.load(std::memory_order_acquire); }
+    [[gnu::always_inline]] std::uint64_t unit() const {
+        return released_unit.load(std::memory_order_acquire);
+    }
     bool is_remote() const { return words == nullptr; }
 
     // Whether the bytes are in range, for the inline path.
@@ -68,14 +70,20 @@ struct alignas(cache_line) target {
                      const buffer& source, const buffer& result) const;
 
     // As in requester, for the operations on this region. They do nothing unless there have been requests.
-    void start_completing() const { on_requests([](auto& via) { via.start_completing(); }); }
+    void start_completing() const {
+        on_requests([](auto& via) { via.start_completing(); });
+    }
     [[gnu::always_inline]] bool complete() const {
         bool has_waited = false;
         on_requests([&](auto& via) { has_waited = via.complete(); });
         return has_waited;
     }
-    void complete_locally() const { on_requests([](auto& via) { via.complete_locally(); }); }
-    void await_results() const { on_requests([](auto& via) { via.await_results(); }); }
+    void complete_locally() const {
+        on_requests([](auto& via) { via.complete_locally(); });
+    }
+    void await_results() const {
+        on_requests([](auto& via) { via.await_results(); });
+    }
     // Throws if the target has refused an operation, or is lost.
     [[gnu::always_inline]] void check() const {
         requester* via = requests.load(std::memory_order_acquire);
@@ -93,7 +101,8 @@ private:
         if (via != nullptr) is_remote() ? use(*remote) : use(*via);
     }
 
-    pending transfer_remotely(action what, cursor there, std::size_t bytes, offset_range hull, cursor source, cursor result) const;
+    pending transfer_remotely(action what, cursor there, std::size_t bytes, offset_range hull, cursor source,
+                              cursor result) const;
 
     enum class route { mapped, requests, outside };
     route find_route(std::uint64_t start, std::uint64_t span, local_region& mapping) const;

@@ -63,7 +63,8 @@ int with_ours(const char* call, Body body, manner how = manner::tests) try {
     return body();
 } catch (const operation_error& failure) {
     served_window* where = served_windows.find(failure.window_index);
-    return where != nullptr && where->core ? raise_on_window(*where, call) : raise_on_communicator(MPI_COMM_WORLD, call);
+    return where != nullptr && where->core ? raise_on_window(*where, call)
+                                           : raise_on_communicator(MPI_COMM_WORLD, call);
 } catch (const std::exception&) {
     return raise_on_communicator(MPI_COMM_WORLD, call);
 }
@@ -188,11 +189,14 @@ int test_all(int count, MPI_Request* requests, int* flag, MPI_Status* statuses) 
 
 [[gnu::noinline]] int wait_in_full(MPI_Request* request, MPI_Status* status) {
     if (request != nullptr && is_ours(*request)) {
-        return with_ours("MPI_Wait", [&] {
-            await(*request);
-            finish(*request, status, effect::release);
-            return MPI_SUCCESS;
-        }, manner::waits);
+        return with_ours(
+            "MPI_Wait",
+            [&] {
+                await(*request);
+                finish(*request, status, effect::release);
+                return MPI_SUCCESS;
+            },
+            manner::waits);
     }
     if (!wrappers_must_poll()) return call_host<"MPI_Wait">(request, status);
     return poll_until([&](int* done) { return call_host<"MPI_Test">(request, done, status); });

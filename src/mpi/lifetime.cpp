@@ -52,12 +52,16 @@ void check_order(const window_order& order) {
 
 std::string explain(const declined& refusal) {
     switch (refusal.cause) {
-        case obstacle::tcp_left_out: return "windows that span hosts are left to the host MPI, because FARSIDE_TRANSPORTS lacks tcp.";
-        case obstacle::no_route: return "windows whose ranks cannot reach each other are left to the host MPI: " + refusal.details;
+        case obstacle::tcp_left_out:
+            return "windows that span hosts are left to the host MPI, because FARSIDE_TRANSPORTS lacks tcp.";
+        case obstacle::no_route:
+            return "windows whose ranks cannot reach each other are left to the host MPI: " + refusal.details;
         case obstacle::rdma_network:
-            return "windows that span hosts are left to the host MPI, because there is an RDMA network. To use TCP all the same, set FARSIDE_TRANSPORTS=shm,tcp.";
+            return "windows that span hosts are left to the host MPI, because there is an RDMA network. To "
+                   "use TCP all the same, set FARSIDE_TRANSPORTS=shm,tcp.";
         case obstacle::device_memory:
-            return "windows that may hold GPU memory are left to the host MPI. If there is none in windows or "
+            return "windows that may hold GPU memory are left to the host MPI. If there is none in windows "
+                   "or "
                    "transfers, set FARSIDE_ASSUME_HOST_MEMORY=true.";
         case obstacle::no_world: return "without MPI_Init, windows are left to the host MPI.";
         default: return "windows whose ranks cannot map each other's memory are left to the host MPI.";
@@ -160,7 +164,8 @@ int create_dynamic(MPI_Info info, MPI_Comm comm, MPI_Win* win) {
 
 int free_window(MPI_Win* win) {
     const auto body = [&](served_window& dying) {
-        const bool any_has_attributes = dying.core->close(own_failure(dying, [&] { dying.core->check_no_open_epoch(); }), !dying.attributes.empty());
+        const bool any_has_attributes = dying.core->close(
+            own_failure(dying, [&] { dying.core->check_no_open_epoch(); }), !dying.attributes.empty());
         // The callbacks may free the window's memory, so they wait until no rank can be using it. One that
         // fails keeps the window on every rank, which takes a second round.
         if (any_has_attributes) dying.core->close(own_failure(dying, [&] { delete_attributes(dying); }));

@@ -92,8 +92,10 @@ party::party(MPI_Comm comm, host_collectives& together) {
     PMPI_Query_thread(&level);
     try {
         members_ = std::make_shared<group>(
-            together, runtime::options{.concurrent = level == MPI_THREAD_MULTIPLE, .drive_host = drive_host,
-            .name = text("world rank {}", host_collectives{MPI_COMM_WORLD}.rank())});
+            together,
+            runtime::options{.concurrent = level == MPI_THREAD_MULTIPLE,
+                             .drive_host = drive_host,
+                             .name = text("world rank {}", host_collectives{MPI_COMM_WORLD}.rank())});
     } catch (const declined& refusal) {
         refusal_ = refusal;
         return;

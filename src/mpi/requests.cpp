@@ -13,8 +13,12 @@ struct request_record {
     bool fetches = false;
     std::uint32_t window_index = 0;
 
-    carrier::milestone goal() const { return fetches ? carrier::milestone::answered : carrier::milestone::source_is_free; }
-    void check() const try { operation.via->check(); } catch (const error& loss) { throw operation_error{loss, window_index}; }
+    carrier::milestone goal() const {
+        return fetches ? carrier::milestone::answered : carrier::milestone::source_is_free;
+    }
+    void check() const try { operation.via->check(); } catch (const error& loss) {
+        throw operation_error{loss, window_index};
+    }
 };
 
 struct request_table {

@@ -23,15 +23,16 @@ struct capabilities {
     std::size_t burst_bytes = 0;         // A request of this size costs little more than its bytes do.
     // Bytes at the end of a request or reply that are worth sending from where they lie.
     std::size_t least_tail_bytes = never;
-    std::size_t least_lent_bytes = never;  // From this size, they must not change until the reply has been taken.
-    bool maps_memory = false;            // The two ends are cores that pass cache lines.
-    bool has_put_and_get = false;        // Their completion is remote.
+    std::size_t least_lent_bytes =
+        never;                     // From this size, they must not change until the reply has been taken.
+    bool maps_memory = false;      // The two ends are cores that pass cache lines.
+    bool has_put_and_get = false;  // Their completion is remote.
     std::chrono::nanoseconds round_trip{};  // Of this link, if it is known.
 };
 
 // The origin's end of a connection to one peer. Requests are served in order, and each has one reply of a
-// size that the origin states. So a target needs only bounded space, and floods cannot deadlock. No call waits.
-// put() and get() may be called from any thread; the others by one at a time.
+// size that the origin states. So a target needs only bounded space, and floods cannot deadlock. No call
+// waits. put() and get() may be called from any thread; the others by one at a time.
 class link {
 public:
     // What the origin does after a request.
@@ -100,8 +101,8 @@ public:
     virtual ~network_listener() = default;
 
     virtual bool serve(request_handler answer) = 0;
-    // Returns at wake(), or when there may be requests. Meanwhile it admits new connections, so the one thread
-    // that calls it must keep doing so.
+    // Returns at wake(), or when there may be requests. Meanwhile it admits new connections, so the one
+    // thread that calls it must keep doing so.
     virtual void sleep() = 0;
     virtual void wake() = 0;
     // For that long from now, requests do not end a sleep. It wakes nobody, and any thread may call it.

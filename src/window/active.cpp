@@ -17,7 +17,8 @@ void window::check_can_tell_others(const error& failure) {
     const auto blocks_another = [&] {
         for (int rank = 0; rank < size(); ++rank) {
             const access held = state_of(rank).access.get();
-            if (held == access::started && regions_.call(rank, selector_for(service::read_word, words::awaited)) == own_number) {
+            if (held == access::started &&
+                regions_.call(rank, selector_for(service::read_word, words::awaited)) == own_number) {
                 return true;
             }
             if ((held == access::shared || held == access::exclusive) &&
@@ -76,7 +77,8 @@ void window::post(const std::vector<int>& origins) {
         if (regions_[origin].is_remote()) {
             regions_.signal(origin, word, posts, requester::then::goes_on);
         } else {
-            regions_[origin].words[word].store(posts, std::memory_order_release);  // Pairs with the acquire in start().
+            regions_[origin].words[word].store(
+                posts, std::memory_order_release);  // Pairs with the acquire in start().
         }
     }
 }

@@ -17,7 +17,8 @@ struct barrier_signal {
     static constexpr unsigned rank_shift = 8;
 
     void add(int rank, const error& own) {
-        failure = std::max(failure, static_cast<std::uint32_t>(rank) << rank_shift | static_cast<std::uint32_t>(own.code()));
+        failure = std::max(
+            failure, static_cast<std::uint32_t>(rank) << rank_shift | static_cast<std::uint32_t>(own.code()));
     }
 };
 
@@ -56,14 +57,19 @@ bool barrier::pass(std::optional<error> failure, bool flag) {
         const std::size_t word = words::barrier(round, number_);
         const int next = regions_.rank() + (1 << round);
         const int previous = regions_.rank() - (1 << round);
-        unless_lost([&] { regions_.signal(next < size ? next : next - size, word, std::bit_cast<std::uint64_t>(known), requester::then::completes); });
+        unless_lost([&] {
+            regions_.signal(next < size ? next : next - size, word, std::bit_cast<std::uint64_t>(known),
+                            requester::then::completes);
+        });
         if (has_lost) continue;
         unless_lost([&] {
             barrier_signal heard{};
             regions_.await(previous < 0 ? previous + size : previous, [&] {
                 // Pairs with the release in region_set::signal(), or in the executor.
-                heard = std::bit_cast<barrier_signal>(regions_.own().words[word].load(std::memory_order_acquire));
-                return ((heard.number - known.number) & 0x40000000) == 0;  // One that has lost a peer runs ahead.
+                heard =
+                    std::bit_cast<barrier_signal>(regions_.own().words[word].load(std::memory_order_acquire));
+                return ((heard.number - known.number) & 0x40000000) ==
+                       0;  // One that has lost a peer runs ahead.
             });
             known.flag |= heard.flag;
             known.failure = std::max(known.failure, heard.failure);

@@ -22,7 +22,9 @@ public:
         return word_.compare_exchange_strong(idle, holder(mode));
     }
     // Otherwise: a ticket, and then attempts with it until one succeeds. `is_first` starts out false.
-    std::uint64_t take_ticket() const { return word_.fetch_add(std::uint64_t{1} << next_shift) >> next_shift; }
+    std::uint64_t take_ticket() const {
+        return word_.fetch_add(std::uint64_t{1} << next_shift) >> next_shift;
+    }
     bool try_claim(std::uint64_t ticket, lock_mode mode, bool& is_first) const;
     std::uint64_t waiters_before(std::uint64_t ticket) const {
         return (ticket - (word_.load(std::memory_order_relaxed) >> served_shift)) & ticket_mask;

@@ -19,12 +19,15 @@ struct deferrals {
 };
 
 // Threads that take turns count as one.
-std::thread::id caller() { return callers_are_concurrent.get() ? std::this_thread::get_id() : std::thread::id{}; }
+std::thread::id caller() {
+    return callers_are_concurrent.get() ? std::this_thread::get_id() : std::thread::id{};
+}
 
 }  // namespace
 
 void check_claims(region_set& regions, int rank) {
-    for (int below = regions.size(); (below = static_cast<int>(regions.call(rank, selector_for(service::next_claim, below)))) > 0;) {
+    for (int below = regions.size();
+         (below = static_cast<int>(regions.call(rank, selector_for(service::next_claim, below)))) > 0;) {
         regions.check_is_there(--below);
     }
 }
@@ -40,7 +43,8 @@ void deferred_lock::forget(remote_region& unlocked) {
     deferrals& known = immortal<deferrals>();
     for (backoff pace; exists(); pace.pause()) {
         const std::lock_guard guard{known.lock};
-        const auto found = std::find_if(known.all.begin(), known.all.end(), [&](const deferral& each) { return each.region == &unlocked; });
+        const auto found = std::find_if(known.all.begin(), known.all.end(),
+                                        [&](const deferral& each) { return each.region == &unlocked; });
         if (found == known.all.end()) return;
         if (found->is_in_use) continue;
         known.all.erase(found);

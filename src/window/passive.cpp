@@ -48,7 +48,8 @@ void window::unlock(int rank) {
         fail(errc::epoch, "this process has not locked rank {}. Call MPI_Win_lock first.", rank);
     }
     const target& locked = regions_[rank];
-    const bool has_waited = held == access::unchecked ? locked.complete() : give_up_lock(locked, mode_of(held));
+    const bool has_waited =
+        held == access::unchecked ? locked.complete() : give_up_lock(locked, mode_of(held));
     if (held == access::unchecked) farside::fence(std::memory_order_seq_cst);  // As in publish_stores().
     {
         const std::lock_guard guard{epoch_guard_};
@@ -61,8 +62,10 @@ void window::unlock(int rank) {
 // Completes the operations under it. Returns whether that took a wait.
 bool window::give_up_lock(const target& locked, lock_mode mode) {
     if (locked.is_remote()) {
-        const service asked = mode == lock_mode::exclusive ? service::unlock_exclusive : service::unlock_shared;
-        const bool has_waited = locked.remote->leave(selector_for(asked, regions_.rank())) && locked.complete();
+        const service asked =
+            mode == lock_mode::exclusive ? service::unlock_exclusive : service::unlock_shared;
+        const bool has_waited =
+            locked.remote->leave(selector_for(asked, regions_.rank())) && locked.complete();
         deferred_lock::forget(*locked.remote);
         return has_waited;
     }

@@ -51,7 +51,9 @@ void shares::take_each_rank() {
         const auto is_granted = [&] { return !next.is_exclusive(); };
         next.reserve_share();
         if (taken > 0 && !wait_a_while(is_granted, [&](std::int64_t /*start*/) { return patience_ns; })) {
-            for (std::size_t index = 0; index < taken; ++index) lock_of(regions_, nth(first + index)).unlock(lock_mode::shared);
+            for (std::size_t index = 0; index < taken; ++index) {
+                lock_of(regions_, nth(first + index)).unlock(lock_mode::shared);
+            }
             first = (first + std::exchange(taken, 0)) % size;
             patience_ns *= 2;
         }
@@ -68,7 +70,8 @@ void shares::give_up() {
     }
     fence(std::memory_order_seq_cst);  // As in window::publish_stores().
     if (held_ == held::blanket) blanket_of(regions_).unshare();
-    for (const neighbour& each : regions_.neighbours().first(held_ == held::each_rank ? regions_.neighbours().size() : 0)) {
+    for (const neighbour& each :
+         regions_.neighbours().first(held_ == held::each_rank ? regions_.neighbours().size() : 0)) {
         lock_of(regions_, each.rank).unlock(lock_mode::shared);
     }
     held_ = held::none;

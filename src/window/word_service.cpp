@@ -27,8 +27,9 @@ std::uint64_t step_to_lock(const epoch_lock& wanted, lock_mode mode, wait_token 
     const std::uint64_t ticket = so_far.at == wait_token::fresh ? wanted.take_ticket() : so_far.value;
     bool is_first = so_far.at == wait_token::first_in_queue;
     if (wanted.try_claim(ticket, mode, is_first)) return 0;
-    return wait_token::of(is_first ? wait_token::first_in_queue : wait_token::queued, ticket,
-                          std::min<std::uint64_t>(us_for_each_waiter * wanted.waiters_before(ticket), 50'000));
+    return wait_token::of(
+        is_first ? wait_token::first_in_queue : wait_token::queued, ticket,
+        std::min<std::uint64_t>(us_for_each_waiter * wanted.waiters_before(ticket), 50'000));
 }
 
 std::uint64_t step_to_share(const epoch_lock& wanted, wait_token so_far) {
@@ -46,7 +47,9 @@ std::uint64_t step_to_share(const epoch_lock& wanted, wait_token so_far) {
 }
 
 std::uint64_t next_claim(word_span all, std::size_t below) {
-    while (below > 0 && all[words::claim_of(below - 1, all.size())].load(std::memory_order_relaxed) == 0) --below;
+    while (below > 0 && all[words::claim_of(below - 1, all.size())].load(std::memory_order_relaxed) == 0) {
+        --below;
+    }
     return below;
 }
 
@@ -58,11 +61,14 @@ std::uint64_t serve_words(word_span all, std::uint64_t selector, std::uint64_t t
     if (argument >= all.size()) return 0;
     const epoch_lock lock{&all[words::lock]};
     if (what <= service::unlock_exclusive) {
-        all[words::claim_of(argument, all.size())].store(what <= service::share ? 1 : 0, std::memory_order_relaxed);
+        all[words::claim_of(argument, all.size())].store(what <= service::share ? 1 : 0,
+                                                         std::memory_order_relaxed);
     }
     switch (what) {
-        case service::lock_shared: return step_to_lock(lock, lock_mode::shared, std::bit_cast<wait_token>(token));
-        case service::lock_exclusive: return step_to_lock(lock, lock_mode::exclusive, std::bit_cast<wait_token>(token));
+        case service::lock_shared:
+            return step_to_lock(lock, lock_mode::shared, std::bit_cast<wait_token>(token));
+        case service::lock_exclusive:
+            return step_to_lock(lock, lock_mode::exclusive, std::bit_cast<wait_token>(token));
         case service::share: return step_to_share(lock, std::bit_cast<wait_token>(token));
         case service::unlock_shared: return lock.unlock(lock_mode::shared), 0;
         case service::unlock_exclusive: return lock.unlock(lock_mode::exclusive), 0;

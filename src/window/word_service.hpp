@@ -1,5 +1,5 @@
-// What a rank does on its own words for a rank that cannot map them. It never waits: an origin that is not let
-// in gets a token, and asks again with it.
+// What a rank does on its own words for a rank that cannot map them. It never waits: an origin that is not
+// let in gets a token, and asks again with it.
 #pragma once
 
 #include <cstdint>
@@ -16,7 +16,7 @@ enum class service : std::uint8_t {
     unlock_shared,
     unlock_exclusive,
     // These only look.
-    read_word,        // The argument is its index.
+    read_word,  // The argument is its index.
     lock_is_wanted,
     next_claim,  // Among the ranks below the argument, the highest with a claim, plus 1; or zero.
 };
@@ -24,7 +24,9 @@ enum class service : std::uint8_t {
 constexpr std::uint64_t selector_for(service what, std::uint64_t argument = 0) {
     return argument << 8 | static_cast<std::uint64_t>(what);
 }
-constexpr std::uint64_t selector_for(service what, int rank) { return selector_for(what, static_cast<std::uint64_t>(rank)); }
+constexpr std::uint64_t selector_for(service what, int rank) {
+    return selector_for(what, static_cast<std::uint64_t>(rank));
+}
 
 std::uint64_t serve_words(word_span all, std::uint64_t selector, std::uint64_t token);
 

@@ -1,5 +1,5 @@
-// Feeds bytes to a TCP session and the executor behind it. No byte outside the regions may be read or written,
-// and every whole request must get a reply of the size that it states.
+// Feeds bytes to a TCP session and the executor behind it. No byte outside the regions may be read or
+// written, and every whole request must get a reply of the size that it states.
 #include <sanitizer/asan_interface.h>
 #include <sys/socket.h>
 
@@ -20,13 +20,15 @@ struct regions {
     static constexpr std::uint32_t stripe_size = stripe::size_for(1);
 
     regions() {
-        for (const std::uint64_t start : {0U, 64U, 4096U}) attached.attach(start, start == 4096 ? size - start : 64);
+        for (const std::uint64_t start : {0U, 64U, 4096U}) {
+            attached.attach(start, start == 4096 ? size - start : 64);
+        }
         ASAN_POISON_MEMORY_REGION(&scattered[128], 4096 - 128);
     }
 
     std::vector<std::byte> plain = std::vector<std::byte>(size);
     std::vector<std::byte> scattered = std::vector<std::byte>(size);
-    std::vector<std::atomic<std::uint64_t>> all_words{words::count(4)};
+    std::array<std::atomic<std::uint64_t>, words::count(4)> all_words{};
     alignas(cache_line) std::array<std::byte, 4 * stripe_size> stripes{};
     atomic_domain domain{stripes.data(), stripe_size, 3};
     attachment_list list{};
@@ -50,7 +52,9 @@ byte_view answer(byte_view request, std::span<std::byte> reply) noexcept {
 std::size_t drain(const descriptor& socket) {
     static std::array<std::byte, 64 * kib> sink;
     std::size_t total = 0;
-    for (std::ptrdiff_t arrived = 0; (arrived = tcp::read_some(socket, sink)) > 0;) total += static_cast<std::size_t>(arrived);
+    for (std::ptrdiff_t arrived = 0; (arrived = tcp::read_some(socket, sink)) > 0;) {
+        total += static_cast<std::size_t>(arrived);
+    }
     return total;
 }
 
@@ -61,7 +65,8 @@ void feed(byte_view input) {
     if (input.empty() || socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends.data()) != 0) return;
     const descriptor origin{ends[0]};
     tcp::session target{descriptor{ends[1]}};
-    const std::size_t portion = input.front() == std::byte{0} ? input.size() : static_cast<std::size_t>(input.front());
+    const std::size_t portion =
+        input.front() == std::byte{0} ? input.size() : static_cast<std::size_t>(input.front());
     std::size_t replied = 0;
     reply_bytes_due = 0;
     const auto send = [&](byte_view bytes) {
@@ -71,7 +76,8 @@ void feed(byte_view input) {
             replied += drain(origin);
         }
     };
-    for (input = input.subspan(1); !input.empty() && !target.is_over(); input = input.subspan(std::min(portion, input.size()))) {
+    for (input = input.subspan(1); !input.empty() && !target.is_over();
+         input = input.subspan(std::min(portion, input.size()))) {
         send(input.first(std::min(portion, input.size())));
     }
     if (replied > reply_bytes_due) std::abort();

@@ -32,12 +32,19 @@ int main(int argc, char** argv) try {
         for (const std::uint32_t key : {0U, 1U}) {
             const std::size_t bytes = command::size_for(there) + padded(what.source_bytes(there.bytes()));
             std::vector<std::byte> exchange(sizeof(tcp::frame) + 2 * bytes);
-            const auto reply_bytes = static_cast<std::uint32_t>(sizeof(verdict) + (what.fetches() ? 2 * there.bytes() : 0));
-            store(exchange.data(), tcp::frame{static_cast<std::uint32_t>(2 * bytes), reply_bytes & 0x7fffffff, key == 1});
-            for (const std::size_t at : {std::size_t{0}, bytes}) command::write(&exchange[sizeof(tcp::frame) + at], what, region_key{key}, there);
+            const auto reply_bytes =
+                static_cast<std::uint32_t>(sizeof(verdict) + (what.fetches() ? 2 * there.bytes() : 0));
+            store(exchange.data(),
+                  tcp::frame{static_cast<std::uint32_t>(2 * bytes), reply_bytes & 0x7fffffff, key == 1});
+            for (const std::size_t at : {std::size_t{0}, bytes}) {
+                command::write(&exchange[sizeof(tcp::frame) + at], what, region_key{key}, there);
+            }
             std::ofstream file{directory / std::to_string(number++), std::ios::binary};
             file.put(static_cast<char>(7 * key));
-            for (int copy = 0; copy < 2; ++copy) file.write(reinterpret_cast<const char*>(exchange.data()), static_cast<std::streamsize>(exchange.size()));
+            for (int copy = 0; copy < 2; ++copy) {
+                file.write(reinterpret_cast<const char*>(exchange.data()),
+                           static_cast<std::streamsize>(exchange.size()));
+            }
             if (!file) return 1;
         }
     }

@@ -78,7 +78,9 @@ TEST(Locks, NoKindStarvesAnother) {
 TEST(Locks, LockAllDoesNotDeadlockWithLocksNestedInAnyOrder) {
     if (world_size() < 2) GTEST_SKIP() << "It takes two ranks.";
     const test_window window{flavor::allocated, sizeof(long)};
-    if (world_size() > 2 && (world_spans_hosts() || is_remote(next_rank()))) GTEST_SKIP() << "Shares taken on first use keep no order.";
+    if (world_size() > 2 && (world_spans_hosts() || is_remote(next_rank()))) {
+        GTEST_SKIP() << "Shares taken on first use keep no order.";
+    }
     if (world_rank() == 0) {
         MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 1, 0, window);
         MPI_Win_flush(1, window);
@@ -148,7 +150,8 @@ TEST_P(EveryFlavor, WholeEpochsUnderContentionHappenOnceAndAlone) {
         MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
         MPI_Fetch_and_op(ones.data(), seen.data(), MPI_LONG, 0, window.at(0), MPI_SUM, window);
         if (round % 50 == 0) {
-            MPI_Accumulate(ones.data(), large, MPI_LONG, 0, window.at(0, 16), large, MPI_LONG, MPI_SUM, window);
+            MPI_Accumulate(ones.data(), large, MPI_LONG, 0, window.at(0, 16), large, MPI_LONG, MPI_SUM,
+                           window);
         }
         MPI_Fetch_and_op(ones.data(), &seen[1], MPI_LONG, 0, window.at(0, 8), MPI_SUM, window);
         MPI_Win_unlock(0, window);

@@ -294,7 +294,9 @@ TEST_F(BadWindow, OneRanksBadArgumentFailsAll) {
 }
 
 TEST_F(BadWindow, OneRankThatCannotMapFailsAll) {
-    if (world_size() < 2 || world_spans_hosts() || is_remote(next_rank())) GTEST_SKIP() << "It takes neighbours.";
+    if (world_size() < 2 || world_spans_hosts() || is_remote(next_rank())) {
+        GTEST_SKIP() << "It takes neighbours.";
+    }
     const test_window already_met{flavor::allocated, 8};
     rlimit before{};
     getrlimit(RLIMIT_NOFILE, &before);

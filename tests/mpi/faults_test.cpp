@@ -1,5 +1,5 @@
-// Peers that die, stall or flood, and limits that run out. tests/jobs/network.cmake runs these with a time-out
-// of one second. Those that lose a peer have a job each, and end it themselves.
+// Peers that die, stall or flood, and limits that run out. tests/jobs/network.cmake runs these with a
+// time-out of one second. Those that lose a peer have a job each, and end it themselves.
 #include <gmock/gmock.h>
 #include <netinet/in.h>
 #include <sys/resource.h>
@@ -24,7 +24,8 @@ constexpr int large = 1 << 18;
 
 void expect_loss(int code, const char* cause, const char* peer = "world rank 1 on host1") {
     EXPECT_EQ(class_of(code), MPI_ERR_OTHER);
-    EXPECT_THAT(message_of(code), testing::AllOf(HasSubstr(peer), HasSubstr("rail1 (10.88.1."), HasSubstr(cause)));
+    EXPECT_THAT(message_of(code),
+                testing::AllOf(HasSubstr(peer), HasSubstr("rail1 (10.88.1."), HasSubstr(cause)));
 }
 
 [[noreturn]] void end_job() {
@@ -56,7 +57,8 @@ protected:
     test_window window{flavor::created, large * sizeof(long)};
     std::vector<long> data = std::vector<long>(large);
 };
-INSTANTIATE_TEST_SUITE_P(Faults, LostPeer, testing::Bool(), [](const auto& each) { return each.param ? "Killed" : "Silent"; });
+INSTANTIATE_TEST_SUITE_P(Faults, LostPeer, testing::Bool(),
+                         [](const auto& each) { return each.param ? "Killed" : "Silent"; });
 
 TEST_P(LostPeer, FailsEveryLaterCall) {
     MPI_Request request = MPI_REQUEST_NULL;
@@ -170,7 +172,8 @@ TEST(Faults, RanksThatFloodEachOtherNeitherDeadlockNorGrow) {
         const lock_all_epoch epoch{window};
         for (int round = 0; round < rounds; ++round) {
             MPI_Put(ones.data(), large, MPI_LONG, to, large * sizeof(long), large, MPI_LONG, window);
-            MPI_Get(results.data(), large / 2, MPI_LONG, to, 2 * large * sizeof(long), large / 2, MPI_LONG, window);
+            MPI_Get(results.data(), large / 2, MPI_LONG, to, 2 * large * sizeof(long), large / 2, MPI_LONG,
+                    window);
             for (std::size_t word = large / 2; word < large; word += 2) {
                 MPI_Fetch_and_op(ones.data(), &results[word], MPI_LONG, to, 0, MPI_SUM, window);
             }
@@ -183,7 +186,8 @@ TEST(Faults, RanksThatFloodEachOtherNeitherDeadlockNorGrow) {
     const long at_usual_load = anonymous_kib();
     flood(100);
     window.locally([&] { EXPECT_EQ(window.memory<long>()[0], 110L * large / 4); });
-    std::printf("Grown by %ld KB, and at ten times the load by %ld KB.\n", at_usual_load - at_start, anonymous_kib() - at_start);
+    std::printf("Grown by %ld KB, and at ten times the load by %ld KB.\n", at_usual_load - at_start,
+                anonymous_kib() - at_start);
 #if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
     EXPECT_LT(anonymous_kib() - at_start, 2 * 4096);  // For two rails.
 #endif
@@ -228,7 +232,8 @@ protected:
         }
     }
 };
-INSTANTIATE_TEST_SUITE_P(Faults, OutOfDescriptors, testing::Values(0, 2), [](const auto& each) { return each.param == 0 ? "Origin" : "Target"; });
+INSTANTIATE_TEST_SUITE_P(Faults, OutOfDescriptors, testing::Values(0, 2),
+                         [](const auto& each) { return each.param == 0 ? "Origin" : "Target"; });
 
 TEST_P(OutOfDescriptors, ForAMomentOnlyDelays) {
     {
@@ -252,7 +257,10 @@ sockaddr_in farsides_door() {
         sockaddr_in bound{};
         socklen_t size = sizeof bound;
         int listens = 0;
-        if (getsockname(number, reinterpret_cast<sockaddr*>(&bound), &size) != 0 || bound.sin_family != AF_INET) continue;
+        if (getsockname(number, reinterpret_cast<sockaddr*>(&bound), &size) != 0 ||
+            bound.sin_family != AF_INET) {
+            continue;
+        }
         size = sizeof listens;
         getsockopt(number, SOL_SOCKET, SO_ACCEPTCONN, &listens, &size);
         if (listens != 0 && ntohl(bound.sin_addr.s_addr) == 0x0a580102) return bound;
@@ -264,15 +272,18 @@ TEST(Faults, StrangersChangeNothingAndHoldUpNobody) {
     const test_window window{flavor::created, 2 * sizeof(long)};
     sockaddr_in door = farsides_door();
     MPI_Bcast(&door, sizeof door, MPI_BYTE, 1, MPI_COMM_WORLD);
-    ASSERT_TRUE(ntohs(door.sin_port) >= 50000 && ntohs(door.sin_port) <= 50010) << "FARSIDE_PORTS is set to these.";
+    ASSERT_TRUE(ntohs(door.sin_port) >= 50000 && ntohs(door.sin_port) <= 50010)
+        << "FARSIDE_PORTS is set to these.";
     std::vector<int> strangers;
     MPI_Win_lock_all(0, window);
     for (int round = 0; round < 200 && world_rank() != 1; ++round) {
         strangers.push_back(socket(AF_INET, SOCK_STREAM, 0));
         ASSERT_EQ(connect(strangers.back(), reinterpret_cast<sockaddr*>(&door), sizeof door), 0);
-        // A wrong key, and then a frame that would put 99 in the second word. Some send only a part, or nothing.
+        // A wrong key, and then a frame that would put 99 in the second word. Some send only a part, or
+        // nothing.
         const std::array<std::uint64_t, 6> words{1, 2, 24 | 8ULL << 32, 0x08'00'06'01'00, 8, 99};
-        send(strangers.back(), words.data(), static_cast<std::size_t>(round % 4) * 16 - (round % 8 == 1 ? 5 : 0), MSG_NOSIGNAL);
+        send(strangers.back(), words.data(),
+             static_cast<std::size_t>(round % 4) * 16 - (round % 8 == 1 ? 5 : 0), MSG_NOSIGNAL);
         if (round > 100) fetch(window, 1, 0, 1, MPI_SUM);  // Rank 2 connects only now.
     }
     MPI_Win_unlock_all(window);

@@ -89,7 +89,8 @@ TEST(Guarantees, G3FlushOrdersAStoreBeforeALaterLoad) {
             missed[round] = static_cast<char>(get(window, world_rank(), round * line) == 0);
         }
     }
-    MPI_Allreduce(MPI_IN_PLACE, missed.data(), static_cast<int>(rounds), MPI_SIGNED_CHAR, MPI_MIN, MPI_COMM_WORLD);
+    MPI_Allreduce(MPI_IN_PLACE, missed.data(), static_cast<int>(rounds), MPI_SIGNED_CHAR, MPI_MIN,
+                  MPI_COMM_WORLD);
     EXPECT_EQ(std::accumulate(missed.begin(), missed.end(), 0), 0);
 }
 
@@ -163,10 +164,13 @@ TEST_P(EveryFlavor, OneOriginsOverlappingAccumulatesApplyInOrder) {
         const long marker = 1000 + round;
         std::array<long, 2> seen{};
         MPI_Accumulate(first.data(), size, MPI_LONG, to, window.at(to), size, MPI_LONG, MPI_REPLACE, window);
-        MPI_Fetch_and_op(&marker, seen.data(), MPI_LONG, to, window.at(to, word * sizeof(long)), MPI_REPLACE, window);
-        MPI_Get_accumulate(second.data(), size, MPI_LONG, before.data(), size, MPI_LONG, to, window.at(to), size, MPI_LONG, MPI_REPLACE, window);
+        MPI_Fetch_and_op(&marker, seen.data(), MPI_LONG, to, window.at(to, word * sizeof(long)), MPI_REPLACE,
+                         window);
+        MPI_Get_accumulate(second.data(), size, MPI_LONG, before.data(), size, MPI_LONG, to, window.at(to),
+                           size, MPI_LONG, MPI_REPLACE, window);
         MPI_Accumulate(second.data(), size, MPI_LONG, to, window.at(to), size, MPI_LONG, MPI_SUM, window);
-        MPI_Fetch_and_op(nullptr, &seen[1], MPI_LONG, to, window.at(to, word * sizeof(long)), MPI_NO_OP, window);
+        MPI_Fetch_and_op(nullptr, &seen[1], MPI_LONG, to, window.at(to, word * sizeof(long)), MPI_NO_OP,
+                         window);
         MPI_Win_flush(to, window);
         ASSERT_EQ(seen, (std::array{round, -2 * round}));
         ASSERT_EQ(before[word], marker);

@@ -1,4 +1,5 @@
-// Which rails carry what. Each test has a job of its own, on the hosts that tests/jobs/network.cmake gives it.
+// Which rails carry what. Each test has a job of its own, on the hosts that tests/jobs/network.cmake gives
+// it.
 #include <gmock/gmock.h>
 
 #include <algorithm>
@@ -52,16 +53,20 @@ void move_in_every_way(Check check) {
     if (world_rank() != 0) return;
     std::vector<long> sent(large);
     std::vector<long> back(large);
-    const auto flushed = [&](auto operation) { return carried_by([&] { operation(), MPI_Win_flush(1, window); }); };
+    const auto flushed = [&](auto operation) {
+        return carried_by([&] { operation(), MPI_Win_flush(1, window); });
+    };
     for (const long first : {1L, 7L * large}) {
         const bool is_atomic = first > 1;
         std::iota(sent.begin(), sent.end(), first);
         check(flushed([&] {
-            is_atomic ? MPI_Accumulate(sent.data(), large, MPI_LONG, 1, 0, large, MPI_LONG, MPI_REPLACE, window)
-                      : MPI_Put(sent.data(), large, MPI_LONG, 1, 0, large, MPI_LONG, window);
+            is_atomic
+                ? MPI_Accumulate(sent.data(), large, MPI_LONG, 1, 0, large, MPI_LONG, MPI_REPLACE, window)
+                : MPI_Put(sent.data(), large, MPI_LONG, 1, 0, large, MPI_LONG, window);
         }));
         check(flushed([&] {
-            is_atomic ? MPI_Get_accumulate(nullptr, 0, MPI_LONG, back.data(), large, MPI_LONG, 1, 0, large, MPI_LONG, MPI_NO_OP, window)
+            is_atomic ? MPI_Get_accumulate(nullptr, 0, MPI_LONG, back.data(), large, MPI_LONG, 1, 0, large,
+                                           MPI_LONG, MPI_NO_OP, window)
                       : MPI_Get(back.data(), large, MPI_LONG, 1, 0, large, MPI_LONG, window);
         }));
         ASSERT_TRUE(back == sent);
@@ -121,11 +126,13 @@ TEST(Rails, WindowsTakeTurnsAtBeingHome) {
     EXPECT_THAT(times_home, Each(world_rank() == 0 ? 1 : 0));
 }
 
-// Rank 0 writes to rank 1 over a slow and a fast rail, and tells rank 2 on the fast one. Rank 2 reads on either.
+// Rank 0 writes to rank 1 over a slow and a fast rail, and tells rank 2 on the fast one. Rank 2 reads on
+// either.
 TEST(Rails, G1DataFlushedOnOneIsSeenByARankThatHearsOfItOnAnother) {
     constexpr int count = 30'000;
     meet_on_all_rails();
-    const std::array<test_window, 2> windows{test_window{flavor::created, (count + 1) * sizeof(long)}, test_window{flavor::created, (count + 1) * sizeof(long)}};
+    const std::array<test_window, 2> windows{test_window{flavor::created, (count + 1) * sizeof(long)},
+                                             test_window{flavor::created, (count + 1) * sizeof(long)}};
     const lock_all_epoch first{windows[0]};
     const lock_all_epoch second{windows[1]};
     std::size_t on_slow = 0;

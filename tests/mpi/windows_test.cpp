@@ -203,7 +203,8 @@ TEST_P(EveryFlavor, SharedQueryGivesWhatCanBeMapped) {
     window.locally([&] { window.memory<char>()[7] = static_cast<char>(world_rank() + 1); });
     const segment theirs{window, next_rank()};
     const bool is_shared = GetParam() == flavor::shared && !world_spans_hosts();
-    const bool is_mapped = is_shared || (!is_remote(next_rank()) && (GetParam() != flavor::created || world_size() == 1));
+    const bool is_mapped =
+        is_shared || (!is_remote(next_rank()) && (GetParam() != flavor::created || world_size() == 1));
     EXPECT_EQ(theirs.unit, 1);
     ASSERT_EQ(theirs.size, is_mapped ? 8 : 0);
     EXPECT_TRUE(!is_mapped || theirs.base[7] == next_rank() + 1);

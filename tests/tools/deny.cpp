@@ -18,7 +18,8 @@
 int main(int argc, char** argv) {
     const std::map<std::string, unsigned> numbers{{"process_vm_readv", SYS_process_vm_readv},
                                                   {"process_vm_writev", SYS_process_vm_writev},
-                                                  {"membarrier", SYS_membarrier}, {"vmsplice", SYS_vmsplice},
+                                                  {"membarrier", SYS_membarrier},
+                                                  {"vmsplice", SYS_vmsplice},
                                                   {"memfd_create", SYS_memfd_create}};
     if (argc < 3) return 2;
     std::vector<sock_filter> filter{{BPF_LD | BPF_W | BPF_ABS, 0, 0, offsetof(seccomp_data, nr)}};

@@ -16,7 +16,9 @@ namespace {
 // Returns false, with errno set, if the call is to fail. Otherwise it may lower `bytes`.
 bool let_through(const void* caller, std::size_t& bytes) {
     Dl_info library{};
-    if (dladdr(caller, &library) == 0 || std::strstr(library.dli_fname, "libfarside_") == nullptr) return true;
+    if (dladdr(caller, &library) == 0 || std::strstr(library.dli_fname, "libfarside_") == nullptr) {
+        return true;
+    }
     static std::atomic_flag has_reported;
     if (!has_reported.test_and_set()) std::fputs("flaky_sockets: at work\n", stderr);
     thread_local std::minstd_rand random;
@@ -46,7 +48,8 @@ ssize_t send(int socket, const void* data, std::size_t bytes, int flags) {
 }
 
 ssize_t recv(int socket, void* data, std::size_t bytes, int flags) {
-    return let_through(__builtin_return_address(0), bytes) ? real<recv>("recv")(socket, data, bytes, flags) : -1;
+    return let_through(__builtin_return_address(0), bytes) ? real<recv>("recv")(socket, data, bytes, flags)
+                                                           : -1;
 }
 
 ssize_t sendmsg(int socket, const msghdr* message, int flags) {

@@ -71,6 +71,25 @@ TEST(Executor, RefusesWhatLiesOutsideTheRegion) {
     EXPECT_EQ(memory[4], 0x0101010101010101);
 }
 
+TEST(Executor, RefusesCommandsThatNoRequesterWrites) {
+    std::array<std::uint64_t, 4> memory{};
+    const exposure region{{address_of(memory.data()), {}, true}, sizeof memory, nullptr, {}, nullptr};
+    const auto run = [&](action what, std::size_t bytes, std::size_t source_bytes) {
+        std::vector<std::byte> request(sizeof(command) + source_bytes, std::byte{1});
+        command::write(request.data(), what, region.key(), {0, bytes});
+        std::vector<std::byte> reply(sizeof(verdict));
+        execute(request, reply);
+        return load<verdict>(reply.data());
+    };
+    EXPECT_EQ(run(put_action, 8, 0), verdict::malformed);
+    EXPECT_EQ(run(get_action, 8, 0), verdict::malformed);
+    EXPECT_EQ(run({opcode::accumulate, reduction::no_op, {scalar::uint64}}, 8, 0), verdict::malformed);
+    EXPECT_EQ(run({opcode::accumulate, reduction::bit_and, {scalar::float64}}, 8, 8), verdict::malformed);
+    EXPECT_EQ(run({opcode::accumulate, reduction::sum, {scalar::uint64}}, 12, 16), verdict::malformed);
+    EXPECT_EQ(run({opcode{200}}, 8, 8), verdict::malformed);
+    EXPECT_EQ(memory, decltype(memory){});
+}
+
 TEST(RouteChooser, FollowsTheFasterRouteWhenThatChanges) {
     route_chooser chooser;
     for (const bulk_route faster : {bulk_route::requests, bulk_route::direct, bulk_route::requests}) {

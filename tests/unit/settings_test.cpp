@@ -24,18 +24,24 @@ settings with(const char* name, const char* value) {
 
 void expect_refused(const char* name, std::initializer_list<const char*> values, const char* mend) {
     for (const char* value : values) {
-        EXPECT_THAT([&] { with(name, value); }, testing::ThrowsMessage<error>(testing::AllOf(HasSubstr(name), HasSubstr(value), HasSubstr(mend))));
+        EXPECT_THAT([&] { with(name, value); }, testing::ThrowsMessage<error>(testing::AllOf(
+                                                    HasSubstr(name), HasSubstr(value), HasSubstr(mend))));
     }
 }
 
 TEST(Settings, Transports) {
-    for (const char* both : {"", " ", "shm,tcp", "TCP; Shm\r\n", "tcp shm"}) EXPECT_EQ(with("FARSIDE_TRANSPORTS", both).transports.names(), "shm,tcp");
+    for (const char* both : {"", " ", "shm,tcp", "TCP; Shm\r\n", "tcp shm"}) {
+        EXPECT_EQ(with("FARSIDE_TRANSPORTS", both).transports.names(), "shm,tcp");
+    }
     EXPECT_EQ(with("FARSIDE_TRANSPORTS", " Tcp,").transports.names(), "tcp");
     EXPECT_FALSE(with("FARSIDE_TRANSPORTS", "").transports.is_explicit);
     expect_refused("FARSIDE_TRANSPORTS", {"udp", "shm+tcp", "tcp,sm"}, "shm, tcp or both");
 }
 
-TEST(Settings, Rails) { EXPECT_THAT(with("FARSIDE_RAILS", " eth0, enP1s0;ib0.100").rails, ElementsAre("eth0", "enp1s0", "ib0.100")); }
+TEST(Settings, Rails) {
+    EXPECT_THAT(with("FARSIDE_RAILS", " eth0, enP1s0;ib0.100").rails,
+                ElementsAre("eth0", "enp1s0", "ib0.100"));
+}
 
 TEST(Settings, Ports) {
     for (const char* range : {"5000-5100", " 5000 - 5100\n", "5000:5100", "5000..5100", "5000 5100"}) {
@@ -43,18 +49,23 @@ TEST(Settings, Ports) {
         EXPECT_EQ(std::pair(+ports.first, +ports.last), std::pair(5000, 5100)) << range;
     }
     EXPECT_EQ(with("FARSIDE_PORTS", "65535").ports.last, 65535);
-    expect_refused("FARSIDE_PORTS", {"0", "70000", "5100-5000", "5000,5100", "5000-", "-5", "1-2-3", "any"}, "such as 50000-50100");
+    expect_refused("FARSIDE_PORTS", {"0", "70000", "5100-5000", "5000,5100", "5000-", "-5", "1-2-3", "any"},
+                   "such as 50000-50100");
 }
 
 TEST(Settings, Timeout) {
     EXPECT_EQ(with("FARSIDE_TIMEOUT", "").timeout, 30s);
-    for (const char* time : {"2.5", " 2.5s", "2.50 Seconds"}) EXPECT_EQ(with("FARSIDE_TIMEOUT", time).timeout, 2500ms);
-    expect_refused("FARSIDE_TIMEOUT", {"0", "-1", "2,5", "5m", "500ms", "nan", "inf", "1e9", "soon"}, "seconds from 1 to 86400");
+    for (const char* time : {"2.5", " 2.5s", "2.50 Seconds"}) {
+        EXPECT_EQ(with("FARSIDE_TIMEOUT", time).timeout, 2500ms);
+    }
+    expect_refused("FARSIDE_TIMEOUT", {"0", "-1", "2,5", "5m", "500ms", "nan", "inf", "1e9", "soon"},
+                   "seconds from 1 to 86400");
 }
 
 TEST(Settings, AMistypedNameIsReportedWithTheValidOnes) {
     setenv("Farside_Rail", "eth0", 1);
-    EXPECT_THAT(settings::complaints(), testing::Contains(testing::AllOf(HasSubstr("\"Farside_Rail\""), HasSubstr("FARSIDE_RAILS"))));
+    EXPECT_THAT(settings::complaints(),
+                testing::Contains(testing::AllOf(HasSubstr("\"Farside_Rail\""), HasSubstr("FARSIDE_RAILS"))));
     unsetenv("Farside_Rail");
 }
 

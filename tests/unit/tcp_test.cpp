@@ -12,34 +12,43 @@ using testing::HasSubstr;
 
 ip_address ip(const std::string& written) {
     ip_address parsed;
-    inet_pton(AF_INET6, (written.find(':') == std::string::npos ? "::ffff:" + written : written).c_str(), parsed.bytes.data());
+    inet_pton(AF_INET6, (written.find(':') == std::string::npos ? "::ffff:" + written : written).c_str(),
+              parsed.bytes.data());
     return parsed;
 }
 
 local_address on(const char* interface, const std::string& written) {
-    return {ip(written), ip(written).is_v4() ? 120U : 64U, interface, 1, true, interface == std::string{"lo"}};
+    return {ip(written), ip(written).is_v4() ? 120U : 64U, interface, 1,
+            true,        interface == std::string{"lo"}};
 }
 
-std::vector<std::string> routes(const std::vector<local_address>& all, const std::vector<std::string>& theirs, bool same_stack = false) {
+std::vector<std::string> routes(const std::vector<local_address>& all, const std::vector<std::string>& theirs,
+                                bool same_stack = false) {
     const std::vector<local_address> own = choose_rails(all, {});
     std::vector<door> doors;
     doors.reserve(theirs.size());
-    for (const std::string& each : theirs) doors.push_back({ip(each), 1, static_cast<std::uint8_t>(doors.size()), each == "127.0.0.1"});
+    for (const std::string& each : theirs) {
+        doors.push_back({ip(each), 1, static_cast<std::uint8_t>(doors.size()), each == "127.0.0.1"});
+    }
     std::vector<std::string> found;
     for (const route& each : pair_rails(own, doors, same_stack)) {
-        found.push_back((each.from != nullptr ? each.from->interface : "routed") + " " + each.to.ip.to_string());
+        found.push_back((each.from != nullptr ? each.from->interface : "routed") + " " +
+                        each.to.ip.to_string());
     }
     return found;
 }
 
 TEST(Rails, ArePairedBySubnetAndNeverWithAnAddressOfThisHost) {
-    const std::vector own{on("lo", "127.0.0.1"), on("a", "10.0.0.1"), on("b", "fd00::1"), on("docker0", "172.17.0.1")};
-    EXPECT_THAT(routes(own, {"127.0.0.1", "fd00::2", "172.17.0.1", "10.0.0.2", "10.0.1.2"}), ElementsAre("b fd00::2", "a 10.0.0.2", "routed 10.0.1.2"));
+    const std::vector own{on("lo", "127.0.0.1"), on("a", "10.0.0.1"), on("b", "fd00::1"),
+                          on("docker0", "172.17.0.1")};
+    EXPECT_THAT(routes(own, {"127.0.0.1", "fd00::2", "172.17.0.1", "10.0.0.2", "10.0.1.2"}),
+                ElementsAre("b fd00::2", "a 10.0.0.2", "routed 10.0.1.2"));
     EXPECT_THAT(routes(own, {"10.0.0.1", "127.0.0.1"}, true), ElementsAre("lo 127.0.0.1"));
 }
 
 TEST(Rails, InOneSubnetGetAnInterfaceEach) {
-    EXPECT_THAT(routes({on("a", "10.0.0.1"), on("b", "10.0.0.2")}, {"10.0.0.3", "10.0.0.4"}), ElementsAre("a 10.0.0.3", "b 10.0.0.4"));
+    EXPECT_THAT(routes({on("a", "10.0.0.1"), on("b", "10.0.0.2")}, {"10.0.0.3", "10.0.0.4"}),
+                ElementsAre("a 10.0.0.3", "b 10.0.0.4"));
 }
 
 TEST(Rails, ManyAddressesOfOneInterfaceCrowdOutNoOther) {
@@ -48,12 +57,17 @@ TEST(Rails, ManyAddressesOfOneInterfaceCrowdOutNoOther) {
     all.push_back(on("b", "10.0.1.1"));
     const std::vector<local_address> chosen = choose_rails(all, {});
     EXPECT_EQ(chosen[1].interface, "b");
-    EXPECT_EQ(std::count_if(chosen.begin(), chosen.end(), [](const auto& each) { return each.unused_because == nullptr; }), max_doors);
+    EXPECT_EQ(std::count_if(chosen.begin(), chosen.end(),
+                            [](const auto& each) { return each.unused_because == nullptr; }),
+              max_doors);
 }
 
 TEST(Rails, AMistypedNameIsReportedWithTheValidOnes) {
-    EXPECT_THAT([] { choose_rails({on("eth0", "10.0.0.1"), on("ib0", "10.0.1.1")}, {"eht0"}); },
-                testing::ThrowsMessage<error>(testing::AllOf(HasSubstr("\"eht0\""), HasSubstr("eth0, ib0"))));
+    EXPECT_THAT(
+        [] {
+            choose_rails({on("eth0", "10.0.0.1"), on("ib0", "10.0.1.1")}, {"eht0"});
+        },
+        testing::ThrowsMessage<error>(testing::AllOf(HasSubstr("\"eht0\""), HasSubstr("eth0, ib0"))));
 }
 
 // Two endpoints on loopback. This thread is both the origin and the target's agent.
@@ -83,7 +97,9 @@ TEST_F(Handshake, TheRightKeyIsAdmitted) {
     line->send(8, 8, link::sequel::awaits_reply, {});
     const std::byte* reply = nullptr;
     while ((reply = line->take_reply()) == nullptr) {
-        target.serve([](byte_view request, std::span<std::byte> out) noexcept { return store(out.data(), load<std::uint64_t>(request.data()) + 1), byte_view{}; });
+        target.serve([](byte_view request, std::span<std::byte> out) noexcept {
+            return store(out.data(), load<std::uint64_t>(request.data()) + 1), byte_view{};
+        });
     }
     EXPECT_EQ(load<std::uint64_t>(reply), 21);
 }
@@ -100,7 +116,8 @@ TEST_F(Handshake, AnotherProcessAtTheAddressGetsNoKey) {
     contact other = right;
     ++other.id;
     EXPECT_EQ(dial(other), nullptr);
-    EXPECT_THAT(attempts->failure(), testing::AllOf(HasSubstr("the target"), HasSubstr("lo (127.0.0.1"), HasSubstr("another process answered")));
+    EXPECT_THAT(attempts->failure(), testing::AllOf(HasSubstr("the target"), HasSubstr("lo (127.0.0.1"),
+                                                    HasSubstr("another process answered")));
 }
 
 }  // namespace

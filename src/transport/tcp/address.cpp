@@ -37,14 +37,16 @@ bool ip_address::shares_prefix(const ip_address& other, unsigned bits) const {
 
 std::string ip_address::to_string() const {
     std::array<char, INET6_ADDRSTRLEN> letters{};
-    return inet_ntop(is_v4() ? AF_INET : AF_INET6, &bytes[is_v4() ? v4_start : 0], letters.data(), letters.size());
+    return inet_ntop(is_v4() ? AF_INET : AF_INET6, &bytes[is_v4() ? v4_start : 0], letters.data(),
+                     letters.size());
 }
 
 socket_address::socket_address(const ip_address& ip, std::uint16_t port, unsigned interface_index) {
     if (ip.is_v4()) {
         store(&storage_, sockaddr_in{AF_INET, htons(port), load<in_addr>(&ip.bytes[v4_start])});
     } else {
-        storage_ = {AF_INET6, htons(port), 0, load<in6_addr>(ip.bytes.data()), ip.is_link_local() ? interface_index : 0};
+        storage_ = {AF_INET6, htons(port), 0, load<in6_addr>(ip.bytes.data()),
+                    ip.is_link_local() ? interface_index : 0};
     }
 }
 

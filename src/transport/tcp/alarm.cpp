@@ -30,7 +30,8 @@ bool alarm::watch(int operation, int source, bool is_wanted) {
 
 bool alarm::wait(std::optional<std::chrono::milliseconds> limit) {
     std::array<epoll_event, 4> ready{};
-    const int count = epoll_wait(events_.number(), ready.data(), ready.size(), limit ? static_cast<int>(limit->count()) : -1);
+    const int count = epoll_wait(events_.number(), ready.data(), ready.size(),
+                                 limit ? static_cast<int>(limit->count()) : -1);
     bool has_visitors = false;
     for (const epoll_event& event : std::span{ready}.first(static_cast<std::size_t>(std::max(count, 0)))) {
         const int source = event.data.fd;

@@ -20,7 +20,8 @@ bool is_connected(const descriptor& socket) {
 
 // While the greeting is awaited nothing may be sent, so the kernel has to find out that the rail is silent.
 void probe_while_idle(const descriptor& socket, std::chrono::nanoseconds timeout) {
-    const auto seconds = static_cast<int>(std::clamp<std::int64_t>(timeout / std::chrono::seconds{5}, 1, 3600));
+    const auto seconds =
+        static_cast<int>(std::clamp<std::int64_t>(timeout / std::chrono::seconds{5}, 1, 3600));
     set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, seconds);
     set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, seconds);
     set_option(socket, IPPROTO_TCP, TCP_KEEPCNT, timeout < std::chrono::seconds{5} ? 1 : 3);
@@ -34,20 +35,23 @@ std::string dialer::attempt::rail() const {
     return source != nullptr ? text("{} ({})", source->interface, place) : place;
 }
 
-dialer::dialer(std::span<const local_address> own, const contact& peer, bool same_stack, std::string peer_name,
-               std::chrono::nanoseconds timeout)
+dialer::dialer(std::span<const local_address> own, const contact& peer, bool same_stack,
+               std::string peer_name, std::chrono::nanoseconds timeout)
     : own_{own},
       peer_id_{peer.id},
       key_{peer.key},
       peer_name_{std::move(peer_name)},
       timeout_{timeout},
       deadline_ns_{now_ns() + timeout.count() / 4 * 3} {
-    for (const route& way : pair_rails(own, peer.doors(), same_stack)) dial(attempts_.emplace_back(attempt{way, way.from}));
+    for (const route& way : pair_rails(own, peer.doors(), same_stack)) {
+        dial(attempts_.emplace_back(attempt{way, way.from}));
+    }
 }
 
 void dialer::dial(attempt& next) {
     const local_address* from = next.way.from;
-    const socket_address target{next.way.to.ip, next.way.to.port, from != nullptr ? from->interface_index : 0};
+    const socket_address target{next.way.to.ip, next.way.to.port,
+                                from != nullptr ? from->interface_index : 0};
     next.heard_bytes = next.key_bytes_sent = 0;
     next.peer_is_known = false;
     next.redial_ns = 0;
@@ -57,14 +61,18 @@ void dialer::dial(attempt& next) {
     if (from != nullptr) {
         const socket_address source{from->ip, 0, from->interface_index};
         set_option(next.socket, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, 1);  // Or each peer would use up a port.
-        if (bind(next.socket.number(), source.get(), source.size()) != 0) return setback(next, describe_errno(errno), true);
+        if (bind(next.socket.number(), source.get(), source.size()) != 0) {
+            return setback(next, describe_errno(errno), true);
+        }
     }
-    if (::connect(next.socket.number(), target.get(), target.size()) != 0 && errno != EINPROGRESS && errno != EINTR) {
+    if (::connect(next.socket.number(), target.get(), target.size()) != 0 && errno != EINPROGRESS &&
+        errno != EINTR) {
         return setback(next, describe_errno(errno), true);
     }
     if (from != nullptr) return;
     const auto chosen = ip_address::of(socket_address::of_socket(next.socket.number()).get());
-    const auto source = std::find_if(own_.begin(), own_.end(), [&](const auto& each) { return each.ip == chosen; });
+    const auto source =
+        std::find_if(own_.begin(), own_.end(), [&](const auto& each) { return each.ip == chosen; });
     if (source == own_.end()) return;
     next.source = &*source;
     if (source->unused_because != nullptr) setback(next, source->unused_because, true);
@@ -85,16 +93,20 @@ bool dialer::advance(attempt& next, std::int64_t now) {
     const bool sends_key = next.peer_is_known && next.key_bytes_sent < sizeof key_;
     const std::ptrdiff_t moved =
         sends_key ? write_some(next.socket, std::as_bytes(std::span{key_}).subspan(next.key_bytes_sent))
-                  : read_some(next.socket, std::as_writable_bytes(std::span{&next.heard, 1}).subspan(next.heard_bytes));
+                  : read_some(next.socket,
+                              std::as_writable_bytes(std::span{&next.heard, 1}).subspan(next.heard_bytes));
     if (moved < 0) {
         // A listener drops those that are slow with the key, and that says nothing of the next attempt.
         const bool was_dropped = next.peer_is_known && (moved == -ECONNRESET || moved == -EPIPE);
-        if (was_dropped && !std::exchange(next.was_dropped, true)) deadline_ns_ = std::max(deadline_ns_, now + timeout_.count() / 2);
+        if (was_dropped && !std::exchange(next.was_dropped, true)) {
+            deadline_ns_ = std::max(deadline_ns_, now + timeout_.count() / 2);
+        }
         setback(next, describe_errno(static_cast<int>(-moved)), !was_dropped);
         return false;
     }
     // What accepts in the peer's own subnet is the peer, and it may be stopped. Elsewhere it may be a proxy.
-    if (moved == 0 && now >= deadline_ns_ && !((next.way.from != nullptr || next.peer_is_known) && is_connected(next.socket))) {
+    if (moved == 0 && now >= deadline_ns_ &&
+        !((next.way.from != nullptr || next.peer_is_known) && is_connected(next.socket))) {
         setback(next, "no answer", true);
     }
     (sends_key ? next.key_bytes_sent : next.heard_bytes) += static_cast<std::size_t>(moved);
@@ -117,7 +129,8 @@ std::unique_ptr<link> dialer::take_link() {
     for (attempt& next : attempts_) {
         if (!advance(next, now)) continue;
         set_option(next.socket, SOL_SOCKET, SO_KEEPALIVE, 0);
-        auto made = std::make_unique<socket_link>(std::move(next.socket), text("{} over {}", peer_name_, next.rail()), timeout_);
+        auto made = std::make_unique<socket_link>(std::move(next.socket),
+                                                  text("{} over {}", peer_name_, next.rail()), timeout_);
         for (attempt& other : attempts_) {
             if (other.way.to.rail == next.way.to.rail) setback(other, "", true);
         }
@@ -127,13 +140,15 @@ std::unique_ptr<link> dialer::take_link() {
 }
 
 bool dialer::is_trying() const {
-    return std::any_of(attempts_.begin(), attempts_.end(), [](const attempt& each) { return each.is_open(); });
+    return std::any_of(attempts_.begin(), attempts_.end(),
+                       [](const attempt& each) { return each.is_open(); });
 }
 
 std::string dialer::failure() const {
     std::string causes = attempts_.empty() ? " It has no address that could be reached from here." : "";
     for (const attempt& each : attempts_) causes += text(" Over {}: {}.", each.rail(), each.setback);
-    return text("cannot connect to {}.{} Check that it runs, the firewall, FARSIDE_PORTS and FARSIDE_RAILS.", peer_name_, causes);
+    return text("cannot connect to {}.{} Check that it runs, the firewall, FARSIDE_PORTS and FARSIDE_RAILS.",
+                peer_name_, causes);
 }
 
 }  // namespace farside::tcp

@@ -31,13 +31,17 @@ endpoint::endpoint(const settings& chosen)
 contact endpoint::listen(bool beyond_loopback) {
     const std::lock_guard guard{lock_};
     bool has_loopback = false;
-    for (std::size_t index = 0; index < addresses_.size() && addresses_[index].unused_because == nullptr; ++index) {
+    for (std::size_t index = 0; index < addresses_.size() && addresses_[index].unused_because == nullptr;
+         ++index) {
         const local_address& at = addresses_[index];
-        const bool is_needed = at.is_loopback ? !std::exchange(has_loopback, true) : beyond_loopback || !settings_.rails.empty();
+        const bool is_needed =
+            at.is_loopback ? !std::exchange(has_loopback, true) : beyond_loopback || !settings_.rails.empty();
         if (!is_needed || is_tried_[index]) continue;
         if (const auto port = reception_.open_door(at, settings_.ports)) {
-            const auto first = std::find_if(addresses_.begin(), addresses_.end(), [&](const auto& each) { return each.interface == at.interface; });
-            own_.all_doors.at(own_.door_count++) = {at.ip, *port, static_cast<std::uint8_t>(first - addresses_.begin()), at.is_loopback};
+            const auto first = std::find_if(addresses_.begin(), addresses_.end(),
+                                            [&](const auto& each) { return each.interface == at.interface; });
+            own_.all_doors.at(own_.door_count++) = {
+                at.ip, *port, static_cast<std::uint8_t>(first - addresses_.begin()), at.is_loopback};
         }
         is_tried_[index] = true;
     }
@@ -50,7 +54,8 @@ void endpoint::stop_listening() {
 }
 
 std::unique_ptr<connector> endpoint::dial(const contact& peer, std::string peer_name) const {
-    return std::make_unique<dialer>(addresses_, peer, peer.stack == stack_, std::move(peer_name), settings_.timeout);
+    return std::make_unique<dialer>(addresses_, peer, peer.stack == stack_, std::move(peer_name),
+                                    settings_.timeout);
 }
 
 bool endpoint::serve(request_handler answer) {
@@ -117,7 +122,9 @@ bool endpoint::serve(session& origin, request_handler answer) {
     return moved;
 }
 
-std::uint32_t endpoint::interest_in(const session& recent) const { return watches_recent_ ? events_for(recent) : 0; }
+std::uint32_t endpoint::interest_in(const session& recent) const {
+    return watches_recent_ ? events_for(recent) : 0;
+}
 
 void endpoint::watch_recent(bool is_wanted) {
     for (session* each : recent_) watch(*each, interest_in(*each), is_wanted ? events_for(*each) : 0);
@@ -130,12 +137,15 @@ void endpoint::watch(session& origin, std::uint32_t before, std::uint32_t now) {
     show_order_to_sanitizer();
     const int operation = before == 0 ? EPOLL_CTL_ADD : now == 0 ? EPOLL_CTL_DEL : EPOLL_CTL_MOD;
     // Its origin must not wait for a session that nobody hears.
-    if (epoll_ctl(sessions_ready_.number(), operation, origin.socket().number(), &interest) != 0) shutdown(origin.socket().number(), SHUT_RDWR);
+    if (epoll_ctl(sessions_ready_.number(), operation, origin.socket().number(), &interest) != 0) {
+        shutdown(origin.socket().number(), SHUT_RDWR);
+    }
 }
 
 void endpoint::sleep() {
     // Strangers who have stayed too long are dropped at any wake-up.
-    const bool has_visitors = alarm_.wait(has_strangers_ ? std::optional{std::chrono::milliseconds{1000}} : std::nullopt);
+    const bool has_visitors =
+        alarm_.wait(has_strangers_ ? std::optional{std::chrono::milliseconds{1000}} : std::nullopt);
     if (has_visitors || has_strangers_) admit_newcomers();
 }
 

@@ -41,8 +41,8 @@ private:
     const std::vector<local_address> addresses_;
     const std::uint64_t stack_ = network_stack_id();
     descriptor sessions_ready_;
-    // epoll adds a fifth to a round trip. So the sessions used last are polled directly, and are taken out of it
-    // while the agent is left asleep.
+    // epoll adds a fifth to a round trip. So the sessions used last are polled directly, and are taken out of
+    // it while the agent is left asleep.
     static constexpr std::size_t most_recent = 4;
     std::vector<session*> recent_;
     bool watches_recent_ = true;

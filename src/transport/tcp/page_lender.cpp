@@ -60,9 +60,11 @@ std::size_t lend_pages(const descriptor& socket, byte_view data) {
         pipe.works = errno != EPERM && errno != ENOSYS;  // Others concern only these pages.
         return 0;
     }
-    const ssize_t lent = std::max<ssize_t>(splice_quietly(pipe.outlet, socket, static_cast<std::size_t>(taken)), 0);
+    const ssize_t lent =
+        std::max<ssize_t>(splice_quietly(pipe.outlet, socket, static_cast<std::size_t>(taken)), 0);
     if (const ssize_t left = taken - lent; left > 0) {
-        pipe.works = splice(pipe.outlet.number(), nullptr, pipe.sink.number(), nullptr, static_cast<std::size_t>(left), SPLICE_F_NONBLOCK) == left;
+        pipe.works = splice(pipe.outlet.number(), nullptr, pipe.sink.number(), nullptr,
+                            static_cast<std::size_t>(left), SPLICE_F_NONBLOCK) == left;
     }
     return static_cast<std::size_t>(lent);
 }

@@ -23,21 +23,26 @@ bool has_name(const local_address& address, const std::string& name) {
 
 void check_names(const std::vector<local_address>& all, const std::vector<std::string>& wanted) {
     for (const std::string& name : wanted) {
-        if (std::any_of(all.begin(), all.end(), [&](const auto& each) { return has_name(each, name); })) continue;
+        if (std::any_of(all.begin(), all.end(), [&](const auto& each) { return has_name(each, name); })) {
+            continue;
+        }
         std::vector<std::string> valid;
         for (const local_address& each : all) {
             if (std::count(valid.begin(), valid.end(), each.interface) == 0) valid.push_back(each.interface);
         }
-        fail(errc::argument, "FARSIDE_RAILS names {}, and {} has no such interface with an address. It has {}.",
+        fail(errc::argument,
+             "FARSIDE_RAILS names {}, and {} has no such interface with an address. It has {}.",
              in_quotes(name), host_name(), listed(valid));
     }
 }
 
 // The address of this host in the door's subnet. Of several, the one whose interface has the fewest routes.
-const local_address* in_subnet(std::span<const local_address> own, const door& to, const std::vector<route>& taken) {
+const local_address* in_subnet(std::span<const local_address> own, const door& to,
+                               const std::vector<route>& taken) {
     const auto load_on = [&](const local_address& address) {
         return std::count_if(taken.begin(), taken.end(), [&](const route& each) {
-            return each.from != nullptr && each.from->interface == address.interface && each.to.rail != to.rail;
+            return each.from != nullptr && each.from->interface == address.interface &&
+                   each.to.rail != to.rail;
         });
     };
     const local_address* best = nullptr;
@@ -61,18 +66,21 @@ std::vector<local_address> addresses_of_host() {
         if (!ip || !mask) continue;
         unsigned prefix_bits = ip->is_v4() ? 80 : 0;  // The zeroes of the IPv6 form.
         for (const std::uint8_t byte : mask->bytes) prefix_bits += static_cast<unsigned>(std::popcount(byte));
-        const std::string name{each->ifa_name, std::strcspn(each->ifa_name, ":")};  // Without an alias's label.
+        const std::string name{each->ifa_name,
+                               std::strcspn(each->ifa_name, ":")};  // Without an alias's label.
         all.push_back({*ip, prefix_bits, name, if_nametoindex(name.c_str()),
                        (each->ifa_flags & IFF_RUNNING) != 0, (each->ifa_flags & IFF_LOOPBACK) != 0});
     }
     return all;
 }
 
-std::vector<local_address> choose_rails(std::vector<local_address> all, const std::vector<std::string>& wanted) {
+std::vector<local_address> choose_rails(std::vector<local_address> all,
+                                        const std::vector<std::string>& wanted) {
     check_names(all, wanted);
     for (local_address& each : all) {
         if (!each.is_up) each.unused_because = "it is down";
-        if (!wanted.empty() && std::none_of(wanted.begin(), wanted.end(), [&](const auto& name) { return has_name(each, name); })) {
+        if (!wanted.empty() && std::none_of(wanted.begin(), wanted.end(),
+                                            [&](const auto& name) { return has_name(each, name); })) {
             each.unused_because = "FARSIDE_RAILS leaves it out";
         }
     }
@@ -82,7 +90,8 @@ std::vector<local_address> choose_rails(std::vector<local_address> all, const st
             return other.unused_because == nullptr && !other.is_loopback && !other.ip.is_link_local() &&
                    (wanted.empty() || other.interface == each.interface);
         };
-        if (each.unused_because == nullptr && each.ip.is_link_local() && std::any_of(all.begin(), all.end(), is_better)) {
+        if (each.unused_because == nullptr && each.ip.is_link_local() &&
+            std::any_of(all.begin(), all.end(), is_better)) {
             each.unused_because = "it is link-local, and there are others";
         }
     }
@@ -96,16 +105,20 @@ std::vector<local_address> choose_rails(std::vector<local_address> all, const st
     }
     all.clear();
     for (auto& [turn, each] : by_turn) {
-        if (all.size() >= max_doors && each.unused_because == nullptr) each.unused_because = "16 others come first";
+        if (all.size() >= max_doors && each.unused_because == nullptr) {
+            each.unused_because = "16 others come first";
+        }
         all.push_back(std::move(each));
     }
     return all;
 }
 
-std::vector<route> pair_rails(std::span<const local_address> own, std::span<const door> theirs, bool same_stack) {
+std::vector<route> pair_rails(std::span<const local_address> own, std::span<const door> theirs,
+                              bool same_stack) {
     std::vector<route> routes;
     for (const door& to : theirs) {
-        const auto same = std::find_if(own.begin(), own.end(), [&](const auto& each) { return each.ip == to.ip; });
+        const auto same =
+            std::find_if(own.begin(), own.end(), [&](const auto& each) { return each.ip == to.ip; });
         if (same_stack) {
             if (same == own.end() || same->unused_because != nullptr) continue;
             if (to.is_loopback) return {{to, &*same}};

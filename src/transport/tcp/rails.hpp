@@ -39,10 +39,12 @@ struct route {
 std::vector<local_address> addresses_of_host();
 
 // Says why some are not to be used, and puts the others first. Throws if a wanted interface has no address.
-std::vector<local_address> choose_rails(std::vector<local_address> all, const std::vector<std::string>& wanted);
+std::vector<local_address> choose_rails(std::vector<local_address> all,
+                                        const std::vector<std::string>& wanted);
 
 // The routes worth trying. Only the answer can tell whether one leads to the peer.
-std::vector<route> pair_rails(std::span<const local_address> own, std::span<const door> theirs, bool same_stack);
+std::vector<route> pair_rails(std::span<const local_address> own, std::span<const door> theirs,
+                              bool same_stack);
 
 // Equal for processes that have the same kernel and network namespace.
 std::uint64_t network_stack_id();

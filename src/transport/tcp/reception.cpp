@@ -36,14 +36,17 @@ std::optional<std::uint16_t> reception::open_door(const local_address& at, port_
         if (!entrance && errno == EAFNOSUPPORT) return std::nullopt;
         if (!entrance) fail_system("open a socket");
         if (port != 0) set_option(entrance, SOL_SOCKET, SO_REUSEADDR, 1);  // The last job's may still linger.
-        if (bind(entrance.number(), place.get(), place.size()) != 0 || listen(entrance.number(), SOMAXCONN) != 0) {
+        if (bind(entrance.number(), place.get(), place.size()) != 0 ||
+            listen(entrance.number(), SOMAXCONN) != 0) {
             if (errno == EADDRINUSE || errno == EACCES) continue;
             return std::nullopt;  // Such as an IPv6 address that is still tentative.
         }
         if (!watch(entrance)) fail_system("watch a socket");
         return socket_address::of_socket(doors_.emplace_back(std::move(entrance)).number()).port();
     }
-    fail(errc::network, "no port from {} to {} can be used on {} of {}. Give FARSIDE_PORTS a free port for each rank of a host.",
+    fail(errc::network,
+         "no port from {} to {} can be used on {} of {}. Give FARSIDE_PORTS a free port for each rank of a "
+         "host.",
          ports.first, ports.last, at.interface, host_name());
 }
 
@@ -63,12 +66,16 @@ std::vector<descriptor> reception::attend() {
     const int count = epoll_wait(events_.number(), ready.data(), ready.size(), 0);
     for (const epoll_event& event : std::span{ready}.first(static_cast<std::size_t>(std::max(count, 0)))) {
         const int number = event.data.fd;
-        const auto entrance = std::find_if(doors_.begin(), doors_.end(), [&](const auto& each) { return each.number() == number; });
+        const auto entrance = std::find_if(doors_.begin(), doors_.end(),
+                                           [&](const auto& each) { return each.number() == number; });
         if (entrance != doors_.end()) accept_at(*entrance);
-        const auto visitor = std::find_if(strangers_.begin(), strangers_.end(), [&](const auto& each) { return each.socket.number() == number; });
+        const auto visitor = std::find_if(strangers_.begin(), strangers_.end(),
+                                          [&](const auto& each) { return each.socket.number() == number; });
         if (visitor != strangers_.end()) hear(visitor, admitted);
     }
-    while (has_strangers() && now_ns() - strangers_.front().since_ns > patience_ns_) release(strangers_.begin());
+    while (has_strangers() && now_ns() - strangers_.front().since_ns > patience_ns_) {
+        release(strangers_.begin());
+    }
     return admitted;
 }
 
@@ -97,7 +104,8 @@ void reception::turn_away(const descriptor& entrance) {
 }
 
 void reception::hear(const stranger_place& visitor, std::vector<descriptor>& admitted) {
-    const std::ptrdiff_t arrived = read_some(visitor->socket, std::as_writable_bytes(std::span{visitor->shown}).subspan(visitor->shown_bytes));
+    const std::ptrdiff_t arrived = read_some(
+        visitor->socket, std::as_writable_bytes(std::span{visitor->shown}).subspan(visitor->shown_bytes));
     if (arrived >= 0 && (visitor->shown_bytes += static_cast<std::size_t>(arrived)) < sizeof key_) return;
     // Both halves are compared at once, so the time taken tells nothing.
     const bool is_right = arrived > 0 && ((visitor->shown[0] ^ key_[0]) | (visitor->shown[1] ^ key_[1])) == 0;

@@ -21,7 +21,8 @@ std::size_t session::bytes_wanted() {
     const std::byte* start = stream_.peek(sizeof(frame));
     if (start == nullptr) return sizeof(frame);
     const auto next = load<frame>(start);
-    if (next.request_bytes % 8 != 0 || std::size_t{next.request_bytes} + next.reply_bytes > declared.max_exchange_bytes) {
+    if (next.request_bytes % 8 != 0 ||
+        std::size_t{next.request_bytes} + next.reply_bytes > declared.max_exchange_bytes) {
         stream_.give_up(EPROTO);
         return sizeof(frame);
     }
@@ -38,7 +39,8 @@ void session::answer_next(request_handler answer) {
     replies_are_due_ |= !next.reply_may_wait || ++held_replies_ > most_held;
     if (next.request_bytes == 0) return;
 
-    const byte_view tail = answer({start + sizeof(frame), next.request_bytes}, stream_.space().first(next.reply_bytes));
+    const byte_view tail =
+        answer({start + sizeof(frame), next.request_bytes}, stream_.space().first(next.reply_bytes));
     stream_.commit(next.reply_bytes - tail.size());
     if (!tail.empty()) send_replies(tail);
 }

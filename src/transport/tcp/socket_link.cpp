@@ -27,7 +27,8 @@ socket_link::socket_link(descriptor socket, std::string description, std::chrono
       description_{std::move(description)} {
     // Probes of a full window would otherwise thin out to one in two minutes (Linux 6.15 and later).
     constexpr int tcp_rto_max_ms = 44;
-    set_option(stream_.socket(), IPPROTO_TCP, tcp_rto_max_ms, static_cast<int>(std::clamp<std::int64_t>(timeout_ns_ / 8'000'000, 1000, 120'000)));
+    set_option(stream_.socket(), IPPROTO_TCP, tcp_rto_max_ms,
+               static_cast<int>(std::clamp<std::int64_t>(timeout_ns_ / 8'000'000, 1000, 120'000)));
 }
 
 capabilities socket_link::declared() const {
@@ -37,15 +38,17 @@ capabilities socket_link::declared() const {
 }
 
 std::byte* socket_link::open_request() {
-    const bool has_room = stream_.flush() && (sent_ - taken_ < tcp::declared.max_in_flight || stream_.failure() != 0);
+    const bool has_room =
+        stream_.flush() && (sent_ - taken_ < tcp::declared.max_in_flight || stream_.failure() != 0);
     return has_room ? stream_.space().data() + sizeof(frame) : nullptr;
 }
 
 void socket_link::send(std::size_t request_bytes, std::size_t reply_bytes, sequel next, byte_view tail) {
     reply_is_held_ = next == sequel::leaves;
     reply_bytes_[sent_++ % reply_bytes_.size()] = static_cast<std::uint32_t>(reply_bytes);
-    store(stream_.space().data(), frame{static_cast<std::uint32_t>(request_bytes),
-                                        static_cast<std::uint32_t>(reply_bytes) & 0x7fffffff, reply_is_held_});
+    store(stream_.space().data(),
+          frame{static_cast<std::uint32_t>(request_bytes),
+                static_cast<std::uint32_t>(reply_bytes) & 0x7fffffff, reply_is_held_});
     const std::size_t padded_tail = round_up(tail.size(), 8);
     stream_.commit(sizeof(frame) + request_bytes - padded_tail);
     stream_.flush(tail, padded_tail - tail.size());
@@ -83,8 +86,9 @@ const std::string* socket_link::failure() {
     if (!failure_.empty()) return &failure_;
     const int cause = stream_.failure();
     if (cause == ETIMEDOUT) {
-        failure_ = text("lost {}: the link has gone silent. Check the network, or raise FARSIDE_TIMEOUT from {} seconds.",
-                        description_, static_cast<double>(timeout_ns_) / 1e9);
+        failure_ = text(
+            "lost {}: the link has gone silent. Check the network, or raise FARSIDE_TIMEOUT from {} seconds.",
+            description_, static_cast<double>(timeout_ns_) / 1e9);
     } else if (cause == ECONNRESET || cause == EPIPE) {
         failure_ = text("lost {}: it has closed the connection. See why that process ended.", description_);
     } else {
@@ -107,9 +111,13 @@ void socket_link::check_rail(std::int64_t now) {
         if (silent_ns > timeout_ns_ / 16) send_empty_frame();
         return;
     }
-    if (unanswered_since_ns_ == 0) unanswered_since_ns_ = now;
+    // Checks may be far apart, and what was owed at the last may have come. The kernel's clock is coarse.
+    constexpr std::int64_t clock_tick_ns = 20'000'000;
+    if (unanswered_since_ns_ == 0 || silent_ns < now - unanswered_since_ns_ + clock_tick_ns) {
+        unanswered_since_ns_ = now;
+    }
     if (state.tcpi_unacked == 0 && !(ignores_probes_ && had_ignored_probes)) return;
-    if (std::min(now - unanswered_since_ns_, silent_ns) > timeout_ns_ / 4 * 3) stream_.give_up(ETIMEDOUT);
+    if (now - unanswered_since_ns_ > timeout_ns_ / 4 * 3) stream_.give_up(ETIMEDOUT);
 }
 
 }  // namespace farside::tcp

@@ -32,14 +32,18 @@ void avoid_pacing(const descriptor& socket) {
     getsockopt(socket.number(), IPPROTO_TCP, TCP_CONGESTION, chosen.data(), &size);
     if (!std::string_view{chosen.data()}.starts_with("bbr")) return;
     for (const std::string_view other : {"cubic", "reno"}) {
-        if (setsockopt(socket.number(), IPPROTO_TCP, TCP_CONGESTION, other.data(), static_cast<socklen_t>(other.size())) == 0) return;
+        if (setsockopt(socket.number(), IPPROTO_TCP, TCP_CONGESTION, other.data(),
+                       static_cast<socklen_t>(other.size())) == 0) {
+            return;
+        }
     }
 }
 
 constexpr int write_flags = MSG_DONTWAIT | MSG_NOSIGNAL;
 
 std::ptrdiff_t write_plainly(const descriptor& socket, byte_view data, int flags) {
-    return outcome_of(uninterrupted([&] { return send(socket.number(), data.data(), data.size(), write_flags | flags); }));
+    return outcome_of(
+        uninterrupted([&] { return send(socket.number(), data.data(), data.size(), write_flags | flags); }));
 }
 
 }  // namespace
@@ -57,7 +61,8 @@ void set_option(const descriptor& socket, int level, int option, int value) {
 }
 
 std::ptrdiff_t read_some(const descriptor& socket, std::span<std::byte> into) {
-    const ssize_t result = uninterrupted([&] { return recv(socket.number(), into.data(), into.size(), MSG_DONTWAIT); });
+    const ssize_t result =
+        uninterrupted([&] { return recv(socket.number(), into.data(), into.size(), MSG_DONTWAIT); });
     return result == 0 ? -ECONNRESET : outcome_of(result);
 }
 
@@ -111,13 +116,15 @@ void stream::write_zeroes(std::size_t bytes) {
 bool stream::flush_zeroes() {
     constexpr std::array<std::byte, sizeof(frame)> zeroes{};
     if (owed_zeroes_ == 0) return true;
-    owed_zeroes_ -= moved(write_some(socket_, std::span{zeroes}.first(std::min(owed_zeroes_, zeroes.size()))));
+    owed_zeroes_ -=
+        moved(write_some(socket_, std::span{zeroes}.first(std::min(owed_zeroes_, zeroes.size()))));
     return owed_zeroes_ == 0;
 }
 
 bool stream::flush() {
     if (failure_ != 0 || !flush_zeroes()) return failure_ != 0 && note_written(0);
-    return write_end_ == 0 || note_written(moved(write_some(socket_, {&out_[write_at_], write_end_ - write_at_})));
+    return write_end_ == 0 ||
+           note_written(moved(write_some(socket_, {&out_[write_at_], write_end_ - write_at_})));
 }
 
 std::size_t stream::write_with_tail(byte_view head, byte_view tail, std::size_t padding) {

@@ -15,7 +15,8 @@ void set_option(const descriptor& socket, int level, int option, int value);
 
 // Read and write without waiting. They return the bytes moved, or minus an errno once the connection is gone.
 std::ptrdiff_t read_some(const descriptor& socket, std::span<std::byte> into);
-std::ptrdiff_t write_some(const descriptor& socket, byte_view data, byte_view tail = {}, std::size_t padding = 0);
+std::ptrdiff_t write_some(const descriptor& socket, byte_view data, byte_view tail = {},
+                          std::size_t padding = 0);
 
 // A connection with a buffer of fixed size each way. Small messages keep to the first page of each.
 class stream {
@@ -31,7 +32,9 @@ public:
     void give_up(int cause);
 
     // The first unread bytes, or null if fewer have arrived. It stays valid until the next receive().
-    const std::byte* peek(std::size_t bytes) const { return read_end_ - read_at_ >= bytes ? &in_[read_at_] : nullptr; }
+    const std::byte* peek(std::size_t bytes) const {
+        return read_end_ - read_at_ >= bytes ? &in_[read_at_] : nullptr;
+    }
     void consume(std::size_t bytes) { read_at_ += bytes; }
     // Reads once, towards having `wanted` unread bytes. Returns whether any came.
     bool receive(std::size_t wanted);

@@ -50,6 +50,6 @@ inline constexpr capabilities declared{.name = "tcp",
                                        .max_in_flight = 31,
                                        .burst_bytes = 32 * kib,
                                        .least_tail_bytes = 16 * kib,
- .least_lent_bytes = 48 * kib};
+                                       .least_lent_bytes = 48 * kib};
 
 }  // namespace farside::tcp

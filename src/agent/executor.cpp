@@ -219,6 +219,20 @@ byte_view execute(byte_view request, std::span<std::byte> reply) noexcept {
     return run_all(request, reply, ~std::size_t{0});
 }
 
+std::span<std::byte> place_put(byte_view start, std::size_t request_bytes) noexcept {
+    static_assert(request_server::start_bytes == command::max_size);
+    const auto order = load<command>(start.data());
+    const auto rows = load<command::rows>(start.data() + sizeof order);
+    const piece there{order.offset, rows.block, rows.count};
+    const exposure* region = exposure::find(region_key{order.region});
+    if (order.what.code != opcode::put || order.short_bytes != 0 || there.count != 1 || there.block + start.size() != request_bytes ||
+        region == nullptr || !is_valid(order.what, there) || !region->covers(there)) {
+        return {};
+    }
+    fence(std::memory_order_acquire);  // As in run_all(), which answers the request afterwards.
+    return {pointer_to(region->memory().base + there.start), there.block};
+}
+
 byte_view execute_leaving_tail(byte_view request, std::span<std::byte> reply) noexcept {
     return run_all(request, reply, 16 * kib);
 }

@@ -72,5 +72,7 @@ private:
 // peer's request. The second leaves the data of a large get at the request's end where it lies.
 byte_view execute(byte_view request, std::span<std::byte> reply) noexcept;
 byte_view execute_leaving_tail(byte_view request, std::span<std::byte> reply) noexcept;
+// For a request that is a single large put.
+std::span<std::byte> place_put(byte_view start, std::size_t request_bytes) noexcept;
 
 }  // namespace farside

@@ -24,7 +24,7 @@ bool network_service::poll_at(std::int64_t now) {
         sched_yield();  // The agent may have been interrupted on this core.
         return false;
     }
-    const bool served = incoming_.serve(answer_);
+    const bool served = incoming_.serve(server_);
     polling_.unlock();
     if (served) {
         last_request_ns_.set(now);
@@ -61,7 +61,7 @@ bool network_service::poll_idly() {
 void network_service::run_agent() {
     while (agent_.is_wanted()) {
         if (polling_.try_lock()) {
-            if (incoming_.serve(answer_)) last_request_ns_.set(now_ns());
+            if (incoming_.serve(server_)) last_request_ns_.set(now_ns());
             polling_.unlock();
         } else {
             incoming_.let_sleep(

@@ -14,8 +14,8 @@ namespace farside {
 // one lease.
 class network_service {
 public:
-    network_service(network_listener& incoming, request_handler answer)
-        : incoming_{incoming}, answer_{answer} {}
+    network_service(network_listener& incoming, request_server server)
+        : incoming_{incoming}, server_{server} {}
 
     // It makes a system call each time only while requests keep coming.
     [[gnu::noinline]] bool poll();
@@ -30,7 +30,7 @@ private:
     void run_agent();
 
     network_listener& incoming_;
-    request_handler answer_;
+    request_server server_;
     spin_lock polling_;
     relaxed<std::int64_t> last_request_ns_;
     // These are the callers'.

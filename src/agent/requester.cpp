@@ -56,12 +56,11 @@ requester::ticket requester::issue(action what, region_key region, cursor& there
         const piece part = there.take(limit);
         bytes -= part.bytes();
         std::byte* packed = stage(what, region, part);
-        const byte_view tail =
-            what.writes() ? pack(packed, source, what.source_bytes(part.bytes())) : byte_view{};
-        if (what.fetches()) result.walk(part.bytes(), [&](const piece& to) { expect(to, what.item); });
-        if (tail.size() >= least_lent_) last_fetch_ = last_lent_source_ = sent_ + 1;
+        const tails ends{what.writes() ? pack(packed, source, what.source_bytes(part.bytes())) : byte_view{},
+                         what.fetches() ? expect(result, part.bytes(), what.item) : std::span<std::byte>{}};
+        if (ends.of_request.size() >= least_lent_) last_fetch_ = last_lent_source_ = sent_ + 1;
         if (part.bytes() >= least_lent_ && what.code == opcode::get) last_lent_result_ = sent_ + 1;
-        if (!tail.empty()) send(more_requests, tail);
+        if (!ends.of_request.empty() || !ends.of_reply.empty()) send(more_requests, ends);
     }
     if (used() >= least_tail_) send(more_requests);
     return ticket{last_operation()};
@@ -80,6 +79,18 @@ byte_view requester::pack(std::byte* to, cursor& source, std::size_t bytes) cons
             combine(copy, from.packed_at(address_of(to)), from, {});
         }
         to += from.bytes();
+    });
+    return tail;
+}
+
+// Returns the place of the bytes, if the link had better put them there itself.
+std::span<std::byte> requester::expect(cursor& result, std::size_t bytes, element item) {
+    std::span<std::byte> tail;
+    result.walk(bytes, [&](const piece& to) {
+        if (to.block < bytes || bytes < least_tail_ || item.has_hole()) return expect(to, item);
+        tail = {pointer_to(to.start), bytes};
+        reply_bytes_ += bytes;
+        last_fetch_ = sent_ + 1;
     });
     return tail;
 }
@@ -270,8 +281,8 @@ void requester::open() {
                          });
 }
 
-void requester::send(link::sequel next, byte_view tail) {
-    link_.send(staged_, reply_bytes_, next, tail);
+void requester::send(link::sequel next, const tails& ends) {
+    link_.send(staged_, reply_bytes_, next, ends);
     last_operation_ = ++sent_;
     staged_ = 0;
     growing_ = nullptr;

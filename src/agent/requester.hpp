@@ -137,6 +137,8 @@ private:
         int delay_ = 0;
     };
 
+    static constexpr tails no_tails{};
+
     std::size_t used() const { return staged_ + reply_bytes_; }
     ticket staged_ticket() const { return ticket{sent_ + 1}; }
 
@@ -169,11 +171,12 @@ private:
     // These need the lock. Those named try_ never wait, and so the agent may call them.
     [[gnu::noinline]] void open();
     bool try_open();
-    [[gnu::noinline]] void send(link::sequel next, byte_view tail = {});
+    [[gnu::noinline]] void send(link::sequel next, const tails& ends = no_tails);
     void make_room() {
         if (used() >= burst_bytes_) send(link::sequel::more_requests);
     }
     byte_view pack(std::byte* to, cursor& source, std::size_t bytes) const;
+    std::span<std::byte> expect(cursor& result, std::size_t bytes, element item);
     // Sends them in one request, with nothing after them.
     bool try_send_together(region_key region, std::span<const prepared_command> commands,
                            const std::byte* sources);

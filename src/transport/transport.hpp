@@ -30,6 +30,12 @@ struct capabilities {
     std::chrono::nanoseconds round_trip{};  // Of this link, if it is known.
 };
 
+// The ends of a request, but for its padding, and of its reply, where they lie in the caller's memory.
+struct tails {
+    byte_view of_request;
+    std::span<std::byte> of_reply;
+};
+
 // The origin's end of a connection to one peer. Requests are served in order, and each has one reply of a
 // size that the origin states. So a target needs only bounded space, and floods cannot deadlock. No call
 // waits. put() and get() may be called from any thread; the others by one at a time.
@@ -49,9 +55,8 @@ public:
     virtual void connect() {}
     // Where to build the next request, in up to max_exchange_bytes. Null until the peer has caught up.
     virtual std::byte* open_request() = 0;
-    // Sends the open request, whose size is a multiple of 8. Its last bytes, but for that padding, are those
-    // of `tail`.
-    virtual void send(std::size_t request_bytes, std::size_t reply_bytes, sequel next, byte_view tail) = 0;
+    // Sends the open request, whose size is a multiple of 8. Both sizes include the tails.
+    virtual void send(std::size_t request_bytes, std::size_t reply_bytes, sequel next, const tails& ends) = 0;
     // The oldest reply not yet taken, or null. It stays valid until the next call.
     virtual const std::byte* take_reply() = 0;
     virtual void hurry() {}
@@ -81,6 +86,17 @@ public:
 // Answers one request. It returns the end of the reply, if it has left that where it lies.
 using request_handler = byte_view (*)(byte_view request, std::span<std::byte> reply) noexcept;
 
+// Given the start of a request, it returns where the rest may be written, or nothing. If it is written there,
+// an empty request is answered in its place.
+using request_placer = std::span<std::byte> (*)(byte_view start, std::size_t request_bytes) noexcept;
+
+struct request_server {
+    static constexpr std::size_t start_bytes = 32;
+
+    request_handler answer;
+    request_placer place;
+};
+
 // The target's end of all connections of a transport that is polled in memory.
 class listener {
 public:
@@ -100,7 +116,7 @@ class network_listener {
 public:
     virtual ~network_listener() = default;
 
-    virtual bool serve(request_handler answer) = 0;
+    virtual bool serve(const request_server& server) = 0;
     // Returns at wake(), or when there may be requests. Meanwhile it admits new connections, so the one
     // thread that calls it must keep doing so.
     virtual void sleep() = 0;

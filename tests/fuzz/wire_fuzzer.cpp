@@ -72,7 +72,7 @@ void feed(byte_view input) {
     const auto send = [&](byte_view bytes) {
         if (tcp::write_some(origin, bytes) != static_cast<std::ptrdiff_t>(bytes.size())) std::abort();
         for (bool moves = true; moves && !target.is_over();) {
-            moves = target.serve(answer) || target.waits_to_write();
+            moves = target.serve({answer, place_put}) || target.waits_to_write();
             replied += drain(origin);
         }
     };
@@ -80,6 +80,9 @@ void feed(byte_view input) {
          input = input.subspan(std::min(portion, input.size()))) {
         send(input.first(std::min(portion, input.size())));
     }
+    // Zeroes complete a request that is cut short, so that small inputs make large ones.
+    static const std::vector<std::byte> zeroes(24 * kib);
+    for (int more = 0; more < 2 && portion % 8 == 7 && !target.is_over(); ++more) send(zeroes);
     if (replied > reply_bytes_due) std::abort();
     if (!target.is_over() && !target.holds_replies() && replied != reply_bytes_due) std::abort();
 }

@@ -48,7 +48,11 @@ int main(int argc, char** argv) try {
             if (!file) return 1;
         }
     }
-    return 0;
+    std::array<std::byte, sizeof(tcp::frame) + command::max_size> large_put{};
+    store(large_put.data(), tcp::frame{command::max_size + 40'000, sizeof(verdict), 0});
+    command::write(&large_put[sizeof(tcp::frame)], put_action, region_key{1}, {4096, 40'000});
+    std::ofstream file{directory / "large_put", std::ios::binary};
+    return file.put(7).write(reinterpret_cast<const char*>(large_put.data()), large_put.size()) ? 0 : 1;
 } catch (const std::exception&) {
     return 1;
 }

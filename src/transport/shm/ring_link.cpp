@@ -47,7 +47,7 @@ std::byte* ring_link::open_request() {
     return &ring_->overflow[open_at_];
 }
 
-void ring_link::send(std::size_t request_bytes, std::size_t reply_bytes, sequel next, byte_view /*tail*/) {
+void ring_link::send(std::size_t request_bytes, std::size_t reply_bytes, sequel next, const tails& /*ends*/) {
     const std::size_t index = (oldest_ + in_flight_++) % ring::slot_count;
     slot& free = ring_->slots[index];
     const std::size_t start = sent_at_[index] = open_at_;

@@ -16,7 +16,7 @@ public:
     capabilities declared() const override;
     void connect() override;
     std::byte* open_request() override;
-    void send(std::size_t request_bytes, std::size_t reply_bytes, sequel next, byte_view tail) override;
+    void send(std::size_t request_bytes, std::size_t reply_bytes, sequel next, const tails& ends) override;
     const std::byte* take_reply() override;
     void wake_peer() override { lobby_.bell.ring(); }
     bool put(std::uint64_t remote_address, byte_view data) override;

@@ -58,19 +58,19 @@ std::unique_ptr<connector> endpoint::dial(const contact& peer, std::string peer_
                                     settings_.timeout);
 }
 
-bool endpoint::serve(request_handler answer) {
+bool endpoint::serve(const request_server& server) {
     constexpr std::int64_t gap_ns = 2000;
     if (watches_recent_ == alarm_.is_snoozing()) watch_recent(!watches_recent_);
-    const bool moved = !recent_.empty() && serve_recent(answer);
+    const bool moved = !recent_.empty() && serve_recent(server);
     if (session_count_.get() == recent_.size()) return moved;
     const std::int64_t now = now_ns();
     if (now < next_look_at_others_ns_) return moved;
     next_look_at_others_ns_ = now + gap_ns;
-    return serve_others(answer) || moved;
+    return serve_others(server) || moved;
 }
 
-bool endpoint::serve_recent(request_handler answer) {
-    if (recent_.size() == 1) return serve(*recent_.front(), answer);
+bool endpoint::serve_recent(const request_server& server) {
+    if (recent_.size() == 1) return serve(*recent_.front(), server);
     std::array<pollfd, most_recent> sockets{};
     std::array<session*, most_recent> origins{};
     const std::size_t count = recent_.size();
@@ -81,12 +81,12 @@ bool endpoint::serve_recent(request_handler answer) {
     const bool can_tell = poll(sockets.data(), count, 0) >= 0;
     bool moved = false;
     for (std::size_t index = 0; index < count; ++index) {
-        if (sockets[index].revents != 0 || !can_tell) moved |= serve(*origins[index], answer);
+        if (sockets[index].revents != 0 || !can_tell) moved |= serve(*origins[index], server);
     }
     return moved;
 }
 
-bool endpoint::serve_others(request_handler answer) {
+bool endpoint::serve_others(const request_server& server) {
     std::array<epoll_event, 16> ready;
     const int count = epoll_wait(sessions_ready_.number(), ready.data(), ready.size(), 0);
     show_order_to_sanitizer();  // The kernel hands over the sessions that admit_newcomers() has made.
@@ -94,7 +94,7 @@ bool endpoint::serve_others(request_handler answer) {
     for (const epoll_event& event : std::span{ready}.first(static_cast<std::size_t>(std::max(count, 0)))) {
         auto& origin = *static_cast<session*>(event.data.ptr);
         make_recent(origin);
-        moved |= serve(origin, answer);
+        moved |= serve(origin, server);
     }
     return moved;
 }
@@ -109,9 +109,9 @@ void endpoint::make_recent(session& origin) {
     watch(origin, events_for(origin), interest_in(origin));
 }
 
-bool endpoint::serve(session& origin, request_handler answer) {
+bool endpoint::serve(session& origin, const request_server& server) {
     const std::uint32_t before = interest_in(origin);
-    const bool moved = origin.serve(answer);
+    const bool moved = origin.serve(server);
     watch(origin, before, origin.is_over() ? 0 : interest_in(origin));
     if (origin.is_over()) [[unlikely]] {
         std::erase(recent_, &origin);

@@ -22,15 +22,15 @@ public:
     void stop_listening();
     std::unique_ptr<connector> dial(const contact& peer, std::string peer_name) const;
 
-    bool serve(request_handler answer) override;
+    bool serve(const request_server& server) override;
     void sleep() override;
     void wake() override { alarm_.ring(); }
     void let_sleep(std::chrono::nanoseconds time) override { alarm_.snooze(time); }
 
 private:
-    bool serve_recent(request_handler answer);
-    bool serve_others(request_handler answer);
-    bool serve(session& origin, request_handler answer);
+    bool serve_recent(const request_server& server);
+    bool serve_others(const request_server& server);
+    bool serve(session& origin, const request_server& server);
     void watch(session& origin, std::uint32_t before, std::uint32_t now);
     void watch_recent(bool is_wanted);
     void make_recent(session& origin);

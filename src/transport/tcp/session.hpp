@@ -10,7 +10,7 @@ public:
     explicit session(descriptor socket) : stream_{std::move(socket)} {}
 
     // Reads once, and answers the requests that are whole. Returns whether anything moved.
-    bool serve(request_handler answer);
+    bool serve(const request_server& server);
 
     const descriptor& socket() const { return stream_.socket(); }
     bool waits_to_write() const { return is_blocked_; }
@@ -19,7 +19,10 @@ public:
 
 private:
     std::size_t bytes_wanted();
-    void answer_next(request_handler answer);
+    std::span<std::byte> place_for_rest(const request_server& server);
+    bool serve_in_place(const request_server& server, std::span<std::byte> place);
+    void answer_next(const request_server& server);
+    void answer(const request_server& server, frame header, byte_view request);
     void send_replies(byte_view tail = {});
 
     stream stream_;

@@ -43,12 +43,13 @@ std::byte* socket_link::open_request() {
     return has_room ? stream_.space().data() + sizeof(frame) : nullptr;
 }
 
-void socket_link::send(std::size_t request_bytes, std::size_t reply_bytes, sequel next, byte_view tail) {
+void socket_link::send(std::size_t request_bytes, std::size_t reply_bytes, sequel next, const tails& ends) {
     reply_is_held_ = next == sequel::leaves;
-    reply_bytes_[sent_++ % reply_bytes_.size()] = static_cast<std::uint32_t>(reply_bytes);
+    replies_[sent_++ % replies_.size()] = {reply_bytes - ends.of_reply.size(), ends.of_reply};
     store(stream_.space().data(),
           frame{static_cast<std::uint32_t>(request_bytes),
                 static_cast<std::uint32_t>(reply_bytes) & 0x7fffffff, reply_is_held_});
+    const byte_view tail = ends.of_request;
     const std::size_t padded_tail = round_up(tail.size(), 8);
     stream_.commit(sizeof(frame) + request_bytes - padded_tail);
     stream_.flush(tail, padded_tail - tail.size());
@@ -56,14 +57,26 @@ void socket_link::send(std::size_t request_bytes, std::size_t reply_bytes, seque
 
 const std::byte* socket_link::take_reply() {
     if (taken_ == sent_ || !failure_.empty()) return nullptr;
-    const std::size_t bytes = reply_bytes_[taken_ % reply_bytes_.size()];
-    if (stream_.peek(bytes) == nullptr) {
-        stream_.flush();
-        stream_.receive(bytes);
-    }
-    const std::byte* reply = stream_.peek(bytes);
+    const auto [head_bytes, tail] = replies_[taken_ % replies_.size()];
+    if (stream_.peek(head_bytes + tail.size()) == nullptr) stream_.flush();
+    if (stream_.peek(head_bytes) == nullptr) stream_.receive(head_bytes);
+    const std::byte* reply = stream_.peek(head_bytes);
     if (reply == nullptr) return nullptr;
-    stream_.consume(bytes);
+    if (!tail.empty()) return take_reply_with_tail(head_bytes, tail);
+    stream_.consume(head_bytes);
+    ++taken_;
+    return reply;
+}
+
+const std::byte* socket_link::take_reply_with_tail(std::size_t head_bytes, std::span<std::byte> tail) {
+    const std::byte* whole = stream_.peek(head_bytes + tail.size());
+    if (whole != nullptr) {
+        std::memcpy(tail.data(), whole + head_bytes, tail.size());
+    } else if (!stream_.receive_tail(head_bytes, tail)) {
+        return nullptr;
+    }
+    const std::byte* reply = stream_.peek(head_bytes);
+    stream_.consume(head_bytes + (whole != nullptr ? tail.size() : 0));
     ++taken_;
     return reply;
 }

@@ -16,18 +16,23 @@ public:
 
     capabilities declared() const override;
     std::byte* open_request() override;
-    void send(std::size_t request_bytes, std::size_t reply_bytes, sequel next, byte_view tail) override;
+    void send(std::size_t request_bytes, std::size_t reply_bytes, sequel next, const tails& ends) override;
     const std::byte* take_reply() override;
     void hurry() override;
     void wake_peer() override { hurry(); }
     const std::string* failure() override;
 
 private:
+    const std::byte* take_reply_with_tail(std::size_t head_bytes, std::span<std::byte> tail);
     void send_empty_frame();
     void check_rail(std::int64_t now);
 
     stream stream_;
-    std::array<std::uint32_t, tcp::declared.max_in_flight + 1> reply_bytes_{};
+    struct expected_reply {
+        std::size_t head_bytes;
+        std::span<std::byte> tail;
+    };
+    std::array<expected_reply, tcp::declared.max_in_flight + 1> replies_{};
     std::size_t sent_ = 0;
     std::size_t taken_ = 0;
     bool reply_is_held_ = false;

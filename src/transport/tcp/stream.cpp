@@ -16,6 +16,8 @@ std::ptrdiff_t outcome_of(ssize_t result) {
     return errno == EAGAIN || errno == ENOBUFS || errno == ENOMEM ? 0 : -errno;
 }
 
+std::ptrdiff_t outcome_of_read(ssize_t result) { return result == 0 ? -ECONNRESET : outcome_of(result); }
+
 template <class Call>
 ssize_t uninterrupted(Call call) {
     ssize_t result = 0;
@@ -63,7 +65,7 @@ void set_option(const descriptor& socket, int level, int option, int value) {
 std::ptrdiff_t read_some(const descriptor& socket, std::span<std::byte> into) {
     const ssize_t result =
         uninterrupted([&] { return recv(socket.number(), into.data(), into.size(), MSG_DONTWAIT); });
-    return result == 0 ? -ECONNRESET : outcome_of(result);
+    return outcome_of_read(result);
 }
 
 std::ptrdiff_t write_some(const descriptor& socket, byte_view data, byte_view tail, std::size_t padding) {
@@ -99,6 +101,25 @@ bool stream::receive(std::size_t wanted) {
     const std::size_t arrived = moved(read_some(socket_, {&in_[read_end_], limit - read_end_}));
     read_end_ += arrived;
     return arrived > 0;
+}
+
+// The same read takes the next head, so that in a run of large messages nothing more passes through the buffer.
+bool stream::receive_tail(std::size_t head, std::span<std::byte> tail) {
+    constexpr std::size_t next_head = 64;
+    if (failure_ != 0) return false;
+    const std::size_t early = read_end_ - read_at_ - head;
+    std::memcpy(tail.data() + tail_received_, &in_[read_at_ + head], early);
+    std::memmove(in_.data(), &in_[read_at_], head);
+    read_at_ = 0;
+    tail_received_ += early;
+
+    const std::size_t missing = tail.size() - tail_received_;
+    std::array<iovec, 2> parts{{{tail.data() + tail_received_, missing}, {&in_[head], next_head}}};
+    msghdr message{.msg_iov = parts.data(), .msg_iovlen = parts.size()};
+    const std::size_t arrived = moved(outcome_of_read(uninterrupted([&] { return recvmsg(socket_.number(), &message, MSG_DONTWAIT); })));
+    read_end_ = head + arrived - std::min(arrived, missing);
+    tail_received_ = arrived < missing ? tail_received_ + arrived : 0;
+    return arrived >= missing;
 }
 
 bool stream::note_written(std::size_t bytes) {

@@ -38,6 +38,10 @@ public:
     void consume(std::size_t bytes) { read_at_ += bytes; }
     // Reads once, towards having `wanted` unread bytes. Returns whether any came.
     bool receive(std::size_t wanted);
+    // For a message of which `head` bytes have arrived, and not the whole. Reads once, and puts the rest in `tail`.
+    // Returns whether that is full; the head is then the next to be read.
+    bool receive_tail(std::size_t head, std::span<std::byte> tail);
+    std::size_t tail_bytes_received() const { return tail_received_; }
 
     // Writes are collected at space(), and committed. Once a flush has fallen short, only flush() may follow.
     std::span<std::byte> space() const { return {&out_[write_end_], largest_message - write_end_}; }
@@ -59,6 +63,7 @@ private:
     sparse_array<std::byte> in_{largest_message + read_ahead};
     std::size_t read_at_ = 0;
     std::size_t read_end_ = 0;
+    std::size_t tail_received_ = 0;
     sparse_array<std::byte> out_{largest_message + 1};
     std::size_t write_at_ = 0;
     std::size_t write_end_ = 0;

@@ -63,7 +63,7 @@ foreach(host IN LISTS FARSIDE_HOSTS)
     endif()
     set(job ${mpi_run} ${host})
     set(suite ${on_farside} $<TARGET_FILE:mpi_tests_${abi}>)
-    set(common_tests --gtest_filter=-Process.*:Rails.*:Faults*)  # Those need jobs of their own.
+    set(common_tests --gtest_filter=-Process.*:Rails.*:Faults*:LostRail.*)  # Those need jobs of their own.
 
     farside_test(${host}/one_rank ${job} 1 ${suite} ${common_tests})
     farside_test(${host}/two_ranks ${job} 2 ${suite} ${common_tests})

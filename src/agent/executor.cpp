@@ -225,8 +225,9 @@ std::span<std::byte> place_put(byte_view start, std::size_t request_bytes) noexc
     const auto rows = load<command::rows>(start.data() + sizeof order);
     const piece there{order.offset, rows.block, rows.count};
     const exposure* region = exposure::find(region_key{order.region});
-    if (order.what.code != opcode::put || order.short_bytes != 0 || there.count != 1 || there.block + start.size() != request_bytes ||
-        region == nullptr || !is_valid(order.what, there) || !region->covers(there)) {
+    if (order.what.code != opcode::put || order.short_bytes != 0 || there.count != 1 ||
+        there.block + start.size() != request_bytes || region == nullptr || !is_valid(order.what, there) ||
+        !region->covers(there)) {
         return {};
     }
     fence(std::memory_order_acquire);  // As in run_all(), which answers the request afterwards.

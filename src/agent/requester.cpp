@@ -8,6 +8,19 @@ namespace farside {
 
 using enum link::sequel;
 
+namespace {
+
+// Each piece of a result is remembered until its reply, so this bounds the memory that a request takes.
+constexpr std::size_t most_deliveries = 1000;
+
+std::size_t bytes_in_pieces(cursor from, std::size_t pieces, std::size_t most_bytes) {
+    std::size_t bytes = 0;
+    for (; pieces > 0 && bytes < most_bytes; --pieces) bytes += from.take(most_bytes - bytes).bytes();
+    return bytes;
+}
+
+}  // namespace
+
 requester::requester(link& line, progress& waiting)
     : link_{line},
       progress_{waiting},
@@ -50,9 +63,16 @@ requester::ticket requester::issue(action what, region_key region, cursor& there
 
     const std::lock_guard guard{lock_};
     while (bytes > 0) {
-        if (used() + overhead + least_worth_adding > request_goal) send(more_requests);
+        const bool is_full = used() + overhead + least_worth_adding > request_goal;
+        if (is_full || (staged_ > 0 && deliveries_of(sent_ + 1).size() > most_deliveries)) {
+            send(more_requests);
+        }
         std::size_t limit = (request_goal - used() - overhead) >> (directions - 1);
         limit = bytes <= limit ? bytes : round_down(limit, what.item.size());
+        if (what.fetches() && result.is_irregular()) {
+            limit = round_up(bytes_in_pieces(result, most_deliveries, cursor{there}.take(limit).bytes()),
+                             what.item.size());
+        }
         const piece part = there.take(limit);
         bytes -= part.bytes();
         std::byte* packed = stage(what, region, part);

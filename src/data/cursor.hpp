@@ -25,6 +25,9 @@ public:
         stride_ = form.stride;
     }
 
+    // Otherwise it is a single piece.
+    bool is_irregular() const { return pattern_ != nullptr; }
+
     // The next piece, of at most `limit` bytes.
     piece take(std::size_t limit) {
         const std::size_t left = left_in_row();

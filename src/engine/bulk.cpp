@@ -156,6 +156,7 @@ void send_as_requests(peer& target, const bulk_transfer& part) {
     via.wait(via.issue(part.what, part.region, part.offset, part.bytes, pointer_to(part.source),
                        pointer_to(part.result)),
              carrier::milestone::answered);
+    via.check();
 }
 
 void copy_directly(peer& target, const local_region& theirs, const bulk_transfer& whole) {

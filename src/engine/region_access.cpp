@@ -67,6 +67,12 @@ void region_set::signal(int rank, std::size_t word, std::uint64_t value, request
     to.words[word].store(value, std::memory_order_release);
 }
 
+void region_set::signal_loss(int rank, std::size_t word, std::uint64_t value) {
+    const target& to = reach(rank);
+    to.is_remote() ? to.remote->signal_on_every_rail(word, value)
+                   : signal(rank, word, value, requester::then::goes_on);
+}
+
 std::uint64_t region_set::call(int rank, std::uint64_t selector) {
     const target& to = reach(rank);
     if (to.is_remote()) return to.remote->home().call(to.key, selector);
@@ -76,7 +82,10 @@ std::uint64_t region_set::call(int rank, std::uint64_t selector) {
 void region_set::check_is_there(int rank) {
     // Those waited for may themselves be waiting for a signal that never came.
     for_each_remote([](const remote_region& each) { each.check_delivery(); });
-    if ((*this)[rank].is_remote()) members_->remote(rank).check_is_there();
+    if ((*this)[rank].is_remote()) return members_->remote(rank).check_is_there();
+    if (const auto loss = (*this)[rank].owner->memory().name().loss()) {
+        fail(errc::network, "rank {} is gone: {}", rank, *loss);
+    }
 }
 
 }  // namespace farside

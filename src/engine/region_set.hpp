@@ -5,9 +5,9 @@
 #include <optional>
 #include <vector>
 
+#include "base/long_wait.hpp"
 #include "base/sparse_array.hpp"
 #include "engine/group.hpp"
-#include "engine/long_wait.hpp"
 #include "engine/target.hpp"
 
 namespace farside {
@@ -114,6 +114,8 @@ public:
     // Sets a word of the rank. Whoever sees it there also sees the earlier operations on that rank, provided
     // that a remote region has been prepared for it.
     void signal(int rank, std::size_t word, std::uint64_t value, requester::then next);
+    // Tells of a loss, with no order after those operations.
+    void signal_loss(int rank, std::size_t word, std::uint64_t value);
     // Runs the procedure on the rank's words, wherever they are.
     std::uint64_t call(int rank, std::uint64_t selector);
 
@@ -124,7 +126,7 @@ public:
     void await(int rank, Done done) {
         long_wait pace;
         runtime::get().waiting().wait_until(done, [&](std::uint64_t /*round*/) {
-            if (has_remote_ranks() && pace.check_is_due()) check_is_there(rank);
+            if (pace.check_is_due()) check_is_there(rank);
         });
     }
 

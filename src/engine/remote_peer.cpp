@@ -41,6 +41,13 @@ bool remote_peer::has_several_rails() {
     return rails().all().size() > 1;
 }
 
+const std::string* remote_peer::failure() const {
+    for (const auto& each : rails().all()) {
+        if (const std::string* cause = each->requests.failure()) return cause;
+    }
+    return nullptr;
+}
+
 requester& remote_peer::home_rail(std::uint64_t turn) {
     using namespace std::chrono_literals;
     adopt_late_links();

@@ -26,6 +26,8 @@ public:
     const rail_list& rails() const { return state_->rails; }
     striper& stripes() { return state_->stripes; }
     bool has_several_rails();
+    // Not null once a request has been lost on any rail.
+    const std::string* failure() const;
     // Successive turns get different rails, but none that is known to be far worse than another.
     requester& home_rail(std::uint64_t turn);
 

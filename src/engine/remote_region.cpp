@@ -1,6 +1,6 @@
 #include "engine/remote_region.hpp"
 
-#include "engine/long_wait.hpp"
+#include "base/long_wait.hpp"
 
 namespace farside {
 
@@ -34,7 +34,8 @@ pending remote_region::transfer(action what, cursor& there, std::size_t bytes, o
             is_striped = bytes >= least_worth_waiting_for;
             if (is_striped) home_.complete();
         }
-        home_may_have_atomics_ = !is_striped;
+        // Another thread may be past the shortcut's check already.
+        home_may_have_atomics_ = !is_striped || callers_are_concurrent.get();
     }
     if (!is_striped) {
         const carrier::ticket request = home_.issue(what, key_, there, bytes, source, result);
@@ -95,6 +96,7 @@ bool remote_region::leave(std::uint64_t selector) {
         const std::lock_guard guard{lock_};
         complete_stripes();
     }
+    if (has_lost()) return true;
     const bool is_busy = !home_.is_idle();
     home_.start_call(key_, selector, is_busy ? requester::then::completes : requester::then::goes_on);
     return is_busy;
@@ -160,13 +162,19 @@ void remote_region::check() {
 }
 
 void remote_region::check_delivery() const {
-    if (const std::string* cause = home_.failure()) fail(errc::network, "{}", *cause);
+    if (const std::string* cause = owner_.failure()) fail(errc::network, "{}", *cause);
 }
 
 void remote_region::prepare_to_signal() {
     const std::lock_guard guard{lock_};
     complete_stripes();
-    owner_.stripes().check();
+    check_delivery();
+}
+
+void remote_region::signal_on_every_rail(std::size_t word, std::uint64_t value) {
+    for (const auto& each : owner_.rails().all()) {
+        each->requests.signal(key_, word, value, requester::then::goes_on);
+    }
 }
 
 }  // namespace farside

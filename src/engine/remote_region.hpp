@@ -52,7 +52,8 @@ public:
     bool has_entered() const { return has_entry_ && !gate_.is_unused(); }
     // Waits until operations may go in, or never will. check() then throws.
     void pass_gate();
-    // Has the procedure called once everything before is complete, unless the entry was never used.
+    // Has the procedure called once everything before is complete, unless the entry was never used or
+    // something has been lost.
     // Returns whether complete() has operations to wait for.
     bool leave(std::uint64_t selector);
 
@@ -62,12 +63,15 @@ public:
     void await_results();
     // Throws if the target has refused an operation, or is lost.
     void check();
-    // Throws if anything sent to it has been lost, a signal included.
+    // Throws if anything sent to its owner has been lost, a signal included.
     void check_delivery() const;
+    bool has_lost() const { return owner_.failure() != nullptr; }
 
-    // Completes what has gone by other rails, and throws if any operation has been lost. Then a signal may
-    // follow.
+    // Completes what has gone by other rails, and checks the delivery. Then a signal may follow on the home
+    // rail.
     void prepare_to_signal();
+    // For bad news, when it is not known which rails still work.
+    void signal_on_every_rail(std::size_t word, std::uint64_t value);
 
 private:
     void check_attached(const cursor& there, std::size_t bytes, offset_range hull);

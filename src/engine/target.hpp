@@ -89,6 +89,7 @@ struct alignas(cache_line) target {
         requester* via = requests.load(std::memory_order_acquire);
         if (via == nullptr) return;
         if (is_remote()) return remote->check();
+        via->check();
         if (via->take_refusal(key)) [[unlikely]] {
             fail_detached();
         }

@@ -64,7 +64,7 @@ public:
     virtual void wake_peer() = 0;
     // Why the peer is out of reach, naming it and the rail, or null. A caller that keeps asking, and taking
     // replies, hears of that within the time-out. From then on requests are dropped.
-    virtual const std::string* failure() { return nullptr; }
+    virtual const std::string* failure() = 0;
 
     // These copy without the peer's help. They return false, having moved nothing, if the system refuses.
     virtual bool put(std::uint64_t /*remote_address*/, byte_view /*data*/) { return false; }

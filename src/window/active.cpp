@@ -118,6 +118,7 @@ void window::complete() {
             regions_.signal(rank, word, state_of(rank).starts, requester::then::goes_on);
         } catch (const error& loss) {
             if (!first_loss) first_loss = loss;  // The other targets are still waiting.
+            if (regions_[rank].unit() != 0) regions_.signal_loss(rank, word, words::lost);
         }
     }
     for (const int rank : started_) regions_[rank].await_results();
@@ -126,7 +127,7 @@ void window::complete() {
 }
 
 bool window::all_have_completed() {
-    std::unique_lock guard{epoch_guard_};
+    const std::lock_guard guard{epoch_guard_};
     if (!is_exposed_) fail(errc::epoch, "the window is not posted. Call MPI_Win_post first.");
     std::atomic<std::uint64_t>& stuck_on = regions_.own().words[words::awaited];
     for (; !awaited_.empty(); awaited_.pop_back()) {
@@ -134,12 +135,9 @@ bool window::all_have_completed() {
         // Pairs with the release in region_set::signal(), or in the executor.
         const std::uint64_t completes =
             regions_.own().words[words::completes_of(origin, size())].load(std::memory_order_acquire);
+        if (completes == words::lost) fail_lost_by(origin);
         if (completes < state_of(origin).posts) {
             stuck_on.store(static_cast<std::uint64_t>(origin) + 1, std::memory_order_relaxed);
-            if (!is_on_one_host_ && exposure_wait_.check_is_due()) {
-                guard.unlock();
-                regions_.check_is_there(origin);
-            }
             return false;
         }
     }
@@ -149,13 +147,23 @@ bool window::all_have_completed() {
     return true;
 }
 
+void window::check_awaited_origin() {
+    const std::uint64_t stuck_on = regions_.own().words[words::awaited].load(std::memory_order_relaxed);
+    if (stuck_on != 0 && exposure_wait_.check_is_due()) {
+        regions_.check_is_there(static_cast<int>(stuck_on - 1));
+    }
+}
+
 void window::wait() {
-    progress_.wait_until([&] { return all_have_completed(); });
+    progress_.wait_until([&] { return all_have_completed(); },
+                         [&](std::uint64_t /*round*/) { check_awaited_origin(); });
 }
 
 bool window::test() {
     pass_time();
-    return all_have_completed();
+    if (all_have_completed()) return true;
+    check_awaited_origin();
+    return false;
 }
 
 }  // namespace farside

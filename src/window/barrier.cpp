@@ -55,11 +55,13 @@ bool barrier::pass(std::optional<error> failure, bool flag) {
     fence(std::memory_order_release);
     for (std::size_t round = 0; round < words::barrier_rounds(size); ++round) {
         const std::size_t word = words::barrier(round, number_);
-        const int next = regions_.rank() + (1 << round);
+        const int ahead = regions_.rank() + (1 << round);
+        const int next = ahead < size ? ahead : ahead - size;
         const int previous = regions_.rank() - (1 << round);
         unless_lost([&] {
-            regions_.signal(next < size ? next : next - size, word, std::bit_cast<std::uint64_t>(known),
-                            requester::then::completes);
+            const auto news = std::bit_cast<std::uint64_t>(known);
+            if (failure && failure->code() == errc::network) return regions_.signal_loss(next, word, news);
+            regions_.signal(next, word, news, requester::then::completes);
         });
         if (has_lost) continue;
         unless_lost([&] {
@@ -68,8 +70,8 @@ bool barrier::pass(std::optional<error> failure, bool flag) {
                 // Pairs with the release in region_set::signal(), or in the executor.
                 heard =
                     std::bit_cast<barrier_signal>(regions_.own().words[word].load(std::memory_order_acquire));
-                return ((heard.number - known.number) & 0x40000000) ==
-                       0;  // One that has lost a peer runs ahead.
+                // A rank that has lost a peer may have run ahead.
+                return ((heard.number - known.number) & 0x40000000) == 0;
             });
             known.flag |= heard.flag;
             known.failure = std::max(known.failure, heard.failure);

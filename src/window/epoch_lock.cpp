@@ -27,11 +27,10 @@ bool blanket_lock::try_share() const {
     return false;
 }
 
-void blanket_lock::wait_for_sharers(progress& waiting) const {
+void blanket_lock::start_retiring() const {
     std::uint64_t never = 0;
     wanted_since_.compare_exchange_strong(never, static_cast<std::uint64_t>(now_ns()));
     word_.fetch_or(retired);
-    waiting.wait_until([&] { return is_retired(); });
 }
 
 }  // namespace farside

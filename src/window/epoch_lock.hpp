@@ -4,7 +4,7 @@
 #include <atomic>
 #include <cstdint>
 
-#include "agent/progress.hpp"
+#include "base/backoff.hpp"
 
 namespace farside {
 
@@ -79,17 +79,12 @@ public:
     // Pairs with unshare().
     bool is_retired() const { return word_.load(std::memory_order_acquire) == retired; }
     bool is_wanted() const { return word_.load(std::memory_order_relaxed) > retired; }
-    void retire(progress& waiting) const {
-        if (!is_retired()) [[unlikely]] {
-            wait_for_sharers(waiting);
-        }
-    }
+    // It is retired once the sharers have left.
+    void start_retiring() const;
     std::int64_t wanted_since_ns() const { return static_cast<std::int64_t>(wanted_since_.load()); }
 
 private:
     static constexpr std::uint64_t retired = std::uint64_t{1} << 63;
-
-    [[gnu::noinline]] void wait_for_sharers(progress& waiting) const;
 
     std::atomic<std::uint64_t>& word_;
     std::atomic<std::uint64_t>& wanted_since_;

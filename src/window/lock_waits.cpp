@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "window/word_service.hpp"
+#include "window/words.hpp"
 
 namespace farside {
 namespace {
@@ -23,13 +24,38 @@ std::thread::id caller() {
     return callers_are_concurrent.get() ? std::this_thread::get_id() : std::thread::id{};
 }
 
+std::size_t claim_word(const region_set& regions, int rank) {
+    return words::claim_of(static_cast<std::size_t>(rank), words::count(regions.size()));
+}
+
 }  // namespace
 
 void check_claims(region_set& regions, int rank) {
-    for (int below = regions.size();
-         (below = static_cast<int>(regions.call(rank, selector_for(service::next_claim, below)))) > 0;) {
-        regions.check_is_there(--below);
+    if (!regions[rank].is_remote()) {
+        for (const neighbour& each : regions.neighbours()) regions.check_is_there(each.rank);
     }
+    if (!regions.has_remote_ranks()) return;
+    const auto next_claim = [&](int below) {
+        return static_cast<int>(regions.call(rank, selector_for(service::next_claim, below))) - 1;
+    };
+    for (int claimant = next_claim(regions.size()); claimant >= 0; claimant = next_claim(claimant)) {
+        if (regions.call(rank, selector_for(service::read_word, claim_word(regions, claimant))) ==
+            words::lost) {
+            fail_lost_by(claimant);
+        }
+        regions.check_is_there(claimant);
+    }
+}
+
+void report_any_loss(const region_set& regions, remote_region& left) {
+    if (left.has_lost()) left.signal_on_every_rail(claim_word(regions, regions.rank()), words::lost);
+}
+
+void fail_lost_by(int rank) {
+    fail(errc::network,
+         "rank {} has lost operations of the epoch that this waits for. See its error for the peer and the "
+         "rail.",
+         rank);
 }
 
 void deferred_lock::remember(remote_region& locked) {

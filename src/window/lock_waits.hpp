@@ -5,14 +5,19 @@
 
 namespace farside {
 
-// Repeated, it throws within the time-out if a remote rank that holds the lock, or is in its queue, is lost.
+// Repeated, it throws within the time-out if a rank that may hold the lock, or be in its queue, is lost.
 void check_claims(region_set& regions, int rank);
+
+// After leave() and complete(). A lock whose data did not arrive stays held, and those who wait for it are
+// told.
+void report_any_loss(const region_set& regions, remote_region& left);
+[[noreturn]] void fail_lost_by(int rank);
 
 template <class Done>
 void await_lock(region_set& regions, int rank, Done done) {
     long_wait pace;
     runtime::get().waiting().wait_until(done, [&](std::uint64_t /*round*/) {
-        if (regions.has_remote_ranks() && pace.check_is_due()) check_claims(regions, rank);
+        if (pace.check_is_due()) check_claims(regions, rank);
     });
 }
 

@@ -33,7 +33,10 @@ void window::take_lock(int rank, lock_mode mode) {
         const service asked = mode == lock_mode::exclusive ? service::lock_exclusive : service::lock_shared;
         return region.enter(selector_for(asked, regions_.rank()), gate::asking::soon);
     }
-    if (mode == lock_mode::exclusive && is_on_one_host_) blanket_of(regions_).retire(progress_);
+    if (mode == lock_mode::exclusive && is_on_one_host_ && !blanket_of(regions_).is_retired()) {
+        blanket_of(regions_).start_retiring();
+        await_lock(regions_, rank, [&] { return blanket_of(regions_).is_retired(); });
+    }
     const epoch_lock wanted = lock_of(regions_, rank);
     if (wanted.try_lock(mode)) return;
     const std::uint64_t ticket = wanted.take_ticket();
@@ -66,6 +69,7 @@ bool window::give_up_lock(const target& locked, lock_mode mode) {
             mode == lock_mode::exclusive ? service::unlock_exclusive : service::unlock_shared;
         const bool has_waited =
             locked.remote->leave(selector_for(asked, regions_.rank())) && locked.complete();
+        report_any_loss(regions_, *locked.remote);
         deferred_lock::forget(*locked.remote);
         return has_waited;
     }

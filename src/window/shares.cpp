@@ -85,7 +85,9 @@ void shares::give_up_remote() {
     if (entered > 1) regions_.complete();
     const std::uint64_t release = selector_for(service::unlock_shared, regions_.rank());
     regions_.for_each_requested([&](const target& each) {
+        const bool has_share = each.is_remote() && each.remote->has_entered();
         if (!each.is_remote() || each.remote->leave(release)) each.complete();
+        if (has_share) report_any_loss(regions_, *each.remote);
     });
 }
 

@@ -61,8 +61,10 @@ std::uint64_t serve_words(word_span all, std::uint64_t selector, std::uint64_t t
     if (argument >= all.size()) return 0;
     const epoch_lock lock{&all[words::lock]};
     if (what <= service::unlock_exclusive) {
-        all[words::claim_of(argument, all.size())].store(what <= service::share ? 1 : 0,
-                                                         std::memory_order_relaxed);
+        std::atomic<std::uint64_t>& claim = all[words::claim_of(argument, all.size())];
+        if (claim.load(std::memory_order_relaxed) != words::lost) {
+            claim.store(what <= service::share ? 1 : 0, std::memory_order_relaxed);
+        }
     }
     switch (what) {
         case service::lock_shared:

@@ -3,6 +3,7 @@
 
 #include <bit>
 #include <cstddef>
+#include <cstdint>
 
 #include "base/memory.hpp"
 
@@ -23,6 +24,9 @@ constexpr std::size_t barrier_rounds(int ranks) { return std::bit_width(static_c
 constexpr std::size_t barrier(std::size_t round, std::uint64_t number) {
     return (3 + round) * per_line + number % 2;
 }
+
+// In a rank's count of completes, or as its claim: it has lost some of that epoch's operations.
+inline constexpr std::uint64_t lost = std::uint64_t{1} << 63;
 
 // How often a rank has posted to this one, and completed at it.
 constexpr std::size_t posts_of(int rank, int ranks) {

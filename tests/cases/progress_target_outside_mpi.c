@@ -8,6 +8,9 @@
 
 #include "expect.h"
 
+// It races with the writer on purpose.
+__attribute__((no_sanitize("thread"))) static char peek(const volatile char* flag) { return *flag; }
+
 int main(int argc, char** argv) {
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &me);
@@ -29,8 +32,8 @@ int main(int argc, char** argv) {
         MPI_Win_unlock(1, win);
     } else {
         volatile char* flag = (volatile char*)mem;
-        for (int ms = 0; ms < 2500 && !*flag; ms++) usleep(1000);
-        expect("flag (stalled until the target calls MPI)", *flag, 1);
+        for (int ms = 0; ms < 2500 && !peek(flag); ms++) usleep(1000);
+        expect("flag (stalled until the target calls MPI)", peek(flag), 1);
     }
     MPI_Barrier(MPI_COMM_WORLD);
     MPI_Win_lock(MPI_LOCK_SHARED, me, 0, win);

@@ -4,7 +4,6 @@ set(three_hosts ${mpi_run} --hosts 3 --rails fast,fast ${host})
 set(four_rails ${mpi_run} --hosts 2 --rails 2gbit,2gbit,2gbit,2gbit ${host} 2)
 set(topology MPI_RUN_WRAPPER=${CMAKE_CURRENT_LIST_DIR}/topology.sh)
 
-farside_test(${host}/tcp/one_rail ${job} 2 env FARSIDE_TRANSPORTS=tcp ${suite} ${common_tests})
 farside_test(${host}/tcp/two_rails_and_threads ${two_hosts} 2 ${suite} --threads ${common_tests})
 farside_test(${host}/tcp/mixed ${two_hosts} 3 ${suite} ${common_tests})
 foreach(source IN LISTS cases)
@@ -15,6 +14,15 @@ foreach(source IN LISTS cases)
             -- ${two_hosts} ${ranks} ${on_farside} $<TARGET_FILE:${case}_${abi}>)
     endif()
 endforeach()
+
+if(NOT FARSIDE_SANITIZE)
+    farside_test(${host}/tcp/one_rail ${job} 2 env FARSIDE_TRANSPORTS=tcp ${suite} ${common_tests})
+endif()
+
+# The rest hardly depends on the host, and Open MPI takes a second over each job that is aborted.
+if(NOT host STREQUAL mpich4 AND mpich4 IN_LIST FARSIDE_HOSTS)
+    return()
+endif()
 
 # The host MPI keeps to rail0, which stays sound.
 set(on_rail1 env FARSIDE_RAILS=rail1 FARSIDE_TIMEOUT=1 FARSIDE_PORTS=50000-50010)
@@ -28,11 +36,18 @@ foreach(loss Killed Silent)
         farside_test(${host}/fault/${loss}/${test} ${reported} ${two_hosts} 2 ${doomed} --gtest_filter=*.${test}/${loss})
     endforeach()
 endforeach()
+foreach(test TheNextHolderIsTold TheTargetOfAnEpochIsTold)
+    farside_test(${host}/fault/lost_rail/${test} ${reported} ${two_hosts} 2 env FARSIDE_TIMEOUT=1 ${suite} --gtest_filter=LostRail.${test}*)
+endforeach()
 if(FARSIDE_SANITIZE)
     return()
 endif()
 
 farside_test(${host}/fault/Killed/holder_of_a_third_ranks_lock ${reported} ${three_hosts} 3 ${doomed} --gtest_filter=*.EndsTheWaitForItsLock/Killed)
+foreach(test FailsEveryLaterCall EndsAFence EndsTheWaitForItsComplete EndsTheWaitForItsLock)
+    farside_test(${host}/fault/neighbour/${test} ${reported} ${job} 2
+        ${CMAKE_CURRENT_SOURCE_DIR}/tools/outlive env FARSIDE_TIMEOUT=1 ${suite} --gtest_filter=*.${test}/Killed)
+endforeach()
 foreach(side Origin Target)
     farside_test(${host}/fault/descriptors/${side}/moment ${three_hosts} 3 env FARSIDE_RAILS=rail1 ${suite} --gtest_filter=*.ForAMoment*/${side})
     farside_test(${host}/fault/descriptors/${side}/for_good ${reported} ${three_hosts} 3 ${doomed} --gtest_filter=*.ForGood*/${side})
@@ -52,6 +67,8 @@ farside_test(${host}/rails/unequal ${mpi_run} --hosts 2 --rails 50mbit,1gbit ${h
 farside_test(${host}/rails/families env "${topology} families" ${four_rails} ${suite} --gtest_filter=Rails.All*)
 farside_test(${host}/rails/link_local env "${topology} link-local" ${two_hosts} 2 env FARSIDE_RAILS=RAIL1 ${suite} --gtest_filter=Rails.Only*)
 farside_test(${host}/rails/decoys env "${topology} decoys" ${four_rails} env FARSIDE_RAILS=docker0,rail1,rail2,rail3 ${suite} --gtest_filter=Rails.Only*)
+
+farside_test(${host}/rails/mtu env "${topology} mtu" ${four_rails} env FARSIDE_RAILS=rail1,rail2,rail3 ${suite} --gtest_filter=Rails.Only*)
 
 set(over_tcp --once "rank 0 is served by tcp" --once "rank 1 is served by tcp" --never "^farside:")
 farside_test(${host}/tcp/live_window ${expect} ${over_tcp} -- ${two_hosts} 2 ${scenario} live-window)

@@ -24,6 +24,10 @@ constexpr int large = 1 << 18;
 
 void expect_loss(int code, const char* cause, const char* peer = "world rank 1 on host1") {
     EXPECT_EQ(class_of(code), MPI_ERR_OTHER);
+    if (!world_spans_hosts()) {
+        EXPECT_THAT(message_of(code), HasSubstr("of this host over shm: it has ended"));
+        return;
+    }
     EXPECT_THAT(message_of(code),
                 testing::AllOf(HasSubstr(peer), HasSubstr("rail1 (10.88.1."), HasSubstr(cause)));
 }
@@ -65,16 +69,16 @@ TEST_P(LostPeer, FailsEveryLaterCall) {
     MPI_Win_lock_all(0, window);
     get(window, 1, 0);
     lose_rank_1();
-    MPI_Put(data.data(), large, MPI_LONG, 1, 0, large, MPI_LONG, window);
-    expect_loss(MPI_Win_flush(1, window), cause());
+    const int code = MPI_Put(data.data(), large, MPI_LONG, 1, 0, large, MPI_LONG, window);
+    expect_loss(code != MPI_SUCCESS ? code : MPI_Win_flush(1, window), cause());
     for (int round = 0; round < 100'000; ++round) put(window, 1, 0, data[0]);
     ASSERT_EQ(MPI_Rget(data.data(), 1, MPI_LONG, 1, 0, 1, MPI_LONG, window, &request), MPI_SUCCESS);
     expect_loss(MPI_Wait(&request, MPI_STATUS_IGNORE), cause());
     expect_loss(MPI_Win_unlock_all(window), cause());
-    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 1, 0, window);
-    expect_loss(MPI_Win_unlock(1, window), cause());
+    const int at_lock = MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 1, 0, window);
+    expect_loss(at_lock != MPI_SUCCESS ? at_lock : MPI_Win_unlock(1, window), cause());
     expect_loss(MPI_Win_fence(0, window), cause());
-    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
+    MPI_Win_lock(MPI_LOCK_SHARED, 0, MPI_MODE_NOCHECK, window);
     EXPECT_EQ(fetch(window, 0, 0, 1, MPI_SUM), 0);
     EXPECT_EQ(MPI_Win_unlock(0, window), MPI_SUCCESS);
     end_job();
@@ -111,6 +115,61 @@ TEST_P(LostPeer, EndsTheWaitForItsLock) {
     if (world_rank() == 2) pause();
     const int code = MPI_Win_lock(MPI_LOCK_SHARED, locked, 0, window);
     expect_loss(locked == 0 ? code : MPI_Win_unlock(locked, window), cause());
+    end_job();
+}
+
+// Rank 0 loses one of two rails to rank 1, and with it a part of a striped put.
+class LostRail : public testing::Test {
+protected:
+    void SetUp() override {
+        MPI_Win_set_errhandler(window, MPI_ERRORS_RETURN);
+        MPI_Win_lock_all(0, window);
+        for (int round = 0; round < 3 && world_rank() == 0; ++round) put_all(), MPI_Win_flush(1, window);
+        MPI_Win_unlock_all(window);
+    }
+    void put_all() const { MPI_Put(data.data(), large, MPI_LONG, 1, 0, large, MPI_LONG, window); }
+    static void set_rail(bool works) {
+        ASSERT_EQ(std::system(works ? "ip neighbour delete 10.88.1.2 dev rail1"
+                                    : "ip neighbour replace 10.88.1.2 lladdr 02:00:00:00:00:01 dev rail1"),
+                  0);
+    }
+
+    test_window window{flavor::created, large * sizeof(long)};
+    std::vector<long> data = std::vector<long>(large, 1);
+};
+
+TEST_F(LostRail, TheNextHolderIsToldAndNothingArrivesLater) {
+    if (world_rank() == 0) {
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 1, 0, window);
+        MPI_Win_flush(1, window);
+        set_rail(false);
+        put_all();
+        expect_loss(MPI_Win_unlock(1, window), "gone silent");
+        std::fill(data.begin(), data.end(), -1);
+        set_rail(true);
+    }
+    barrier();
+    if (world_rank() == 0) pause();
+    EXPECT_THAT(message_of(MPI_Win_lock(MPI_LOCK_SHARED, 1, 0, window)),
+                HasSubstr("rank 0 has lost operations"));
+    std::this_thread::sleep_for(1500ms);  // TCP would send again within that.
+    EXPECT_THAT(window.memory<long>(), testing::Each(1));
+    end_job();
+}
+
+TEST_F(LostRail, TheTargetOfAnEpochIsTold) {
+    if (world_rank() == 0) {
+        MPI_Win_start(group_of({1}), 0, window);
+        set_rail(false);
+        put_all();
+        expect_loss(MPI_Win_complete(window), "gone silent");
+        set_rail(true);
+    } else {
+        MPI_Win_post(group_of({0}), 0, window);
+    }
+    barrier();
+    if (world_rank() == 0) pause();
+    EXPECT_THAT(message_of(MPI_Win_wait(window)), HasSubstr("rank 0 has lost operations"));
     end_job();
 }
 

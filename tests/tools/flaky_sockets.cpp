@@ -66,12 +66,15 @@ ssize_t recv(int socket, void* data, std::size_t bytes, int flags) {
 }
 
 ssize_t sendmsg(int socket, const msghdr* message, int flags) {
-    return with_part_of(__builtin_return_address(0), *message, [&](msghdr& part) { return real<sendmsg>("sendmsg")(socket, &part, flags); });
+    return with_part_of(__builtin_return_address(0), *message,
+                        [&](msghdr& part) { return real<sendmsg>("sendmsg")(socket, &part, flags); });
 }
 
 ssize_t recvmsg(int socket, msghdr* message, int flags) {
     const auto receive = [&](msghdr& part) { return real<recvmsg>("recvmsg")(socket, &part, flags); };
-    return is_farside(__builtin_return_address(0)) ? with_part_of(__builtin_return_address(0), *message, receive) : receive(*message);
+    return is_farside(__builtin_return_address(0))
+               ? with_part_of(__builtin_return_address(0), *message, receive)
+               : receive(*message);
 }
 
 ssize_t vmsplice(int pipe, const iovec* pages, std::size_t count, unsigned flags) {

@@ -1,16 +1,40 @@
 #include "transport/shm/arena_view.hpp"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cerrno>
 
+#include "base/descriptor.hpp"
 #include "base/error.hpp"
 
 namespace farside::shm {
+namespace {
+
+std::string path_of(const arena_name& name) { return text("/proc/{}/fd/{}", name.pid, name.descriptor); }
+
+}  // namespace
 
 std::string arena_name::file_name() const { return text("farside-{:016x}", process_id); }
+
+// In another PID namespace the path may lead to a stranger's pipe or device, which must not be opened.
+bool arena_name::is_reachable() const {
+    std::array<char, 64> target{};
+    return readlink(path_of(*this).c_str(), target.data(), target.size() - 1) >= 0 &&
+           std::string_view{target.data()}.starts_with("/memfd:" + file_name());
+}
+
+// A live process may have hidden its descriptors, and a dead one keeps its pid until it is reaped.
+std::optional<std::string> arena_name::loss() const {
+    if (is_reachable()) return std::nullopt;
+    const farside::descriptor process{static_cast<int>(syscall(SYS_pidfd_open, pid, 0))};
+    pollfd end{process.number(), POLLIN};
+    if (process ? poll(&end, 1, 0) != 1 : errno != ESRCH) return std::nullopt;
+    return text("lost process {} of this host over shm: it has ended. See why it did.", pid);
+}
 
 arena_view::arena_view(const arena_name& neighbours) : arena_view{neighbours, -1} {
     if (header().process_id != name_.process_id) fail(errc::system, "process {} is not the rank", name_.pid);
@@ -21,14 +45,10 @@ arena_view::arena_view(const arena_name& name, int own_descriptor)
 
 // The file is opened anew for each segment, so that a large host does not cost a descriptor per rank.
 int arena_view::open_file() const {
-    const std::string path = text("/proc/{}/fd/{}", name_.pid, name_.descriptor);
-    // In another PID namespace the path may lead to a stranger's pipe or device, which must not be opened.
-    std::array<char, 64> target{};
-    if (readlink(path.c_str(), target.data(), target.size() - 1) < 0 ||
-        !std::string_view{target.data()}.starts_with("/memfd:" + name_.file_name())) {
+    if (!name_.is_reachable()) {
         fail(errc::system, "the memory of process {} cannot be reached through /proc", name_.pid);
     }
-    const int descriptor = open(path.c_str(), O_RDWR | O_CLOEXEC);
+    const int descriptor = open(path_of(name_).c_str(), O_RDWR | O_CLOEXEC);
     if (descriptor < 0) fail_system("open a neighbour's memory");
     return descriptor;
 }

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <mutex>
+#include <optional>
 #include <string>
 
 #include "base/memory.hpp"
@@ -35,6 +36,9 @@ struct arena_name {
     std::int32_t descriptor = -1;
 
     std::string file_name() const;
+    bool is_reachable() const;
+    // Nothing unless the owner is known to be gone. It takes a few system calls.
+    std::optional<std::string> loss() const;
 };
 
 // The first bytes of an arena.

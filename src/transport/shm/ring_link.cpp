@@ -94,6 +94,14 @@ const std::byte* ring_link::take_reply() {
     return reply;
 }
 
+const std::string* ring_link::failure() {
+    if (!failure_ && pace_.check_is_due()) failure_ = neighbour_.name.loss();
+    if (!failure_) return nullptr;
+    in_flight_ = 0;
+    staying_ = false;
+    return &*failure_;
+}
+
 bool ring_link::put(std::uint64_t remote_address, byte_view data) {
     return may_copy() && copy(process_vm_writev, remote_address, data.data(), data.size());
 }

@@ -3,6 +3,7 @@
 #include <sys/uio.h>
 
 #include "base/fence.hpp"
+#include "base/long_wait.hpp"
 #include "transport/shm/endpoint.hpp"
 
 namespace farside::shm {
@@ -19,6 +20,7 @@ public:
     void send(std::size_t request_bytes, std::size_t reply_bytes, sequel next, const tails& ends) override;
     const std::byte* take_reply() override;
     void wake_peer() override { lobby_.bell.ring(); }
+    const std::string* failure() override;
     bool put(std::uint64_t remote_address, byte_view data) override;
     bool get(std::uint64_t remote_address, std::span<std::byte> data) override;
 
@@ -39,6 +41,8 @@ private:
     std::size_t in_flight_ = 0;
     bool staying_ = false;  // The newest request said that the next will use its slot.
     relaxed<copying> copying_;
+    long_wait pace_;
+    std::optional<std::string> failure_;
 };
 
 }  // namespace farside::shm

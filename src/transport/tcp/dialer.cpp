@@ -24,8 +24,9 @@ void probe_while_idle(const descriptor& socket, std::chrono::nanoseconds timeout
         static_cast<int>(std::clamp<std::int64_t>(timeout / std::chrono::seconds{5}, 1, 3600));
     set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, seconds);
     set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, seconds);
-    set_option(socket, IPPROTO_TCP, TCP_KEEPCNT, timeout < std::chrono::seconds{5} ? 1 : 3);
     set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
+    set_option(socket, IPPROTO_TCP, TCP_USER_TIMEOUT,
+               static_cast<int>(timeout / std::chrono::milliseconds{1} * 3 / 4));
 }
 
 }  // namespace
@@ -39,10 +40,10 @@ dialer::dialer(std::span<const local_address> own, const contact& peer, bool sam
                std::string peer_name, std::chrono::nanoseconds timeout)
     : own_{own},
       peer_id_{peer.id},
-      key_{peer.key},
       peer_name_{std::move(peer_name)},
       timeout_{timeout},
       deadline_ns_{now_ns() + timeout.count() / 4 * 3} {
+    store(key_and_filler_.data(), peer.key);
     for (const route& way : pair_rails(own, peer.doors(), same_stack)) {
         dial(attempts_.emplace_back(attempt{way, way.from}));
     }
@@ -90,9 +91,9 @@ bool dialer::advance(attempt& next, std::int64_t now) {
     if (next.redial_ns != 0 && now >= next.redial_ns) dial(next);
     if (!next.socket) return false;
 
-    const bool sends_key = next.peer_is_known && next.key_bytes_sent < sizeof key_;
+    const bool sends_key = next.peer_is_known && next.key_bytes_sent < key_and_filler_.size();
     const std::ptrdiff_t moved =
-        sends_key ? write_some(next.socket, std::as_bytes(std::span{key_}).subspan(next.key_bytes_sent))
+        sends_key ? write_some(next.socket, std::span{key_and_filler_}.subspan(next.key_bytes_sent))
                   : read_some(next.socket,
                               std::as_writable_bytes(std::span{&next.heard, 1}).subspan(next.heard_bytes));
     if (moved < 0) {
@@ -101,7 +102,11 @@ bool dialer::advance(attempt& next, std::int64_t now) {
         if (was_dropped && !std::exchange(next.was_dropped, true)) {
             deadline_ns_ = std::max(deadline_ns_, now + timeout_.count() / 2);
         }
-        setback(next, describe_errno(static_cast<int>(-moved)), !was_dropped);
+        const bool loses_large_packets = next.peer_is_known && moved == -ETIMEDOUT;
+        setback(next,
+                loses_large_packets ? "it loses large packets (check the MTU)"
+                                    : describe_errno(static_cast<int>(-moved)),
+                !was_dropped);
         return false;
     }
     // What accepts in the peer's own subnet is the peer, and it may be stopped. Elsewhere it may be a proxy.
@@ -129,6 +134,7 @@ std::unique_ptr<link> dialer::take_link() {
     for (attempt& next : attempts_) {
         if (!advance(next, now)) continue;
         set_option(next.socket, SOL_SOCKET, SO_KEEPALIVE, 0);
+        set_option(next.socket, IPPROTO_TCP, TCP_USER_TIMEOUT, 0);
         auto made = std::make_unique<socket_link>(std::move(next.socket),
                                                   text("{} over {}", peer_name_, next.rail()), timeout_);
         for (attempt& other : attempts_) {

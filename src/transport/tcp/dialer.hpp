@@ -44,7 +44,7 @@ private:
 
     std::span<const local_address> own_;
     std::uint64_t peer_id_;
-    secret_key key_;
+    std::array<std::byte, sizeof(secret_key) + filler_bytes> key_and_filler_{};
     std::string peer_name_;
     std::chrono::nanoseconds timeout_;
     std::int64_t deadline_ns_;

@@ -104,11 +104,16 @@ void reception::turn_away(const descriptor& entrance) {
 }
 
 void reception::hear(const stranger_place& visitor, std::vector<descriptor>& admitted) {
-    const std::ptrdiff_t arrived = read_some(
-        visitor->socket, std::as_writable_bytes(std::span{visitor->shown}).subspan(visitor->shown_bytes));
+    std::array<std::byte, sizeof key_ + filler_bytes> message;
+    store(message.data(), visitor->shown);
+    const std::ptrdiff_t arrived =
+        read_some(visitor->socket, std::span{message}.subspan(visitor->shown_bytes));
+    visitor->shown = load<secret_key>(message.data());
     if (arrived >= 0 && (visitor->shown_bytes += static_cast<std::size_t>(arrived)) < sizeof key_) return;
     // Both halves are compared at once, so the time taken tells nothing.
-    const bool is_right = arrived > 0 && ((visitor->shown[0] ^ key_[0]) | (visitor->shown[1] ^ key_[1])) == 0;
+    const bool is_right =
+        arrived >= 0 && ((visitor->shown[0] ^ key_[0]) | (visitor->shown[1] ^ key_[1])) == 0;
+    if (is_right && visitor->shown_bytes < message.size()) return;
     descriptor socket = release(visitor);
     if (is_right && greet(socket, greeting::kind::admitted)) admitted.push_back(std::move(socket));
 }

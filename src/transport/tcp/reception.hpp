@@ -34,7 +34,7 @@ private:
         descriptor socket;
         std::int64_t since_ns = 0;
         secret_key shown{};
-        std::size_t shown_bytes = 0;
+        std::size_t shown_bytes = 0;  // With the filler.
     };
     using stranger_place = std::deque<stranger>::iterator;
 

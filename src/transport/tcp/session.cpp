@@ -42,7 +42,8 @@ std::span<std::byte> session::place_for_rest(const request_server& server) {
     const std::size_t wanted = bytes_wanted();
     const std::byte* start = wanted > declared.least_tail_bytes ? stream_.peek(placed_head) : nullptr;
     if (start == nullptr || stream_.space().size() < load<frame>(start).reply_bytes) return {};
-    const std::span<std::byte> place = server.place({start + sizeof(frame), placed_head - sizeof(frame)}, wanted - sizeof(frame));
+    const std::span<std::byte> place =
+        server.place({start + sizeof(frame), placed_head - sizeof(frame)}, wanted - sizeof(frame));
     if (place.size() == wanted - placed_head) return place;
     if (stream_.tail_bytes_received() > 0) stream_.give_up(EFAULT);
     return {};

@@ -1,6 +1,6 @@
 #include "transport/tcp/socket_link.hpp"
 
-#include <netinet/tcp.h>
+#include <linux/tcp.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -10,6 +10,8 @@
 
 namespace farside::tcp {
 namespace {
+
+constexpr int established = 1;  // The kernel's header has the whole tcp_info, but not its states.
 
 tcp_info state_of(const descriptor& socket) {
     tcp_info state{};
@@ -22,7 +24,7 @@ tcp_info state_of(const descriptor& socket) {
 
 socket_link::socket_link(descriptor socket, std::string description, std::chrono::nanoseconds timeout)
     : stream_{std::move(socket)},
-      round_trip_{std::chrono::microseconds{state_of(stream_.socket()).tcpi_rtt}},
+      round_trip_{std::chrono::microseconds{state_of(stream_.socket()).tcpi_min_rtt}},
       timeout_ns_{timeout.count()},
       description_{std::move(description)} {
     // Probes of a full window would otherwise thin out to one in two minutes (Linux 6.15 and later).
@@ -116,7 +118,7 @@ void socket_link::check_rail(std::int64_t now) {
     next_check_ns_ = now + timeout_ns_ / 32;
     const tcp_info state = state_of(stream_.socket());
     const std::int64_t silent_ns = std::int64_t{state.tcpi_last_ack_recv} * 1'000'000;
-    if (state.tcpi_state != TCP_ESTABLISHED && taken_ == sent_) return stream_.give_up(ECONNRESET);
+    if (state.tcpi_state != established && taken_ == sent_) return stream_.give_up(ECONNRESET);
     // A kernel does not answer every probe of its full window.
     const bool had_ignored_probes = std::exchange(ignores_probes_, state.tcpi_probes > 1);
     if (state.tcpi_unacked == 0 && state.tcpi_probes == 0) {

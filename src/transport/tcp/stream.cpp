@@ -79,7 +79,13 @@ std::ptrdiff_t write_some(const descriptor& socket, byte_view data, byte_view ta
 }
 
 void stream::give_up(int cause) {
-    if (failure_ == 0) failure_ = cause;
+    if (failure_ == 0) {
+        failure_ = cause;
+        // This empties the kernel's queue, which would send lent pages, changed by then, if the rail came
+        // back.
+        const sockaddr nowhere{AF_UNSPEC, {}};
+        static_cast<void>(connect(socket_.number(), &nowhere, sizeof nowhere));
+    }
     write_at_ = write_end_ = 0;
 }
 
@@ -103,7 +109,8 @@ bool stream::receive(std::size_t wanted) {
     return arrived > 0;
 }
 
-// The same read takes the next head, so that in a run of large messages nothing more passes through the buffer.
+// The same read takes the next head, so that in a run of large messages nothing more passes through the
+// buffer.
 bool stream::receive_tail(std::size_t head, std::span<std::byte> tail) {
     constexpr std::size_t next_head = 64;
     if (failure_ != 0) return false;
@@ -116,7 +123,8 @@ bool stream::receive_tail(std::size_t head, std::span<std::byte> tail) {
     const std::size_t missing = tail.size() - tail_received_;
     std::array<iovec, 2> parts{{{tail.data() + tail_received_, missing}, {&in_[head], next_head}}};
     msghdr message{.msg_iov = parts.data(), .msg_iovlen = parts.size()};
-    const std::size_t arrived = moved(outcome_of_read(uninterrupted([&] { return recvmsg(socket_.number(), &message, MSG_DONTWAIT); })));
+    const std::size_t arrived = moved(
+        outcome_of_read(uninterrupted([&] { return recvmsg(socket_.number(), &message, MSG_DONTWAIT); })));
     read_end_ = head + arrived - std::min(arrived, missing);
     tail_received_ = arrived < missing ? tail_received_ + arrived : 0;
     return arrived >= missing;

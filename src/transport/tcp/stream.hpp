@@ -38,8 +38,8 @@ public:
     void consume(std::size_t bytes) { read_at_ += bytes; }
     // Reads once, towards having `wanted` unread bytes. Returns whether any came.
     bool receive(std::size_t wanted);
-    // For a message of which `head` bytes have arrived, and not the whole. Reads once, and puts the rest in `tail`.
-    // Returns whether that is full; the head is then the next to be read.
+    // For a message of which `head` bytes have arrived, and not the whole. Reads once, and puts the rest in
+    // `tail`. Returns whether that is full; the head is then the next to be read.
     bool receive_tail(std::size_t head, std::span<std::byte> tail);
     std::size_t tail_bytes_received() const { return tail_received_; }
 

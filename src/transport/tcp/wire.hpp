@@ -2,6 +2,7 @@
 //
 //     listener: greeting      The origin checks the id, so that the key goes to nobody else.
 //     origin:   key           Nothing else is read until this is right.
+//     origin:   filler        A jumbo frame of it, so that a rail that drops those never comes up.
 //     listener: greeting
 //     origin:   frame and request, ...
 //     listener: reply, ...    The origin knows their sizes.
@@ -18,6 +19,7 @@
 namespace farside::tcp {
 
 using secret_key = std::array<std::uint64_t, 2>;
+inline constexpr std::size_t filler_bytes = 8800;
 
 // All that a peer needs to reach this process. It travels only through a group's collectives.
 struct contact {

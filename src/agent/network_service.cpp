@@ -12,6 +12,11 @@ constexpr std::int64_t microsecond = 1000;
 }  // namespace
 
 bool network_service::poll() {
+    idle_polls_.set(0);
+    return poll_if_due();
+}
+
+bool network_service::poll_if_due() {
     const std::int64_t now = now_ns();
     const bool is_quiet = now - last_request_ns_.get() > 100 * microsecond;
     return !(is_quiet && now - last_poll_ns_.get() < 2 * microsecond) && poll_at(now);
@@ -47,7 +52,11 @@ bool network_service::poll_idly() {
     constexpr std::int64_t close_gap = 30 * microsecond;
     constexpr std::int64_t longest_stay = 1000 * microsecond;
     const std::int64_t request_before = last_request_ns_.get();
-    if (!poll()) return false;
+    // Open MPI's hook also runs in calls that do not block, whose caller has work of its own to get back to.
+    constexpr int polls_in_a_blocking_call = 8;
+    idle_polls_.set(std::min(idle_polls_.get() + 1, polls_in_a_blocking_call));
+    if (!poll_if_due()) return false;
+    if (idle_polls_.get() < polls_in_a_blocking_call) return true;
     // A lone request must not delay the message that the caller waits for.
     const std::int64_t start = last_request_ns_.get();
     if (start - request_before > close_gap || host_is_crowded.get()) return true;

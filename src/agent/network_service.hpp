@@ -25,6 +25,7 @@ public:
     agent_thread& agent() { return agent_; }
 
 private:
+    bool poll_if_due();
     bool poll_at(std::int64_t now);
     void renew_lease(std::int64_t now);
     void run_agent();
@@ -37,6 +38,7 @@ private:
     relaxed<std::int64_t> last_poll_ns_;
     relaxed<std::int64_t> polling_since_ns_;
     relaxed<std::int64_t> renewal_ns_;
+    relaxed<int> idle_polls_;  // In a row.
     agent_thread agent_{"farside-network", [this] { run_agent(); }, [this] { incoming_.wake(); }};
 };
 

@@ -13,13 +13,14 @@ constexpr std::int64_t microsecond = 1000;
 
 bool network_service::poll() {
     idle_polls_.set(0);
-    return poll_if_due();
+    return poll_if_due(16 * microsecond);  // The caller is probably waiting for a reply of its own.
 }
 
-bool network_service::poll_if_due() {
+bool network_service::poll_if_due(std::int64_t longest_gap) {
     const std::int64_t now = now_ns();
-    const bool is_quiet = now - last_request_ns_.get() > 100 * microsecond;
-    return !(is_quiet && now - last_poll_ns_.get() < 2 * microsecond) && poll_at(now);
+    const std::int64_t quiet = now - last_request_ns_.get();
+    const std::int64_t gap = quiet < 100 * microsecond ? 0 : std::min(quiet / 128, longest_gap);
+    return now - last_poll_ns_.get() >= gap && poll_at(now);
 }
 
 bool network_service::poll_at(std::int64_t now) {
@@ -55,7 +56,7 @@ bool network_service::poll_idly() {
     // Open MPI's hook also runs in calls that do not block, whose caller has work of its own to get back to.
     constexpr int polls_in_a_blocking_call = 8;
     idle_polls_.set(std::min(idle_polls_.get() + 1, polls_in_a_blocking_call));
-    if (!poll_if_due()) return false;
+    if (!poll_if_due(2 * microsecond)) return false;
     if (idle_polls_.get() < polls_in_a_blocking_call) return true;
     // A lone request must not delay the message that the caller waits for.
     const std::int64_t start = last_request_ns_.get();

@@ -25,7 +25,7 @@ public:
     agent_thread& agent() { return agent_; }
 
 private:
-    bool poll_if_due();
+    bool poll_if_due(std::int64_t longest_gap);
     bool poll_at(std::int64_t now);
     void renew_lease(std::int64_t now);
     void run_agent();

@@ -52,6 +52,14 @@ struct command {
         store(to + 16, there.block | byte_at(there.count, 4));
         store(to + 24, there.stride);
     }
+
+    // For a short command that stays short.
+    [[gnu::always_inline]] static bool try_lengthen(std::byte* written, std::size_t bytes) {
+        const auto first = load<std::uint64_t>(written);
+        if ((first >> 32 & 0xff) + bytes > 0xff) return false;
+        store(written, first + (bytes << 32));
+        return true;
+    }
 };
 static_assert(sizeof(command) == 16);
 

@@ -307,6 +307,7 @@ void requester::send(link::sequel next, const tails& ends) {
     last_operation_ = ++sent_;
     staged_ = 0;
     growing_ = nullptr;
+    last_put_.staged = ~std::size_t{0};
     reply_bytes_ = sizeof(verdict);
     if (failure_.load(std::memory_order_relaxed) != nullptr) [[unlikely]] {
         give_up_if_lost();

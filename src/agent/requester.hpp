@@ -48,6 +48,8 @@ public:
     [[gnu::always_inline]] ticket issue_tiny(action what, region_key region, std::uint64_t offset,
                                              std::size_t bytes, const std::byte* source, std::byte* result) {
         const std::lock_guard guard{lock_};
+        const bool is_word_put = what.code == opcode::put && bytes == sizeof(std::uint64_t);
+        if (is_word_put && try_extend_put(region, offset, source)) return staged_ticket();
         if (used() >= burst_bytes_) [[unlikely]] {
             send(link::sequel::more_requests);
         }
@@ -55,6 +57,7 @@ public:
         if (what.writes()) copy_tiny(operands, source, bytes);
         if (what.code == opcode::compare_swap) copy_tiny(operands + bytes, source + bytes, bytes);
         if (what.fetches()) expect({address_of(result), bytes}, what.item);
+        if (is_word_put) last_put_ = {operands - sizeof(command), staged_, offset + bytes, region};
         return staged_ticket();
     }
     ticket issue(action what, region_key region, std::uint64_t offset, std::size_t bytes,
@@ -142,6 +145,19 @@ private:
     std::size_t used() const { return staged_ + reply_bytes_; }
     ticket staged_ticket() const { return ticket{sent_ + 1}; }
 
+    // Words that are put one after another go as one command, in a third of the bytes.
+    [[gnu::always_inline]] bool try_extend_put(region_key region, std::uint64_t offset, const std::byte* source) {
+        constexpr std::size_t word = sizeof(std::uint64_t);
+        if (offset != last_put_.next_offset || last_put_.staged != staged_ || region != last_put_.region ||
+            !command::try_lengthen(last_put_.header, word)) {
+            return false;
+        }
+        copy_tiny(open_request_ + staged_, source, word);
+        last_put_.staged = staged_ += word;
+        last_put_.next_offset += word;
+        return true;
+    }
+
     // Appends a command, and returns where its source bytes go.
     [[gnu::always_inline]] std::byte* stage(action what, region_key region, const piece& there) {
         if (staged_ == 0) open();
@@ -222,6 +238,12 @@ private:
     std::byte* open_request_ = nullptr;
     std::size_t staged_ = 0;
     std::size_t reply_bytes_ = sizeof(verdict);
+    struct {
+        std::byte* header = nullptr;
+        std::size_t staged = ~std::size_t{0};  // What staged_ is while nothing has followed it.
+        std::uint64_t next_offset = 0;
+        region_key region{};
+    } last_put_;
     std::vector<std::vector<delivery>> deliveries_;  // For each request staged or in flight.
     piece* growing_ = nullptr;  // The open request's last delivery, if the next may be joined to it.
     std::uint64_t delivery_mask_;

@@ -315,6 +315,28 @@ TEST(LargeCounts, OffsetsPastFourGibibytes) {
     EXPECT_EQ(window.memory<long>()[3], 0);
 }
 
+// Puts of consecutive words are joined, but not across windows, gaps or other operations.
+TEST_P(EveryFlavor, RunsOfSmallPutsKeepToTheirPlaces) {
+    constexpr std::size_t count = 3000;
+    const std::array<test_window, 2> windows{test_window{GetParam(), count * sizeof(long)}, test_window{GetParam(), count * sizeof(long)}};
+    std::vector<long> values(count);
+    const auto window_for = [](std::size_t word) { return word % 101 < 7 ? 1U : 0U; };
+    for (const test_window& each : windows) MPI_Win_fence(0, each);
+    for (std::size_t word = 0; word < count; ++word) {
+        const test_window& window = windows[window_for(word)];
+        const MPI_Aint at = window.at(next_rank(), word * sizeof(long));
+        values[word] = static_cast<long>(word) + 1;
+        if (word % 53 == 0) continue;
+        word % 67 == 0 ? MPI_Accumulate(&values[word], 1, MPI_LONG, next_rank(), at, 1, MPI_LONG, MPI_SUM, window)
+                       : MPI_Put(&values[word], 1, MPI_LONG, next_rank(), at, 1, MPI_LONG, window);
+    }
+    for (const test_window& each : windows) MPI_Win_fence(0, each);
+    for (std::size_t word = 0; word < count; ++word) {
+        ASSERT_EQ(windows[window_for(word)].memory<long>()[word], word % 53 == 0 ? 0 : values[word]);
+        ASSERT_EQ(windows[1 - window_for(word)].memory<long>()[word], 0);
+    }
+}
+
 // A source is free once it is complete at the origin, and a get has read before its lock or epoch ends.
 TEST_P(EveryFlavor, LargeBuffersMayChangeAsSoonAsMpiSays) {
     constexpr int count = 12'000;

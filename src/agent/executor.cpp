@@ -46,8 +46,8 @@ bool is_valid(action what, const piece& there) {
     return false;
 }
 
-void move_data(const local_region& memory, action what, const piece& there, const std::byte* source,
-               std::byte* result) {
+[[gnu::noinline]] void move_data(const local_region& memory, action what, const piece& there,
+                                 const std::byte* source, std::byte* result) {
     stripe_holder holder;
     if (there.count > 1) {
         perform(holder, memory, what, there, source, result);
@@ -120,13 +120,28 @@ private:
     offset_range range_;
 };
 
+// An origin polls the line that its reply goes to, so a slow path here costs it further transfers of that
+// line.
+[[gnu::always_inline]] inline bool try_signal(const command& order, position& at) {
+    if (order.what.code != opcode::signal || order.short_bytes != word_bytes ||
+        !at.has(sizeof order + word_bytes, 0)) {
+        return false;
+    }
+    const exposure* region = exposure::find(region_key{order.region});
+    if (region == nullptr || order.offset >= region->words().size()) return false;
+    // Pairs with the acquire of whoever awaits the word, who then sees the commands before this one.
+    region->words()[order.offset].store(load<std::uint64_t>(at.in + sizeof order), std::memory_order_release);
+    at.in += sizeof order + word_bytes;
+    return true;
+}
+
 struct outcome {
     verdict said = verdict::done;
     byte_view tail;
 };
 
-// Runs any command. One that ends the request early leaves nothing to read.
-[[gnu::noinline]] position run(position at, outcome& so_far, std::size_t least_tail) {
+// Runs any other command. One that ends the request early leaves nothing to read.
+[[gnu::always_inline]] inline position run(position at, outcome& so_far, std::size_t least_tail) {
     const auto& order = *reinterpret_cast<const command*>(at.in);
     const action what = order.what;
     piece there{order.offset, order.short_bytes};
@@ -153,9 +168,6 @@ struct outcome {
         const std::uint64_t returned = region->call(order.offset, load<std::uint64_t>(source));
         store(result, returned);
         if (returned != 0) at.in = at.in_end;
-    } else if (region != nullptr && what.code == opcode::signal && order.offset < region->words().size()) {
-        // Pairs with the acquire of whoever awaits the word, who then sees the commands before this one.
-        region->words()[order.offset].store(load<std::uint64_t>(source), std::memory_order_release);
     } else if (region != nullptr && what.code == opcode::list_ranges && region->map() != nullptr) {
         const std::size_t listed =
             sizeof(offset_range) *
@@ -189,7 +201,8 @@ struct outcome {
         if (words.try_run(order, at)) [[likely]] {
             continue;
         }
-        if (!words.try_find_range(order) || !words.try_run(order, at)) at = run(at, so_far, least_tail);
+        if ((words.try_find_range(order) && words.try_run(order, at)) || try_signal(order, at)) continue;
+        at = run(at, so_far, least_tail);
     }
     if (at.out != at.out_end) [[unlikely]] {
         std::fill(at.out, at.out_end, std::byte{});

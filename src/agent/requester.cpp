@@ -69,7 +69,8 @@ requester::ticket requester::issue(action what, region_key region, cursor& there
         }
         std::size_t limit = (request_goal - used() - overhead) >> (directions - 1);
         // Large parts keep the alignment of the whole, which copies depend on.
-        limit = bytes <= limit ? bytes : round_down(limit, what.item.size() * (limit >= 4 * kib ? cache_line : 1));
+        limit = bytes <= limit ? bytes
+                               : round_down(limit, what.item.size() * (limit >= 4 * kib ? cache_line : 1));
         if (what.fetches() && result.is_irregular()) {
             limit = round_up(bytes_in_pieces(result, most_deliveries, cursor{there}.take(limit).bytes()),
                              what.item.size());

@@ -146,7 +146,8 @@ private:
     ticket staged_ticket() const { return ticket{sent_ + 1}; }
 
     // Words that are put one after another go as one command, in a third of the bytes.
-    [[gnu::always_inline]] bool try_extend_put(region_key region, std::uint64_t offset, const std::byte* source) {
+    [[gnu::always_inline]] bool try_extend_put(region_key region, std::uint64_t offset,
+                                               const std::byte* source) {
         constexpr std::size_t word = sizeof(std::uint64_t);
         if (offset != last_put_.next_offset || last_put_.staged != staged_ || region != last_put_.region ||
             !command::try_lengthen(last_put_.header, word)) {

@@ -318,7 +318,8 @@ TEST(LargeCounts, OffsetsPastFourGibibytes) {
 // Puts of consecutive words are joined, but not across windows, gaps or other operations.
 TEST_P(EveryFlavor, RunsOfSmallPutsKeepToTheirPlaces) {
     constexpr std::size_t count = 3000;
-    const std::array<test_window, 2> windows{test_window{GetParam(), count * sizeof(long)}, test_window{GetParam(), count * sizeof(long)}};
+    const std::array<test_window, 2> windows{test_window{GetParam(), count * sizeof(long)},
+                                             test_window{GetParam(), count * sizeof(long)}};
     std::vector<long> values(count);
     const auto window_for = [](std::size_t word) { return word % 101 < 7 ? 1U : 0U; };
     for (const test_window& each : windows) MPI_Win_fence(0, each);
@@ -327,8 +328,9 @@ TEST_P(EveryFlavor, RunsOfSmallPutsKeepToTheirPlaces) {
         const MPI_Aint at = window.at(next_rank(), word * sizeof(long));
         values[word] = static_cast<long>(word) + 1;
         if (word % 53 == 0) continue;
-        word % 67 == 0 ? MPI_Accumulate(&values[word], 1, MPI_LONG, next_rank(), at, 1, MPI_LONG, MPI_SUM, window)
-                       : MPI_Put(&values[word], 1, MPI_LONG, next_rank(), at, 1, MPI_LONG, window);
+        word % 67 == 0
+            ? MPI_Accumulate(&values[word], 1, MPI_LONG, next_rank(), at, 1, MPI_LONG, MPI_SUM, window)
+            : MPI_Put(&values[word], 1, MPI_LONG, next_rank(), at, 1, MPI_LONG, window);
     }
     for (const test_window& each : windows) MPI_Win_fence(0, each);
     for (std::size_t word = 0; word < count; ++word) {

@@ -355,6 +355,7 @@ std::vector<bench_case> all_cases(const std::vector<std::size_t>& further_sizes)
         {"Hand data over with a flag", hand_over_with_flag},
         {"Fetch-and-add on a busy target", fetch_and_add_on_busy_target},
         {"Create, fill, use once and free a window", short_lived_window},
+        {"Small accumulates, 256 per flush", with<accumulate>(small, burst), false},
         {"Win_flush_local_all with nothing pending", flush_nothing, false},
         {"Make and free the tile's datatype", make_and_free_tile, false},
     };

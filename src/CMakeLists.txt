@@ -16,7 +16,7 @@ add_library(farside_core STATIC
     transport/tcp/rails.cpp transport/tcp/reception.cpp transport/tcp/session.cpp transport/tcp/socket_link.cpp
     transport/tcp/stream.cpp
     agent/action.cpp agent/agent_thread.cpp agent/atomic_domain.cpp agent/executor.cpp agent/gate.cpp
-    agent/network_service.cpp agent/progress.cpp agent/requester.cpp
+    agent/network_service.cpp agent/progress.cpp agent/requester.cpp agent/requester_packing.cpp
     engine/attachments.cpp engine/bulk.cpp engine/group.cpp engine/network.cpp engine/region_access.cpp
     engine/region_set.cpp engine/remote_attachments.cpp engine/remote_peer.cpp engine/remote_region.cpp
     engine/runtime.cpp engine/striper.cpp engine/target.cpp

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <vector>
 
+#include "agent/carrier.hpp"
 #include "agent/progress.hpp"
 #include "agent/protocol.hpp"
 #include "base/error.hpp"
@@ -14,21 +15,6 @@
 namespace farside {
 
 class gate;
-
-// Whatever has operations in flight, and numbers them.
-class carrier {
-public:
-    enum class ticket : std::uint64_t {};
-    enum class milestone : bool { source_is_free, answered };
-
-    // Both also end when the peer is lost. check() then throws.
-    virtual bool test(ticket awaited, milestone wanted) = 0;
-    virtual void wait(ticket awaited, milestone wanted) = 0;
-    virtual void check() const = 0;
-
-protected:
-    ~carrier() = default;
-};
 
 // A command whose source lies packed, and whose result goes to one piece.
 struct prepared_command {

@@ -10,12 +10,6 @@
 
 namespace farside {
 
-// What is left of an operation when its call returns. Nothing is, unless `via` is set.
-struct pending {
-    carrier* via = nullptr;
-    carrier::ticket ticket{};
-};
-
 // The offsets for which small operations may go straight to a requester.
 struct shortcut {
     std::atomic<std::uint64_t> size{0};  // Its release pairs with the acquire in holds().

@@ -1,0 +1,166 @@
+// How operations, signals and calls become commands.
+#include "agent/requester.hpp"
+
+namespace farside {
+
+using enum link::sequel;
+
+namespace {
+
+// Each piece of a result is remembered until its reply, so this bounds the memory that a request takes.
+constexpr std::size_t most_deliveries = 1000;
+
+std::size_t bytes_in_pieces(cursor from, std::size_t pieces, std::size_t most_bytes) {
+    std::size_t bytes = 0;
+    for (; pieces > 0 && bytes < most_bytes; --pieces) bytes += from.take(most_bytes - bytes).bytes();
+    return bytes;
+}
+
+}  // namespace
+
+requester::ticket requester::issue(action what, region_key region, std::uint64_t offset, std::size_t bytes,
+                                   const std::byte* source, std::byte* result) {
+    if (bytes <= tiny_copy_limit) return issue_tiny(what, region, offset, bytes, source, result);
+    if (burst_bytes_ + command::max_size + 2 * padded(bytes) <= capacity_ && bytes < least_tail_) {
+        const std::lock_guard guard{lock_};
+        make_room();
+        std::byte* operands = stage(what, region, {offset, bytes});
+        if (what.writes()) copy_to_cold(operands, source, bytes);
+        if (what.fetches()) expect({address_of(result), bytes}, what.item);
+        return staged_ticket();
+    }
+    cursor there{offset, bytes};
+    cursor source_bytes{address_of(source), bytes};
+    cursor result_bytes{address_of(result), bytes};
+    return issue(what, region, there, bytes, source_bytes, result_bytes);
+}
+
+requester::ticket requester::issue(action what, region_key region, cursor& there, std::size_t bytes,
+                                   cursor& source, cursor& result) {
+    constexpr std::size_t overhead = command::max_size + 7;  // With the padding.
+    constexpr std::size_t least_worth_adding = 256;          // Holds the largest element in both directions.
+    const std::size_t directions = what.writes() && what.fetches() ? 2 : 1;
+    // Several requests let the two sides copy at the same time, and large ones cost less for each byte.
+    const std::size_t request_goal =
+        std::min(capacity_, std::max(bytes * directions / 4, 4 * burst_bytes_) + 4 * cache_line);
+
+    const std::lock_guard guard{lock_};
+    while (bytes > 0) {
+        const bool is_full = used() + overhead + least_worth_adding > request_goal;
+        if (is_full || (staged_ > 0 && deliveries_of(sent_ + 1).size() > most_deliveries)) {
+            send(more_requests);
+        }
+        std::size_t limit = (request_goal - used() - overhead) >> (directions - 1);
+        // Large parts keep the alignment of the whole, which copies depend on.
+        limit = bytes <= limit ? bytes
+                               : round_down(limit, what.item.size() * (limit >= 4 * kib ? cache_line : 1));
+        if (what.fetches() && result.is_irregular()) {
+            limit = round_up(bytes_in_pieces(result, most_deliveries, cursor{there}.take(limit).bytes()),
+                             what.item.size());
+        }
+        const piece part = there.take(limit);
+        bytes -= part.bytes();
+        std::byte* packed = stage(what, region, part);
+        const tails ends{what.writes() ? pack(packed, source, what.source_bytes(part.bytes())) : byte_view{},
+                         what.fetches() ? expect(result, part.bytes(), what.item) : std::span<std::byte>{}};
+        if (ends.of_request.size() >= least_lent_) last_fetch_ = last_lent_source_ = sent_ + 1;
+        if (part.bytes() >= least_lent_ && what.code == opcode::get) last_lent_result_ = sent_ + 1;
+        if (!ends.of_request.empty() || !ends.of_reply.empty()) send(more_requests, ends);
+    }
+    if (used() >= least_tail_) send(more_requests);
+    return ticket{last_operation()};
+}
+
+// Returns the bytes instead, if the link had better take them from where they lie.
+byte_view requester::pack(std::byte* to, cursor& source, std::size_t bytes) const {
+    const kernel copy = kernels.find(reduction::replace, element{});
+    byte_view tail;
+    source.walk(bytes, [&](const piece& from) {
+        if (from.block == bytes && bytes >= least_tail_) {
+            tail = {pointer_to(from.start), bytes};
+        } else if (from.count == 1) {
+            copy_to_cold(to, pointer_to(from.start), from.block);
+        } else {
+            combine(copy, from.packed_at(address_of(to)), from, {});
+        }
+        to += from.bytes();
+    });
+    return tail;
+}
+
+// Returns the place of the bytes, if the link had better put them there itself.
+std::span<std::byte> requester::expect(cursor& result, std::size_t bytes, element item) {
+    std::span<std::byte> tail;
+    result.walk(bytes, [&](const piece& to) {
+        if (to.block < bytes || bytes < least_tail_ || item.has_hole()) return expect(to, item);
+        tail = {pointer_to(to.start), bytes};
+        reply_bytes_ += bytes;
+        last_fetch_ = sent_ + 1;
+    });
+    return tail;
+}
+
+bool requester::try_send_together(region_key region, std::span<const prepared_command> commands,
+                                  const std::byte* sources) {
+    if (staged_ > 0 && used() >= burst_bytes_) send(more_requests);
+    if (staged_ == 0 && !try_open()) return false;
+    for (const auto& [what, there, result] : commands) {
+        const std::size_t source_bytes = what.source_bytes(there.bytes());
+        copy_bytes(stage(what, region, there), sources, source_bytes);
+        sources += source_bytes;
+        if (what.fetches()) expect(result, what.item);
+    }
+    send(awaits_reply);
+    return true;
+}
+
+void requester::send_signal(region_key region, std::size_t word, std::uint64_t value, then next) {
+    await_lent_results();
+    const std::uint64_t operation = last_operation();
+    const bool is_awaited = (next == then::completes ? operation : last_fetch_) > answered_.get();
+    make_room();
+    store(stage(signal_action, region, {word, sizeof value}), value);
+    send(is_awaited ? awaits_reply : leaves);
+    last_operation_ = operation;
+}
+
+void requester::signal(region_key region, std::size_t word, std::uint64_t value, then next) {
+    const std::lock_guard guard{lock_};
+    send_signal(region, word, value, next);
+}
+
+bool requester::signal_if_busy(region_key region, std::size_t word, std::uint64_t value) {
+    const std::lock_guard guard{lock_};
+    if (staged_ == 0) {
+        collect_all();
+        if (answered_.get() == sent_) return false;
+    }
+    send_signal(region, word, value, then::goes_on);
+    return true;
+}
+
+void requester::send_call(region_key region, std::uint64_t selector, std::uint64_t& result, then next) {
+    await_lent_results();
+    make_room();
+    store(stage(call_action, region, {selector, sizeof result}), std::uint64_t{0});
+    expect({address_of(&result), sizeof result}, {});
+    send(next == then::completes ? awaits_reply : leaves);
+}
+
+std::uint64_t requester::call(region_key region, std::uint64_t selector) {
+    std::uint64_t result = 0;
+    const std::lock_guard guard{lock_};
+    send_call(region, selector, result, then::completes);
+    finish_through(sent_);
+    check();
+    return result;
+}
+
+void requester::start_call(region_key region, std::uint64_t selector, then next) {
+    const std::lock_guard guard{lock_};
+    const std::uint64_t fetch = last_fetch_;
+    send_call(region, selector, ignored_result_, next);
+    last_fetch_ = fetch;
+}
+
+}  // namespace farside

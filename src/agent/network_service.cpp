@@ -24,7 +24,10 @@ bool network_service::poll_if_due(std::int64_t longest_gap) {
 }
 
 bool network_service::poll_at(std::int64_t now) {
-    if (now - last_poll_ns_.get() > 30 * microsecond) polling_since_ns_.set(now);
+    if (now - last_poll_ns_.get() > 30 * microsecond) {
+        polling_since_ns_.set(now);
+        idle_polls_.set(0);
+    }
     last_poll_ns_.set(now);
     if (!polling_.try_lock()) {
         sched_yield();  // The agent may have been interrupted on this core.

@@ -20,12 +20,23 @@ remote_peer& network::meet(const network_card& who) {
         return transport_.dial(contact, name);
     };
     const std::lock_guard guard{peers_lock_};
-    return peers_.try_emplace(who.contact.id, dial, progress_).first->second;
+    const std::uint64_t id = who.contact.id >> 8;
+    return peers_.try_emplace(id, id, dial, progress_).first->second;
+}
+
+bool network::has_lost(std::uint64_t peer_id) {
+    const std::lock_guard guard{peers_lock_};
+    const auto found = peers_.find(peer_id);
+    return found != peers_.end() && found->second.is_lost();
 }
 
 void network::drain() {
-    const std::lock_guard guard{peers_lock_};
-    for (auto& [id, each] : peers_) each.drain();
+    std::vector<remote_peer*> all;
+    std::unique_lock guard{peers_lock_};
+    all.reserve(peers_.size());
+    for (auto& [id, each] : peers_) all.push_back(&each);
+    guard.unlock();  // Requests are served during the waits, and may need it.
+    for (remote_peer* each : all) each->drain();
 }
 
 }  // namespace farside

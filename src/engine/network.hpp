@@ -28,6 +28,7 @@ public:
 
     network_card listen(bool beyond_loopback);
     remote_peer& meet(const network_card& who);
+    bool has_lost(std::uint64_t peer_id);
     // Lets what is in flight arrive.
     void drain();
     void stop_listening() { transport_.stop_listening(); }

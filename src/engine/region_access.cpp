@@ -80,8 +80,6 @@ std::uint64_t region_set::call(int rank, std::uint64_t selector) {
 }
 
 void region_set::check_is_there(int rank) {
-    // Those waited for may themselves be waiting for a signal that never came.
-    for_each_remote([](const remote_region& each) { each.check_delivery(); });
     if ((*this)[rank].is_remote()) return members_->remote(rank).check_is_there();
     if (const auto loss = (*this)[rank].owner->memory().name().loss()) {
         fail(errc::network, "rank {} is gone: {}", rank, *loss);

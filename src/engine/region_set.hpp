@@ -119,14 +119,17 @@ public:
     // Runs the procedure on the rank's words, wherever they are.
     std::uint64_t call(int rank, std::uint64_t selector);
 
-    // Repeated, it throws within the time-out if the rank is lost, or anything that was sent to another.
+    // Repeated, it throws within the time-out if the rank is lost.
     void check_is_there(int rank);
-    // Waits for something that the rank does. Throws if it is lost.
-    template <class Done>
-    void await(int rank, Done done) {
+    // Waits for something that the rank does. Throws if it is lost, or if `also_check` does now and then.
+    template <class Done, class Check = void (*)()>
+    void await(
+        int rank, Done done, Check also_check = [] {}) {
         long_wait pace;
         runtime::get().waiting().wait_until(done, [&](std::uint64_t /*round*/) {
-            if (pace.check_is_due()) check_is_there(rank);
+            if (!pace.check_is_due()) return;
+            also_check();
+            check_is_there(rank);
         });
     }
 

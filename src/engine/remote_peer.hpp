@@ -14,12 +14,16 @@ class remote_peer {
 public:
     using dial_function = std::function<std::unique_ptr<connector>()>;
 
-    remote_peer(dial_function dial, progress& waiting) : dial_{std::move(dial)}, progress_{waiting} {}
+    remote_peer(std::uint64_t id, dial_function dial, progress& waiting)
+        : id_{id}, dial_{std::move(dial)}, progress_{waiting} {}
 
     // Waits for one rail, and at least `grace` for the others, which may also join later. Throws if none
     // reaches the peer, and from then on at once.
     void connect(std::chrono::nanoseconds grace = std::chrono::milliseconds{3});
 
+    // 56 bits, the same in every process.
+    std::uint64_t id() const { return id_; }
+    bool is_lost() const { return is_connected_.load(std::memory_order_acquire) && failure() != nullptr; }
     progress& waiting() const { return progress_; }
 
     // These need connect() first.
@@ -47,6 +51,7 @@ private:
     void adopt_links();
     void adopt_late_links();
 
+    std::uint64_t id_;
     dial_function dial_;
     progress& progress_;
     std::mutex connecting_;

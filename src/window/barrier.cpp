@@ -51,6 +51,11 @@ bool barrier::pass(std::optional<error> failure, bool flag) {
         }
     };
 
+    // The rank that is waited for may itself be waiting for a signal that never came.
+    const auto check_deliveries = [&] {
+        regions_.for_each_remote([](const remote_region& each) { each.check_delivery(); });
+    };
+
     // Both pair with the fences of execute(), for the caller's loads and stores in its own window.
     fence(std::memory_order_release);
     for (std::size_t round = 0; round < words::barrier_rounds(size); ++round) {
@@ -66,13 +71,16 @@ bool barrier::pass(std::optional<error> failure, bool flag) {
         if (has_lost) continue;
         unless_lost([&] {
             barrier_signal heard{};
-            regions_.await(previous < 0 ? previous + size : previous, [&] {
-                // Pairs with the release in region_set::signal(), or in the executor.
-                heard =
-                    std::bit_cast<barrier_signal>(regions_.own().words[word].load(std::memory_order_acquire));
-                // A rank that has lost a peer may have run ahead.
-                return ((heard.number - known.number) & 0x40000000) == 0;
-            });
+            regions_.await(
+                previous < 0 ? previous + size : previous,
+                [&] {
+                    // Pairs with the release in region_set::signal(), or in the executor.
+                    heard = std::bit_cast<barrier_signal>(
+                        regions_.own().words[word].load(std::memory_order_acquire));
+                    // A rank that has lost a peer may have run ahead.
+                    return ((heard.number - known.number) & 0x40000000) == 0;
+                },
+                check_deliveries);
             known.flag |= heard.flag;
             known.failure = std::max(known.failure, heard.failure);
         });

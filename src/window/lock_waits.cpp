@@ -30,11 +30,11 @@ std::size_t claim_word(const region_set& regions, int rank) {
 
 }  // namespace
 
-void check_claims(region_set& regions, int rank) {
+void check_claims(region_set& regions, int rank) try {
+    // Neighbours take locks with no claim, so any of them may be the holder.
     if (!regions[rank].is_remote()) {
         for (const neighbour& each : regions.neighbours()) regions.check_is_there(each.rank);
     }
-    if (!regions.has_remote_ranks()) return;
     const auto next_claim = [&](int below) {
         return static_cast<int>(regions.call(rank, selector_for(service::next_claim, below))) - 1;
     };
@@ -43,8 +43,18 @@ void check_claims(region_set& regions, int rank) {
             words::lost) {
             fail_lost_by(claimant);
         }
+        if (!regions[claimant].is_remote()) continue;
         regions.check_is_there(claimant);
+        // It may have no rail left on which to say so.
+        if (regions.call(claimant,
+                         selector_for(service::has_lost_peer, regions.members().remote(rank).id())) != 0) {
+            fail_lost_by(claimant);
+        }
     }
+} catch (const error&) {
+    // The caller's place in the queue will never move on, and those behind it must hear of that.
+    regions.signal_loss(rank, claim_word(regions, regions.rank()), words::lost);
+    throw;
 }
 
 void report_any_loss(const region_set& regions, remote_region& left) {

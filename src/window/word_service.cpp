@@ -1,6 +1,7 @@
 #include "window/word_service.hpp"
 
 #include "agent/gate.hpp"
+#include "engine/runtime.hpp"
 #include "window/epoch_lock.hpp"
 #include "window/words.hpp"
 
@@ -58,6 +59,9 @@ std::uint64_t next_claim(word_span all, std::size_t below) {
 std::uint64_t serve_words(word_span all, std::uint64_t selector, std::uint64_t token) {
     const auto what = static_cast<service>(selector % 256);
     const std::uint64_t argument = selector / 256;
+    if (what == service::has_lost_peer) {
+        return runtime::started() && runtime::get().beyond_host().has_lost(argument) ? 1 : 0;
+    }
     if (argument >= all.size()) return 0;
     const epoch_lock lock{&all[words::lock]};
     if (what <= service::unlock_exclusive) {
@@ -77,6 +81,7 @@ std::uint64_t serve_words(word_span all, std::uint64_t selector, std::uint64_t t
         case service::read_word: return all[argument].load();
         case service::lock_is_wanted: return lock.is_wanted() ? 1 : 0;
         case service::next_claim: return next_claim(all, argument);
+        case service::has_lost_peer: break;
     }
     return 0;
 }

@@ -18,7 +18,8 @@ enum class service : std::uint8_t {
     // These only look.
     read_word,  // The argument is its index.
     lock_is_wanted,
-    next_claim,  // Among the ranks below the argument, the highest with a claim, plus 1; or zero.
+    next_claim,     // Among the ranks below the argument, the highest with a claim, plus 1; or zero.
+    has_lost_peer,  // The argument is a remote_peer's id.
 };
 
 constexpr std::uint64_t selector_for(service what, std::uint64_t argument = 0) {

@@ -44,6 +44,7 @@ if(FARSIDE_SANITIZE)
 endif()
 
 farside_test(${host}/fault/Killed/holder_of_a_third_ranks_lock ${reported} ${three_hosts} 3 ${doomed} --gtest_filter=*.EndsTheWaitForItsLock/Killed)
+farside_test(${host}/fault/between_others ${reported} ${three_hosts} 3 ${doomed} --gtest_filter=Faults.AWaiterIsTold*)
 foreach(test FailsEveryLaterCall EndsAFence EndsTheWaitForItsComplete EndsTheWaitForItsLock)
     farside_test(${host}/fault/neighbour/${test} ${reported} ${job} 2
         ${CMAKE_CURRENT_SOURCE_DIR}/tools/outlive env FARSIDE_TIMEOUT=1 ${suite} --gtest_filter=*.${test}/Killed)

@@ -23,7 +23,7 @@ for h in 0 1; do
             on_host address flush dev rail3
             on_host address add "10.$((70 + h)).0.1/24" dev rail3
             ;;
-        mtu) on_host link set rail2 mtu 9000 && on_host link set rail3 down ;; # Its switch takes only 1500.
+        mtu) on_host link set rail2 mtu 9000 gso_max_segs 1 && on_host link set rail3 down ;; # Its switch takes only 1500.
         firewall) on_host rule add ipproto tcp dport 50000-50010 prohibit ;;
         rdma) ;;
         *) exit 2 ;;

@@ -173,6 +173,23 @@ TEST_F(LostRail, TheTargetOfAnEpochIsTold) {
     end_job();
 }
 
+// Rank 1 holds rank 2's lock, and only the path between those two fails.
+TEST(Faults, AWaiterIsToldOfALossBetweenTwoOthers) {
+    const test_window window{flavor::created, sizeof(long)};
+    MPI_Win_set_errhandler(window, MPI_ERRORS_RETURN);
+    if (world_rank() == 1) {
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 2, 0, window);
+        MPI_Win_flush(2, window);
+        ASSERT_EQ(std::system("ip neighbour replace 10.88.1.3 lladdr 02:00:00:00:00:01 dev rail1"), 0);
+        MPI_Win_unlock(2, window);
+    }
+    barrier();
+    if (world_rank() != 0) pause();
+    MPI_Win_lock(MPI_LOCK_SHARED, 2, 0, window);
+    EXPECT_THAT(message_of(MPI_Win_unlock(2, window)), HasSubstr("rank 1 has lost operations"));
+    end_job();
+}
+
 TEST(Faults, AStoppedTargetIsNotTakenForDead) {
     constexpr int count = 4 << 20;  // More than the kernels buffer.
     const test_window window{flavor::created, count * sizeof(long)};

@@ -19,7 +19,7 @@
 namespace farside::tcp {
 
 using secret_key = std::array<std::uint64_t, 2>;
-inline constexpr std::size_t filler_bytes = 8800;
+inline constexpr std::size_t filler_bytes = 9 * kib;
 
 // All that a peer needs to reach this process. It travels only through a group's collectives.
 struct contact {

@@ -65,8 +65,10 @@ foreach(host IN LISTS FARSIDE_HOSTS)
     set(suite ${on_farside} $<TARGET_FILE:mpi_tests_${abi}>)
     set(common_tests --gtest_filter=-Process.*:Rails.*:Faults*:LostRail.*)  # Those need jobs of their own.
 
-    farside_test(${host}/one_rank ${job} 1 ${suite} ${common_tests})
-    farside_test(${host}/two_ranks ${job} 2 ${suite} ${common_tests})
+    if(NOT FARSIDE_SANITIZE STREQUAL thread)  # It is slow, and these two add no kind of sharing.
+        farside_test(${host}/one_rank ${job} 1 ${suite} ${common_tests})
+        farside_test(${host}/two_ranks ${job} 2 ${suite} ${common_tests})
+    endif()
     farside_test(${host}/three_ranks ${job} 3 ${suite} ${common_tests})
     farside_test(${host}/threads ${job} 2 ${suite} --threads ${common_tests})
     foreach(source IN LISTS cases)

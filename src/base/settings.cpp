@@ -105,6 +105,7 @@ const settings& settings::get() {
 
 std::vector<std::string> settings::complaints() {
     std::vector<std::string> known;
+    known.reserve(variables.size());
     for (const variable& each : variables) known.emplace_back(each.name);
     std::vector<std::string> lines;
     for (char** entry = environ; *entry != nullptr; ++entry) {

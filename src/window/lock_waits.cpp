@@ -76,7 +76,7 @@ void deferred_lock::remember(remote_region& locked) {
 }
 
 void deferred_lock::forget(remote_region& unlocked) {
-    deferrals& known = immortal<deferrals>();
+    auto& known = immortal<deferrals>();
     for (backoff pace; exists(); pace.pause()) {
         const std::lock_guard guard{known.lock};
         const auto found = std::find_if(known.all.begin(), known.all.end(),
@@ -89,7 +89,7 @@ void deferred_lock::forget(remote_region& unlocked) {
 }
 
 void deferred_lock::obtain_now() {
-    deferrals& known = immortal<deferrals>();
+    auto& known = immortal<deferrals>();
     const auto is_own = [thread = caller()](const deferral& each) { return each.thread == thread; };
     std::unique_lock guard{known.lock};
     const auto found = std::find_if(known.all.begin(), known.all.end(), is_own);

@@ -6,16 +6,15 @@ set(topology MPI_RUN_WRAPPER=${CMAKE_CURRENT_LIST_DIR}/topology.sh)
 
 farside_test(${host}/tcp/two_rails_and_threads ${two_hosts} 2 ${suite} --threads ${common_tests})
 farside_test(${host}/tcp/mixed ${two_hosts} 3 ${suite} ${common_tests})
-foreach(source IN LISTS cases)
-    cmake_path(GET source STEM case)
-    ranks_of_case(${source})
-    if(ranks GREATER 1)
-        farside_test(${host}/tcp/case/${case} ${expect} --some "assert_served: (shm,)?tcp"
-            -- ${two_hosts} ${ranks} ${on_farside} $<TARGET_FILE:${case}_${abi}>)
-    endif()
-endforeach()
-
 if(NOT FARSIDE_SANITIZE)
+    foreach(source IN LISTS cases)
+        cmake_path(GET source STEM case)
+        ranks_of_case(${source})
+        if(ranks GREATER 1)
+            farside_test(${host}/tcp/case/${case} ${expect} --some "assert_served: (shm,)?tcp"
+                -- ${two_hosts} ${ranks} ${on_farside} $<TARGET_FILE:${case}_${abi}>)
+        endif()
+    endforeach()
     farside_test(${host}/tcp/one_rail ${job} 2 env FARSIDE_TRANSPORTS=tcp ${suite} ${common_tests})
 endif()
 

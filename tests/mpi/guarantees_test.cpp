@@ -72,6 +72,9 @@ TEST(Guarantees, G1AFenceAlsoCoversOtherViewsOfTheMemory) {
 // Each rank stores and flushes, and then reads the other's word. Without a full fence both can miss.
 TEST(Guarantees, G3FlushOrdersAStoreBeforeALaterLoad) {
     if (world_size() != 2) GTEST_SKIP() << "It takes two ranks that run at the same time.";
+#ifdef __SANITIZE_THREAD__
+    if (is_remote(next_rank())) GTEST_SKIP() << "Its get races on purpose with the agent's store.";
+#endif
     const std::size_t rounds = is_remote(next_rank()) ? 2000 : 100'000;
     constexpr std::size_t line = 8;
     const test_window window{flavor::allocated, (rounds + 1) * line * sizeof(long)};

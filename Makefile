@@ -5,7 +5,7 @@ CTEST = ctest --output-on-failure --no-tests=error --test-dir
 # $(call compile,DIRECTORY,OPTIONS)
 compile = cmake -G Ninja -B $(1) $(2) && cmake --build $(1) --parallel $(JOBS)
 
-.PHONY: build demo test test-all test-sanitized fuzz lint format compare clean
+.PHONY: build demo test test-all test-sanitized fuzz lint format compare compare-ucx clean
 .NOTPARALLEL:
 
 build:
@@ -54,6 +54,11 @@ format:
 compare: build
 	scripts/install-hosts build/hosts
 	scripts/compare-hosts $(COMPARE)
+
+compare-ucx: build
+	scripts/install-packages ucx
+	scripts/install-hosts build/hosts
+	scripts/compare-ucx $(COMPARE)
 
 clean:
 	rm -rf build

@@ -262,35 +262,6 @@ void fetch_and_add_on_busy_target(trial& run) {
     shared.check(tickets);
 }
 
-// The ranks take turns: put a word, flush, raise the peer's flag, flush. The peer polls its flag.
-void hand_over_with_flag(trial& run) {
-    constexpr std::size_t turns = 512;
-    constexpr std::size_t data = 16;
-    const MPI_Win win = run.window.handle;
-    run.fill(data + 1);
-    run.time_in_lock_all(true, turns, [&](std::size_t pass) {
-        for (std::size_t turn = pass * turns; turn < (pass + 1) * turns; ++turn) {
-            const auto raised = static_cast<std::int64_t>(turn + 1);
-            if (turn % 2 == static_cast<std::size_t>(run.rank)) {
-                const int peer = run.peer();
-                run.mpi.Put(run.source + turn, 1, MPI_DOUBLE, peer, run.window.at(peer, data), 1, MPI_DOUBLE,
-                            win);
-                run.mpi.Win_flush(peer, win);
-                run.mpi.Accumulate(&raised, 1, MPI_INT64_T, peer, run.window.at(peer, 0), 1, MPI_INT64_T,
-                                   MPI_REPLACE, win);
-                run.mpi.Win_flush(peer, win);
-                continue;
-            }
-            for (std::int64_t flag = 0; flag != raised; run.mpi.Win_flush(run.rank, win)) {
-                run.mpi.Fetch_and_op(nullptr, &flag, MPI_INT64_T, run.rank, run.window.at(run.rank, 0),
-                                     MPI_NO_OP, win);
-            }
-            run.mpi.Win_sync(win);
-            run.expect(run.window.memory[data] == run.source[turn]);
-        }
-    });
-}
-
 void short_lived_window(trial& run) {
     constexpr std::size_t count = 8;
     constexpr std::size_t words = 64;
@@ -325,6 +296,37 @@ auto with(Args... arguments) {
 }
 
 }  // namespace
+
+// The ranks take turns: put a word, flush, raise the peer's flag, flush. The peer polls its flag.
+void hand_over_with_flag(trial& run) {
+    constexpr std::size_t turns = 512;
+    constexpr std::size_t data = 16;
+    const MPI_Win win = run.window.handle;
+    run.fill(data + 1);
+    run.time_in_lock_all(true, turns, [&](std::size_t pass) {
+        for (std::size_t turn = pass * turns; turn < (pass + 1) * turns; ++turn) {
+            const auto raised = static_cast<std::int64_t>(turn + 1);
+            if (turn % 2 == static_cast<std::size_t>(run.rank)) {
+                const int peer = run.peer();
+                run.mpi.Put(run.source + turn, 1, MPI_DOUBLE, peer, run.window.at(peer, data), 1, MPI_DOUBLE,
+                            win);
+                run.mpi.Win_flush(peer, win);
+                run.mpi.Accumulate(&raised, 1, MPI_INT64_T, peer, run.window.at(peer, 0), 1, MPI_INT64_T,
+                                   MPI_REPLACE, win);
+                run.mpi.Win_flush(peer, win);
+                continue;
+            }
+            for (std::int64_t flag = 0; flag != raised; run.mpi.Win_flush(run.rank, win)) {
+                run.mpi.Fetch_and_op(nullptr, &flag, MPI_INT64_T, run.rank, run.window.at(run.rank, 0),
+                                     MPI_NO_OP, win);
+            }
+            run.mpi.Win_sync(win);
+            run.expect(run.window.memory[data] == run.source[turn]);
+        }
+    });
+}
+
+void put_and_flush(trial& run, std::size_t bytes) { put(run, contiguous(bytes), 1); }
 
 std::vector<bench_case> all_cases(const std::vector<std::size_t>& further_sizes) {
     constexpr plan small{small_count};
@@ -370,6 +372,7 @@ std::vector<bench_case> all_cases(const std::vector<std::size_t>& further_sizes)
         cases.push_back(
             {fmt::format("Get_accumulate(NO_OP) of {} bytes", moved), with<read_atomically>(moves), false});
     }
+    for (bench_case& added : extension_cases(further_sizes)) cases.push_back(std::move(added));
     return cases;
 }
 

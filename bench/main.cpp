@@ -1,13 +1,15 @@
-// A plain MPI program. On Farside it times the host's calls and Farside's; without, the host's alone.
+// An MPI program that times the host's calls and Farside's, and then the C++ library.
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <farside/mpi.hpp>
 #include <numeric>
 #include <optional>
 
 #include "bare_tcp.hpp"
+#include "native_cases.hpp"
 #include "options.hpp"
 #include "probe.hpp"
 #include "report.hpp"
@@ -61,6 +63,11 @@ public:
     void measure(const std::string& flavor, std::vector<row>& rows) {
         test_window of_host{host_, flavor, words()};
         test_window of_farside{linked_, flavor, words()};
+        MPI_Info strong = MPI_INFO_NULL;
+        MPI_Info_create(&strong);
+        MPI_Info_set(strong, "farside_strong_ordering", "true");
+        test_window ordered{linked_, flavor, words(), strong};
+        MPI_Info_free(&strong);
         const bool has_farside = !transports_of(linked_, of_farside).empty();
         if (transports_of(linked_, of_farside) == "tcp" && !floor_ && is_chosen(floor_name) &&
             floor_.emplace(rank_).is_connected()) {
@@ -74,12 +81,35 @@ public:
         for (int round = 0; round < chosen_.rounds; ++round) {
             for (std::size_t index = 0; index < cases_.size(); ++index) {
                 row& result = rows[first + index];
-                if (of_host.was_made() && !chosen_.skips_host && !crashes_host(flavor, cases_[index])) {
-                    run_once(cases_[index], host_, of_host, flavor, result, &times::host);
+                const bench_case& what = cases_[index];
+                if (of_host.was_made() && !chosen_.skips_host && !crashes_host(flavor, what)) {
+                    record(result, &times::host, [&] {
+                        return run_once(what.run_on_host ? what.run_on_host : what.run, host_, of_host,
+                                        flavor);
+                    });
                 }
                 if (has_farside) {
-                    run_once(cases_[index], linked_, of_farside, flavor, result, &times::farside);
+                    record(result, &times::farside, [&] {
+                        return run_once(what.run, linked_, what.needs_strong_window ? ordered : of_farside,
+                                        flavor);
+                    });
                 }
+            }
+        }
+    }
+
+    void measure_library(const std::string& flavor, std::vector<row>& rows) {
+        std::vector<native_case> cases = native_cases(chosen_.sizes);
+        std::erase_if(cases, [&](const native_case& each) { return !is_chosen(each.name); });
+        using farside::memory_kind;
+        native_setup setup{farside::group_of(MPI_COMM_WORLD),
+                           flavor == "native-allocated" ? memory_kind::allocated : memory_kind::registered,
+                           words()};
+        const std::size_t first = rows.size();
+        for (const native_case& each : cases) rows.push_back({flavor, each.name, false});
+        for (int round = 0; round < chosen_.rounds; ++round) {
+            for (std::size_t index = 0; index < cases.size(); ++index) {
+                record(rows[first + index], &times::farside, [&] { return cases[index].run(setup); });
             }
         }
     }
@@ -101,12 +131,18 @@ private:
         return largest / sizeof(word) + spare_words;
     }
 
-    void run_once(const bench_case& what, const calls& mpi, test_window& window, const std::string& flavor,
-                  row& result, timing times::*side) {
-        const bool was_near = probe_.cores_are_near();
+    outcome run_once(const std::function<void(trial&)>& what, const calls& mpi, test_window& window,
+                     const std::string& flavor) {
         trial run{mpi, window, flavor, source_.data.get(), results_.data.get(), rank_, ++seed_};
-        what.run(run);
-        std::array<double, 2> worst{run.ns, run.right ? 0.0 : 1.0};
+        what(run);
+        return {run.ns, run.right};
+    }
+
+    template <class Run>
+    void record(row& result, timing times::*side, Run run) {
+        const bool was_near = probe_.cores_are_near();
+        const outcome own = run();
+        std::array<double, 2> worst{own.ns, own.right ? 0.0 : 1.0};
         MPI_Allreduce(MPI_IN_PLACE, worst.data(), 2, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
         if (worst[1] != 0) {
             (result.near.*side).wrong = (result.far.*side).wrong = (result.apart.*side).wrong = true;
@@ -144,7 +180,9 @@ int run(const options& chosen) {
                             MPI_ERRORS_RETURN);  // Some hosts cannot make every kind of window.
     session timed{chosen, rank};
     std::vector<row> rows;
-    for (const std::string& flavor : chosen.flavors) timed.measure(flavor, rows);
+    for (const std::string& flavor : chosen.flavors) {
+        flavor.starts_with("native") ? timed.measure_library(flavor, rows) : timed.measure(flavor, rows);
+    }
     if (rows.empty()) {
         if (rank == 0) fmt::print(stderr, "farside bench: no case matches --only.\n");
         return 2;

@@ -11,7 +11,7 @@ std::optional<int> parse(int argc, char** argv, options& chosen) {
     app.add_option("--rounds", chosen.rounds, "Rounds of each case; the best counts")
         ->check(CLI::Range(1, 100000))
         ->capture_default_str();
-    app.add_option("--flavors", chosen.flavors, "Kinds of window")
+    app.add_option("--flavors", chosen.flavors, "Kinds of window, or of the C++ library's region")
         ->delimiter(',')
         ->transform(CLI::IsMember(options{}.flavors, CLI::ignore_case));
     app.add_option("--sizes", chosen.sizes, "Further sizes of put, get and accumulate, such as 256,32KB")

@@ -9,7 +9,8 @@ namespace bench {
 
 struct options {
     int rounds = 20;
-    std::vector<std::string> flavors{"allocated", "created", "dynamic"};
+    std::vector<std::string> flavors{"allocated", "created", "dynamic", "native-allocated",
+                                     "native-registered"};
     std::vector<std::size_t> sizes{64, 512, 64 << 10, 512 << 10, 16 << 20};
     std::vector<std::string> only;
     bool skips_host = false;

@@ -35,17 +35,20 @@ void print_flavor(row_span rows) {
         *std::max_element(states.begin(), states.end(), [&](const auto& one, const auto& other) {
             return timed_cases(rows, one.second) < timed_cases(rows, other.second);
         });
-    fmt::print("\n{:<50}{:>12}{:>12}{:>10}\n",
-               fmt::format("{} window, cores {}, ns per operation", rows.front().flavor, state_name), "host",
-               "Farside", "speed-up");
+    const bool is_native = rows.front().flavor.starts_with("native");
+    fmt::print("\n{:<56}{:>12}{:>12}{:>10}\n",
+               fmt::format("{} {}, cores {}, ns per operation", rows.front().flavor,
+                           is_native ? "region" : "window", state_name),
+               "host", "Farside", "speed-up");
     double log_sum = 0;
     int counted = 0;
     for (const row& each : rows) {
         const auto& [host, farside] = each.*state;
         const bool comparable = host.is_valid() && farside.is_valid();
         const double ratio = host.best_ns / farside.best_ns;
-        fmt::print("{:<50}{:>12}{:>12}{:>10}\n", each.in_mean ? each.name : "(" + each.name + ")", cell(host),
-                   cell(farside), comparable ? fmt::format("{:.2f}x", ratio) : "-");
+        fmt::print("{:<56}{:>12}{:>12}{:>10}\n",
+                   each.in_mean || is_native ? each.name : "(" + each.name + ")", cell(host), cell(farside),
+                   comparable ? fmt::format("{:.2f}x", ratio) : "-");
         if (!comparable || !each.in_mean) continue;
         log_sum += std::log(std::min(ratio, largest_counted_ratio));
         ++counted;

@@ -73,12 +73,19 @@ struct bench_case {
     std::string name;
     std::function<void(trial&)> run;
     bool in_mean = true;
+    std::function<void(trial&)> run_on_host{};  // If the host must do it another way.
+    bool needs_strong_window = false;
 };
 
 inline constexpr std::size_t large_bytes = 3 << 20;
 // Beyond the largest transfer, in the window and both buffers.
 inline constexpr std::size_t spare_words = 1 << 16;
 
+// Cases of cases.cpp that extension_cases.cpp measures against.
+void hand_over_with_flag(trial& run);
+void put_and_flush(trial& run, std::size_t bytes);
+
+std::vector<bench_case> extension_cases(const std::vector<std::size_t>& further_sizes);
 std::vector<bench_case> all_cases(const std::vector<std::size_t>& further_sizes);
 
 }  // namespace bench

@@ -1,4 +1,11 @@
+foreach(name producer_consumer hash_table)
+    add_executable(${name} ${name}.cpp)
+    target_link_libraries(${name} PRIVATE farside::farside)
+endforeach()
+
 foreach(abi IN LISTS FARSIDE_ABIS)
     add_executable(histogram_${abi} histogram.c)
     target_link_libraries(histogram_${abi} PRIVATE ${abi}::library)
+    add_executable(halo_exchange_${abi} halo_exchange.cpp)
+    target_link_libraries(halo_exchange_${abi} PRIVATE farside::farside ${abi}::library)
 endforeach()

@@ -17,12 +17,12 @@ add_library(farside_core STATIC
     transport/tcp/stream.cpp
     agent/action.cpp agent/agent_thread.cpp agent/atomic_domain.cpp agent/executor.cpp agent/gate.cpp
     agent/network_service.cpp agent/progress.cpp agent/requester.cpp agent/requester_packing.cpp
-    engine/attachments.cpp engine/bulk.cpp engine/group.cpp engine/network.cpp engine/region_access.cpp
-    engine/region_set.cpp engine/remote_attachments.cpp engine/remote_peer.cpp engine/remote_region.cpp
-    engine/runtime.cpp engine/striper.cpp engine/target.cpp
-    window/active.cpp window/barrier.cpp window/epoch_lock.cpp window/lock_waits.cpp window/passive.cpp
-    window/shares.cpp window/window.cpp window/word_service.cpp)
-target_include_directories(farside_core PUBLIC .)
+    engine/attachments.cpp engine/bulk.cpp engine/inbox.cpp engine/network.cpp engine/network_region.cpp
+    engine/region_access.cpp engine/region_set.cpp engine/remote_attachments.cpp engine/remote_peer.cpp
+    engine/runtime.cpp engine/striper.cpp engine/target.cpp engine/team.cpp
+    window/active.cpp window/barrier.cpp window/epoch_lock.cpp window/lock_waits.cpp window/notifications.cpp
+    window/passive.cpp window/shares.cpp window/tallies.cpp window/window.cpp window/word_service.cpp)
+target_include_directories(farside_core PUBLIC . ../include)
 target_include_directories(farside_core SYSTEM PUBLIC $<TARGET_PROPERTY:fmt::fmt,INTERFACE_INCLUDE_DIRECTORIES>)
 target_link_libraries(farside_core PUBLIC Threads::Threads)
 # Packing a few scalars into a vector makes later loads of them wait for the store.
@@ -30,24 +30,48 @@ target_compile_options(farside_core PUBLIC -fno-tree-slp-vectorize -fno-plt)
 # A check that always passes is cheapest as a branch of its own.
 target_compile_options(farside_core PUBLIC $<$<CXX_COMPILER_ID:GNU>:--param=logical-op-non-short-circuit=0>)
 
+# What is preloaded carries its own copy of the C++ runtime, so it works with whichever one the program brings.
+if(NOT FARSIDE_SANITIZE)
+    set(own_runtime -static-libstdc++)
+endif()
+
 foreach(abi IN LISTS FARSIDE_ABIS)
     farside_add_module(farside_${abi} "farside_entry_point"
-        mpi/attributes.cpp mpi/basic_types.cpp mpi/blocking.cpp mpi/completion.cpp mpi/datatypes.cpp
+        MODULE mpi/attributes.cpp mpi/basic_types.cpp mpi/blocking.cpp mpi/completion.cpp mpi/datatypes.cpp
         mpi/device_memory.cpp mpi/entry_points.cpp mpi/epochs.cpp mpi/errors.cpp mpi/flatten.cpp mpi/hints.cpp
-        mpi/host.cpp mpi/lifetime.cpp mpi/memory.cpp mpi/operation.cpp mpi/party.cpp mpi/properties.cpp
-        mpi/requests.cpp mpi/status_arrays.cpp mpi/transfers.cpp)
+        mpi/host.cpp mpi/lifetime.cpp mpi/memory.cpp mpi/notified.cpp mpi/operation.cpp mpi/party.cpp
+        mpi/properties.cpp mpi/requests.cpp mpi/status_arrays.cpp mpi/transfers.cpp)
     target_link_libraries(farside_${abi} PRIVATE farside_core ${abi}::headers)
+    target_link_options(farside_${abi} PRIVATE ${own_runtime})
 endforeach()
 
-farside_add_module(farside_mpi "MPI_*;PMPI_*;MPIX_*;PMPIX_*;mpi_*;pmpi_*;pmpir_*"
-    mpi/preload/early.cpp mpi/preload/host_library.cpp mpi/preload/trampolines.cpp)
+# Programs that use mpi_ext.h link it, and `farside run` preloads it into the others.
+farside_add_module(farside_mpi "Farside_*;MPI_*;PMPI_*;MPIX_*;PMPIX_*;mpi_*;pmpi_*;pmpir_*"
+    SHARED mpi/preload/early.cpp mpi/preload/host_library.cpp mpi/preload/trampolines.cpp)
 target_include_directories(farside_mpi PRIVATE .)
+farside_publish(farside_mpi mpi)
 target_compile_options(farside_mpi PRIVATE -fno-exceptions)
+target_link_options(farside_mpi PRIVATE ${own_runtime})
 if(FARSIDE_SANITIZE)
     # Shells and launchers load it too, and have no sanitizer runtime.
     target_compile_options(farside_mpi PRIVATE -fno-sanitize=all)
     target_link_options(farside_mpi PRIVATE -fno-sanitize=all)
 endif()
+
+add_library(farside_library SHARED
+    native/chain.cpp native/chain_plan.cpp native/channel.cpp native/credit.cpp native/gathering.cpp native/group.cpp
+    native/key.cpp native/meeting_point.cpp native/membership.cpp native/opened_region.cpp native/region.cpp
+    native/registration.cpp native/remote_region.cpp native/rendezvous.cpp native/request.cpp native/transfer.cpp
+    native/waiting.cpp)
+target_link_libraries(farside_library PRIVATE farside_core PkgConfig::sodium)
+target_compile_features(farside_library PUBLIC cxx_std_20)
+# Its threads outlive every group, so it must never be unloaded.
+target_link_options(farside_library PRIVATE LINKER:-z,nodelete LINKER:--gc-sections LINKER:-Bsymbolic-functions
+    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/native/exports.map)
+set_target_properties(farside_library PROPERTIES OUTPUT_NAME farside SOVERSION 0
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+install(TARGETS farside_library EXPORT farside DESTINATION lib)
+farside_publish(farside_library farside)
 
 if(FARSIDE_SANITIZE)
     set_source_files_properties(cli/main.cpp PROPERTIES COMPILE_OPTIONS -O0)  # Or it takes a minute.

@@ -33,15 +33,17 @@ add_executable(deny tools/deny.cpp)
 add_library(flaky_sockets SHARED tools/flaky_sockets.cpp)
 add_library(cudart SHARED tools/fake_gpu.c)
 
+add_subdirectory(native)
+
 # GCC takes MPICH's MPI_STATUSES_IGNORE for an empty array.
 add_compile_options(-Wno-stringop-overflow)
 file(GLOB cases CONFIGURE_DEPENDS cases/*.c)
 foreach(abi IN LISTS FARSIDE_ABIS)
     add_executable(mpi_tests_${abi}
-        mpi/epochs_test.cpp mpi/faults_test.cpp mpi/rails_test.cpp
+        mpi/epochs_test.cpp mpi/extensions_test.cpp mpi/faults_test.cpp mpi/rails_test.cpp
         mpi/errors_test.cpp mpi/guarantees_test.cpp mpi/process_test.cpp mpi/property_test.cpp mpi/random_types.cpp
         mpi/reductions_test.cpp mpi/requests_test.cpp mpi/support.cpp mpi/transfers_test.cpp mpi/windows_test.cpp)
-    target_link_libraries(mpi_tests_${abi} PRIVATE GTest::gmock ${abi}::library)
+    target_link_libraries(mpi_tests_${abi} PRIVATE GTest::gmock ${abi}::library farside::farside farside::mpi)
     target_compile_options(mpi_tests_${abi} PRIVATE -Og)  # They build in half the time.
 
     add_library(assert_served_${abi} SHARED tools/assert_served.c)

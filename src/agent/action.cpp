@@ -12,6 +12,13 @@ template <class Apply>
         apply(piece{region.base + part.start, part.block, part.count, part.stride});
     };
     if (what.code == opcode::get) order_get();
+    if (what.code == opcode::strong_put) {
+        const std::uint64_t last_row = there.row(there.count - 1);
+        if (there.count > 1) apply_at({there.start, there.block, there.count - 1, there.stride});
+        if (there.block > 1) apply_at({last_row, there.block - 1});
+        order_last_byte();
+        return apply_at({last_row + there.block - 1, 1});
+    }
     if (!what.is_atomic()) return apply_at(there);
     for_each_granule(there, what.item.size(), [&](const piece& part) {
         holder.hold(region.domain, part.start);

@@ -15,10 +15,14 @@ namespace farside {
 enum class opcode : std::uint8_t {
     put,
     get,
+    strong_put,  // Its last byte becomes visible last, and after earlier commands (G4).
     accumulate,
     fetch_accumulate,
     compare_swap,
     signal,
+    notify,
+    deliver,
+    guard,
     call,
     list_ranges
 };
@@ -35,6 +39,14 @@ struct alignas(4) action {
         return code == opcode::get || code == opcode::fetch_accumulate || code == opcode::compare_swap ||
                code >= opcode::call;
     }
+    // Only the last part of a strong put needs to be strong.
+    constexpr action for_part(bool is_last) const {
+        return {code == opcode::strong_put && !is_last ? opcode::put : code, op, item};
+    }
+    // How much of a large operation may land in any order. Whole lines copy fastest.
+    constexpr std::size_t unordered_bytes(std::size_t bytes) const {
+        return code == opcode::strong_put ? round_down(bytes - 1, cache_line) : bytes;
+    }
     constexpr std::size_t source_bytes(std::size_t target_bytes) const {
         if (code == opcode::compare_swap) return 2 * target_bytes;
         return writes() ? target_bytes : 0;
@@ -42,6 +54,7 @@ struct alignas(4) action {
 };
 
 inline constexpr action put_action{opcode::put, reduction::replace};
+inline constexpr action strong_put_action{opcode::strong_put, reduction::replace};
 inline constexpr action get_action{opcode::get, reduction::no_op};
 
 // A region as this process addresses it.
@@ -65,6 +78,9 @@ __attribute__((no_sanitize("thread"))) inline bool try_read_word(const std::byte
 // A get may follow the caller's plain read of a flag, and must not be done before it (G3). Pairs with the
 // flush of the rank that wrote the data and then the flag.
 [[gnu::always_inline]] inline void order_get() { fence(std::memory_order_acquire); }
+
+// Comes before the last byte of a strong put. Pairs with the acquire of whoever polls that.
+[[gnu::always_inline]] inline void order_last_byte() { fence(std::memory_order_release); }
 
 // Applies an atomic action to contiguous bytes whose stripe is held.
 [[gnu::always_inline]] inline void update_held(action what, std::byte* there, std::size_t bytes,
@@ -127,6 +143,12 @@ void perform(stripe_holder& holder, const local_region& region, action what, con
     if (what.code == opcode::get) {
         order_get();
         return copy_data(result, there, bytes);
+    }
+    if (what.code == opcode::strong_put) {
+        copy_data(there, source, bytes - 1);
+        order_last_byte();
+        there[bytes - 1] = source[bytes - 1];
+        return;
     }
     if (bytes <= left_in_granule(offset) || what.code == opcode::compare_swap) {
         holder.hold(region.domain, offset);

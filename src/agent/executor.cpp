@@ -33,12 +33,16 @@ bool is_valid_atomic(action what, const piece& there) {
 bool is_valid(action what, const piece& there) {
     if (there.bytes() == 0) return false;
     switch (what.code) {
-        case opcode::put: return what.op == reduction::replace && what.item == element{};
+        case opcode::put:
+        case opcode::strong_put: return what.op == reduction::replace && what.item == element{};
         case opcode::get: return what.op == reduction::no_op && what.item == element{};
         case opcode::accumulate: return what.writes() && is_valid_atomic(what, there);
         case opcode::fetch_accumulate:
         case opcode::compare_swap: return is_valid_atomic(what, there);
         case opcode::list_ranges: return what.op == reduction::no_op && there.count == 1;
+        case opcode::notify:
+        case opcode::guard: return what.op == reduction::no_op && there.bytes() == 1;
+        case opcode::deliver: return what.op == reduction::replace && there.count == 1;
         case opcode::signal:
         case opcode::call:
             return what.op == reduction::replace && there.count == 1 && there.block == word_bytes;
@@ -78,7 +82,7 @@ public:
     // For a command in the range of the command before. Otherwise it does nothing.
     [[gnu::always_inline]] bool try_run(const command& order, position& at) {
         if (order.short_bytes != word_bytes || order.region != key_ ||
-            !range_.holds(order.offset, word_bytes)) {
+            !range_.holds(order.offset, word_bytes) || !allowed_.allow(order.what.code)) {
             return false;
         }
         const auto run = [&]<class Word>(action what, Word /*kind*/) __attribute__((always_inline)) {
@@ -106,11 +110,12 @@ public:
 
     [[gnu::always_inline]] bool try_find_range(const command& order) {
         if (order.short_bytes != word_bytes || order.what.code > opcode::compare_swap) return false;
-        const exposure* region = exposure::find(region_key{order.region});
+        const exposure* region = exposure::find(region_id{order.region});
         if (region == nullptr) return false;
         key_ = order.region;
         memory_ = &region->memory();
         range_ = region->range_at(order.offset);
+        allowed_ = region->shown().allowed;
         return true;
     }
 
@@ -118,6 +123,7 @@ private:
     std::uint32_t key_ = ~0U;
     const local_region* memory_ = nullptr;
     offset_range range_;
+    permissions allowed_;
 };
 
 // An origin polls the line that its reply goes to, so a slow path here costs it further transfers of that
@@ -127,10 +133,11 @@ private:
         !at.has(sizeof order + word_bytes, 0)) {
         return false;
     }
-    const exposure* region = exposure::find(region_key{order.region});
-    if (region == nullptr || order.offset >= region->words().size()) return false;
+    const exposure* region = exposure::find(region_id{order.region});
+    if (region == nullptr || order.offset >= region->shown().words.size()) return false;
     // Pairs with the acquire of whoever awaits the word, who then sees the commands before this one.
-    region->words()[order.offset].store(load<std::uint64_t>(at.in + sizeof order), std::memory_order_release);
+    region->shown().words[order.offset].store(load<std::uint64_t>(at.in + sizeof order),
+                                              std::memory_order_release);
     at.in += sizeof order + word_bytes;
     return true;
 }
@@ -139,6 +146,18 @@ struct outcome {
     verdict said = verdict::done;
     byte_view tail;
 };
+
+// For a notify, a deliver or a guard. Returns false if it is refused.
+bool announce(const exposure::parts& region, opcode code, std::uint64_t offset, byte_view source) {
+    const std::uint64_t index = offset - region.range.start;
+    if (code == opcode::guard) return index == 0;
+    if (code == opcode::deliver) {
+        return index == 0 && region.events != nullptr && region.events->deliver(source);
+    }
+    if (code != opcode::notify || index >= region.tallies.size()) return false;
+    region.tallies[index].add();
+    return true;
+}
 
 // Runs any other command. One that ends the request early leaves nothing to read.
 [[gnu::always_inline]] inline position run(position at, outcome& so_far, std::size_t least_tail) {
@@ -163,19 +182,29 @@ struct outcome {
     at.in = source + padded(what.source_bytes(there.bytes()));
     at.out += out_bytes;
 
-    const exposure* region = exposure::find(region_key{order.region});
-    if (region != nullptr && what.code == opcode::call) {
-        const std::uint64_t returned = region->call(order.offset, load<std::uint64_t>(source));
+    const exposure* region = exposure::find(region_id{order.region});
+    const verdict refusal = refusal_for(region_id{order.region});
+    if (region != nullptr && what.code == opcode::list_ranges && region->shown().map != nullptr) {
+        std::memset(result, 0, out_bytes);
+        region->shown().map->list_around(order.offset, result, out_bytes / sizeof(offset_range));
+    } else if (region != nullptr && what.code == opcode::call && region->shown().on_words != nullptr) {
+        const std::uint64_t returned =
+            region->shown().on_words(region->shown().words, order.offset, load<std::uint64_t>(source));
         store(result, returned);
         if (returned != 0) at.in = at.in_end;
-    } else if (region != nullptr && what.code == opcode::list_ranges && region->map() != nullptr) {
-        const std::size_t listed =
-            sizeof(offset_range) *
-            region->map()->list_around(order.offset, result, out_bytes / sizeof(offset_range));
-        std::memset(result + listed, 0, out_bytes - listed);
-    } else if (region == nullptr || what.code >= opcode::signal || !region->covers(there)) [[unlikely]] {
-        so_far.said = refusal_for(region_key{order.region});
-        std::memset(result, 0, out_bytes);
+    } else if (what.code >= opcode::signal) {
+        // Data for memory that has been detached did not arrive, so its notification must not.
+        if (region == nullptr || (region->shown().map != nullptr && so_far.said == refusal) ||
+            !announce(region->shown(), what.code, order.offset, {source, what.source_bytes(there.block)})) {
+            so_far.said = refusal;
+            std::memset(result, 0, out_bytes);
+            if (what.code == opcode::guard) at.in = at.in_end;
+        }
+    } else if (region == nullptr || !region->shown().allowed.allow(what.code) || !region->covers(there)) {
+        [[unlikely]] {
+            so_far.said = refusal;
+            std::memset(result, 0, out_bytes);
+        }
     } else if (out_bytes >= least_tail && what.code == opcode::get && there.count == 1 &&
                at.in == at.in_end && at.out == at.out_end) {
         so_far.tail = {pointer_to(region->memory().base + there.start), out_bytes};
@@ -213,38 +242,52 @@ struct outcome {
     return so_far.tail;
 }
 
+// Empty unless the command is a contiguous put that its region takes.
+std::span<std::byte> place_of_put(byte_view start) {
+    static_assert(request_server::start_bytes == command::max_size);
+    const auto order = load<command>(start.data());
+    const auto rows = load<command::rows>(start.data() + sizeof order);
+    const piece there{order.offset, rows.block, rows.count};
+    const exposure* region = exposure::find(region_id{order.region});
+    if (order.what.for_part(false).code != opcode::put || order.short_bytes != 0 || there.count != 1 ||
+        region == nullptr || !is_valid(order.what, there) ||
+        !region->shown().allowed.allow(order.what.code) || !region->covers(there)) {
+        return {};
+    }
+    return {pointer_to(region->memory().base + there.start), there.block};
+}
+
 }  // namespace
 
-exposure::exposure(const local_region& memory, std::uint64_t size, const region_map* map, word_span words,
-                   procedure on_words)
-    : memory_{memory},
-      size_{size},
-      map_{map},
-      words_{words},
-      procedure_{on_words},
-      key_{exposures.insert(this, "windows")} {}
+exposure::exposure(const parts& shown) : parts_{shown}, key_{exposures.insert(this, "windows or regions")} {}
 
 exposure::~exposure() { exposures.erase(static_cast<std::uint32_t>(key_)); }
 
-const exposure* exposure::find(region_key key) { return exposures.find(static_cast<std::uint32_t>(key)); }
+const exposure* exposure::find(region_id key) { return exposures.find(static_cast<std::uint32_t>(key)); }
 
 byte_view execute(byte_view request, std::span<std::byte> reply) noexcept {
     return run_all(request, reply, ~std::size_t{0});
 }
 
 std::span<std::byte> place_put(byte_view start, std::size_t request_bytes) noexcept {
-    static_assert(request_server::start_bytes == command::max_size);
-    const auto order = load<command>(start.data());
-    const auto rows = load<command::rows>(start.data() + sizeof order);
-    const piece there{order.offset, rows.block, rows.count};
-    const exposure* region = exposure::find(region_key{order.region});
-    if (order.what.code != opcode::put || order.short_bytes != 0 || there.count != 1 ||
-        there.block + start.size() != request_bytes || region == nullptr || !is_valid(order.what, there) ||
-        !region->covers(there)) {
-        return {};
+    const std::span<std::byte> whole = place_of_put(start);
+    if (whole.empty() || padded(whole.size()) + start.size() != request_bytes) return {};
+    fence(std::memory_order_acquire);  // As in run_all().
+    return whole.first(round_down(whole.size() - 1, word_bytes));
+}
+
+void conclude_put(byte_view start, std::optional<byte_view> rest, std::span<std::byte> reply) noexcept {
+    const std::span<std::byte> whole = rest ? place_of_put(start) : std::span<std::byte>{};
+    if (!whole.empty()) {
+        const std::span<std::byte> end = whole.subspan(round_down(whole.size() - 1, word_bytes));
+        stripe_holder unused;
+        perform(unused, {address_of(end.data())}, strong_put_action, 0, end.size(), rest->data(), nullptr);
     }
-    fence(std::memory_order_acquire);  // As in run_all(), which answers the request afterwards.
-    return {pointer_to(region->memory().base + there.start), there.block};
+    std::fill(reply.begin(), reply.end(), std::byte{});
+    if (whole.empty() && reply.size() >= sizeof(verdict)) {
+        store(reply.data(), refusal_for(region_id{load<command>(start.data()).region}));
+    }
+    fence(std::memory_order_release);  // As in run_all().
 }
 
 byte_view execute_leaving_tail(byte_view request, std::span<std::byte> reply) noexcept {

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "agent/protocol.hpp"
+#include "agent/tally.hpp"
 #include "transport/transport.hpp"
 
 namespace farside {
@@ -26,53 +27,79 @@ class region_map {
 public:
     virtual offset_range range_at(std::uint64_t offset) const = 0;  // The only one that may hold it.
     virtual bool covers(const piece& offsets) const = 0;
-    // Writes up to `most`, and returns how many.
-    virtual std::size_t list_around(std::uint64_t offset, std::byte* ranges, std::size_t most) const = 0;
+    // Writes up to `most`.
+    virtual void list_around(std::uint64_t offset, std::byte* ranges, std::size_t most) const = 0;
 
 protected:
     ~region_map() = default;
 };
 
-// Memory of this process that requests may name, for as long as the object lives. Its owner must make sure
-// that none is on its way when it dies.
+// Takes the events that arrive for a region. It must not wait.
+class event_sink {
+public:
+    // Returns false if no origin could have sent it.
+    virtual bool deliver(byte_view payload) noexcept = 0;
+
+protected:
+    ~event_sink() = default;
+};
+
+// A set of the opcodes that move data.
+struct permissions {
+    std::uint8_t bits = 0xff;
+
+    static constexpr std::uint8_t bit_of(opcode code) {
+        return static_cast<std::uint8_t>(1U << static_cast<unsigned>(code) % 8);
+    }
+    constexpr bool allow(opcode code) const { return (bits & bit_of(code)) != 0; }
+};
+
+// Memory of this process that requests may name, for as long as the object lives. No request may be executed
+// while it dies: either none is on its way, or its owner uses progress::between_requests().
 class exposure {
 public:
-    exposure(const local_region& memory, std::uint64_t size, const region_map* map, word_span words,
-             procedure on_words);
+    struct parts {
+        local_region memory;
+        offset_range range;  // Unless there is a map.
+        const region_map* map = nullptr;
+        word_span words;
+        procedure on_words = nullptr;
+        permissions allowed;
+        std::span<tally> tallies;
+        event_sink* events = nullptr;
+    };
+
+    explicit exposure(const parts& shown);
     exposure(const exposure&) = delete;
     exposure& operator=(const exposure&) = delete;
     ~exposure();
 
-    static const exposure* find(region_key key);
+    static const exposure* find(region_id key);
 
-    region_key key() const { return key_; }
-    const local_region& memory() const { return memory_; }
-    word_span words() const { return words_; }
-    std::uint64_t call(std::uint64_t selector, std::uint64_t operand) const {
-        return procedure_(words_, selector, operand);
-    }
-    const region_map* map() const { return map_; }
+    region_id key() const { return key_; }
+    const local_region& memory() const { return parts_.memory; }
+    const parts& shown() const { return parts_; }
+    // While no notification is on its way.
+    void replace_tallies(std::span<tally> tallies) { parts_.tallies = tallies; }
+
     offset_range range_at(std::uint64_t offset) const {
-        return map_ != nullptr ? map_->range_at(offset) : offset_range{0, size_};
+        return parts_.map != nullptr ? parts_.map->range_at(offset) : parts_.range;
     }
     bool covers(const piece& offsets) const {
-        return map_ != nullptr ? map_->covers(offsets) : range_at(0).holds_all(offsets);
+        return parts_.map != nullptr ? parts_.map->covers(offsets) : parts_.range.holds_all(offsets);
     }
 
 private:
-    local_region memory_;
-    std::uint64_t size_;
-    const region_map* map_;
-    word_span words_;
-    procedure procedure_;
-    region_key key_;
+    parts parts_;
+    region_id key_;
 };
 
 // Executes one request, checking every command, and every address against its region. It never waits for a
 // peer's request. The second leaves the data of a large get at the request's end where it lies.
 byte_view execute(byte_view request, std::span<std::byte> reply) noexcept;
 byte_view execute_leaving_tail(byte_view request, std::span<std::byte> reply) noexcept;
-// For a request that is a single large put.
+// For a request that is a single large put. Its last word is left to the second, in case the put is strong.
 std::span<std::byte> place_put(byte_view start, std::size_t request_bytes) noexcept;
+void conclude_put(byte_view start, std::optional<byte_view> rest, std::span<std::byte> reply) noexcept;
 
 }  // namespace farside

@@ -20,7 +20,7 @@ public:
 
     enum class asking : bool { on_first_use, soon };
 
-    gate(requester& via, region_key region) : via_{via}, region_{region} {}
+    gate(requester& via, region_id region) : via_{via}, region_{region} {}
     gate(const gate&) = delete;
     gate& operator=(const gate&) = delete;
     ~gate() { abandon(); }
@@ -58,7 +58,7 @@ private:
     void hear_answer();
 
     requester& via_;
-    region_key region_;
+    region_id region_;
     std::atomic<state> state_{state::open};
     std::vector<prepared_command> commands_;  // The call comes first.
     std::vector<std::byte> sources_;

@@ -22,6 +22,13 @@ public:
     // For a caller that has nothing else to do. It stays for as long as requests follow each other closely.
     [[gnu::noinline]] bool poll_idly();
 
+    // Keeps everyone from serving, for as long as the guard lives.
+    std::unique_lock<spin_lock> pause() { return std::unique_lock{polling_}; }
+    void release_replies() {
+        const auto paused = pause();
+        incoming_.release_replies();
+    }
+
     agent_thread& agent() { return agent_; }
 
 private:

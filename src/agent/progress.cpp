@@ -61,7 +61,8 @@ void progress::serve_also(network_listener& incoming) {
         const std::lock_guard guard{serving_};
         return execute_leaving_tail(request, reply);
     };
-    auto service = std::make_unique<network_service>(incoming, request_server{answer, place_put});
+    auto service =
+        std::make_unique<network_service>(incoming, request_server{answer, place_put, conclude_put});
     start_agent();
     service->agent().start();
     network_.store(service.release(), std::memory_order_release);

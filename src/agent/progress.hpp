@@ -72,6 +72,19 @@ public:
     }
     [[gnu::noinline]] void pass_time();
 
+    // Runs `change` while no request is being executed, and no transport is using the memory of one.
+    template <class Change>
+    void between_requests(Change change) {
+        network_service* network = network_.load(std::memory_order_acquire);
+        const auto paused = network != nullptr ? network->pause() : std::unique_lock<spin_lock>{};
+        const std::lock_guard guard{serving_};
+        change();
+    }
+    // For a process that may be about to end, so that its origins still hear what has arrived.
+    void release_replies() {
+        if (network_service* network = network_.load(std::memory_order_acquire)) network->release_replies();
+    }
+
     void start_agent() { agent_.start(); }
     void stop_agents();
     bool has_agent() const { return agent_.is_wanted(); }

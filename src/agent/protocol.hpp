@@ -14,12 +14,15 @@
 
 namespace farside {
 
-enum class region_key : std::uint32_t {};
+enum class region_id : std::uint32_t {};
 
 // For a signal, `offset` is the index of one of the region's words, and the source is its new value.
-// For a call, `offset` and the source are the arguments of the region's procedure. Unless that returns zero,
-// the rest of the request is skipped, and fetches zeroes.
-// A list_ranges fetches offset_ranges: in order, the valid ones around `offset`, and then empty ones.
+// A notify adds one to the counter whose index is `offset` less the start of the region's range.
+// A deliver hands its source, an event, to the region's sink. A guard does nothing, but if it is refused, the
+// rest of the request is skipped. For both, `offset` is the start of the range. For a call, `offset` and the
+// source are the arguments of the region's procedure. Unless that returns zero, the rest of the request is
+// skipped, and fetches zeroes. A list_ranges fetches offset_ranges: in order, the valid ones around `offset`,
+// and then empty ones.
 struct command {
     struct rows {
         std::uint32_t block;
@@ -39,7 +42,7 @@ struct command {
     static constexpr std::size_t max_size = 16 + sizeof(rows);
 
     // In whole words, since a load that spans several fresh stores has to wait for them.
-    [[gnu::always_inline]] static void write(std::byte* to, action what, region_key key, const piece& there) {
+    [[gnu::always_inline]] static void write(std::byte* to, action what, region_id key, const piece& there) {
         static_assert(std::endian::native == std::endian::little);
         const auto byte_at = [](auto value, unsigned index) {
             return static_cast<std::uint64_t>(value) << 8 * index;
@@ -65,9 +68,12 @@ static_assert(sizeof(command) == 16);
 
 // A refused command fetches zeroes, and those after it are still executed.
 enum class verdict : std::uint64_t { done, malformed = ~std::uint64_t{0} };
-constexpr verdict refusal_for(region_key region) { return verdict{static_cast<std::uint64_t>(region) + 1}; }
+constexpr verdict refusal_for(region_id region) { return verdict{static_cast<std::uint64_t>(region) + 1}; }
 
 inline constexpr action signal_action{opcode::signal, reduction::replace};
+inline constexpr action notify_action{opcode::notify, reduction::no_op};
+inline constexpr action event_action{opcode::deliver, reduction::replace};
+inline constexpr action guard_action{opcode::guard, reduction::no_op};
 inline constexpr action call_action{opcode::call, reduction::replace};
 inline constexpr action list_action{opcode::list_ranges, reduction::no_op};
 

@@ -28,10 +28,42 @@ void requester::send_staged() {
     if (staged_ > 0) send(more_requests);
 }
 
-void requester::start_completing() {
+void requester::dispatch() {
+    if (settled_.get()) return;
     const std::lock_guard guard{lock_};
-    if (staged_ > 0) return send(awaits_reply);
-    if (answered_.get() < last_operation_) link_.hurry();
+    if (staged_ > 0) send_promptly();
+}
+
+// A reply costs the target a packet before it can act on what has come. So it may hold that back, unless this
+// origin has lately been waiting for its replies.
+void requester::send_promptly() {
+    const bool wants_reply = std::exchange(is_awaited_, false) || last_fetch_ > sent_;
+    send(passes_cache_lines_ ? more_requests : wants_reply ? awaits_reply : leaves);
+}
+
+requester::ticket requester::start_completing() {
+    const std::lock_guard guard{lock_};
+    if (staged_ > 0) {
+        send(awaits_reply);
+    } else if (answered_.get() < last_operation_) {
+        hurry();
+    }
+    return ticket{last_operation_};
+}
+
+requester::ticket requester::start_freeing_buffers() {
+    const std::lock_guard guard{lock_};
+    if (staged_ > 0) send_promptly();
+    return ticket{last_fetch_};
+}
+
+bool requester::has_room() {
+    const std::lock_guard guard{lock_};
+    if (staged_ > 0) return true;
+    while (link_.open_request() == nullptr) {
+        if (!collect_one()) return !keep_waiting();
+    }
+    return true;
 }
 
 bool requester::complete() {
@@ -72,24 +104,36 @@ void requester::drain() {
     finish_through(std::max(sent_, last_operation()));
 }
 
+void requester::expect_wait(ticket awaited, milestone wanted) {
+    const std::lock_guard guard{lock_};
+    if (awaited <= ticket{sent_}) return;
+    wanted == milestone::answered ? send(awaits_reply) : send_promptly();
+}
+
 bool requester::test(ticket awaited, milestone wanted) {
-    constexpr std::uint32_t tests_per_wake = 64;
     const auto request = static_cast<std::uint64_t>(awaited);
     const std::lock_guard guard{lock_};
     advance_gates();
     while (answered_.get() < request && collect_one()) failed_tests_ = 0;
     if (request > sent_) send(more_requests);
     if (must_be_answered(request, wanted) <= answered_.get()) return true;
-    link_.hurry();
-    if (++failed_tests_ % tests_per_wake != 0) return false;
+    hurry();
+    return !keep_waiting();
+}
+
+// For a caller that has looked for a reply in vain. Returns false if the peer is lost.
+bool requester::keep_waiting() {
+    constexpr std::uint32_t tests_per_wake = 64;
+    if (++failed_tests_ % tests_per_wake != 0) return true;
     link_.wake_peer();
-    return give_up_if_lost();
+    return !give_up_if_lost();
 }
 
 requester::status requester::poll() {
     const std::lock_guard guard{lock_};
     advance_gates();
     collect_all();
+    link_.hurry();
     give_up_if_lost();
     return {ticket{answered_.get()}, staged_ > 0 || link_.open_request() != nullptr};
 }
@@ -113,7 +157,7 @@ void requester::finish_through(std::uint64_t request) {
                 first_looks_[std::min<std::size_t>(std::bit_width(further_lines), first_looks_.size()) - 1]);
         }
     } else if (answered_.get() < request) {
-        link_.hurry();
+        hurry();
     }
     while (answered_.get() < request) await_one();
 }
@@ -173,10 +217,7 @@ bool requester::collect_one() {
     const std::uint64_t request = answered_.get() + 1;
     std::vector<delivery>& deliveries = deliveries_of(request);
     if (const auto outcome = load<verdict>(reply); outcome != verdict::done) [[unlikely]] {
-        if (outcome == verdict::malformed) {
-            die("a peer could not read a request. Run one version of Farside on all ranks.");
-        }
-        refusal_.store(outcome);
+        note_refusal(outcome, request);
     }
     reply += sizeof(verdict);
     for (const auto& [to, item] : deliveries) {
@@ -191,6 +232,35 @@ bool requester::collect_one() {
     answered_.set(request);
     if (request == sent_ && staged_ == 0) settled_.set(true);
     return true;
+}
+
+void requester::note_refusal(verdict outcome, std::uint64_t request) {
+    constexpr std::size_t most_runs = 1024;
+    if (outcome == verdict::malformed) {
+        die("a peer could not read a request. Run one version of Farside on all ranks.");
+    }
+    refusal_.store(outcome);
+    if (std::erase(probes_, request) == 0) refusal_count_.set(refusal_count_.get() + 1);
+    if (!refused_.empty() && refused_.back().second + 1 == request) {
+        refused_.back().second = request;
+        return;
+    }
+    if (refused_.size() == most_runs) {  // The oldest two become one, so that no refusal is forgotten.
+        refused_[1].first = refused_[0].first;
+        refused_.erase(refused_.begin());
+    }
+    refused_.emplace_back(request, request);
+}
+
+bool requester::was_refused(std::uint64_t request) const {
+    return std::any_of(refused_.rbegin(), refused_.rend(),
+                       [&](const auto& run) { return run.first <= request && request <= run.second; });
+}
+
+bool requester::has_refusal(ticket answered) {
+    if (refusal_.load(std::memory_order_relaxed) == verdict::done && refusal_count() == 0) return false;
+    const std::lock_guard guard{lock_};
+    return was_refused(static_cast<std::uint64_t>(answered));
 }
 
 // What was in flight then counts as answered, so that every wait ends.

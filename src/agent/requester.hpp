@@ -23,6 +23,15 @@ struct prepared_command {
     piece result{};
 };
 
+// A command of a chain. Its source and result are addresses.
+struct chained_command {
+    action what;
+    region_id region;
+    piece there;
+    piece source{};
+    piece result{};
+};
+
 // The origin's half of the agent protocol, for one link. It packs commands into requests, and takes their
 // sources at once, unless they are large and the link borrows them. Any thread may call it.
 // A ticket is the number of a request, and requests complete in order.
@@ -31,7 +40,7 @@ public:
     requester(link& line, progress& waiting);
 
     // These return the request that holds the end of the operation.
-    [[gnu::always_inline]] ticket issue_tiny(action what, region_key region, std::uint64_t offset,
+    [[gnu::always_inline]] ticket issue_tiny(action what, region_id region, std::uint64_t offset,
                                              std::size_t bytes, const std::byte* source, std::byte* result) {
         const std::lock_guard guard{lock_};
         const bool is_word_put = what.code == opcode::put && bytes == sizeof(std::uint64_t);
@@ -46,29 +55,48 @@ public:
         if (is_word_put) last_put_ = {operands - sizeof(command), staged_, offset + bytes, region};
         return staged_ticket();
     }
-    ticket issue(action what, region_key region, std::uint64_t offset, std::size_t bytes,
+    ticket issue(action what, region_id region, std::uint64_t offset, std::size_t bytes,
                  const std::byte* source, std::byte* result);
-    ticket issue(action what, region_key region, cursor& there, std::size_t bytes, cursor& source,
+    ticket issue(action what, region_id region, cursor& there, std::size_t bytes, cursor& source,
                  cursor& result);
+
+    // Issues a notify or an event, after everything issued so far, and sends it at once.
+    ticket announce(action what, region_id region, std::uint64_t offset, byte_view payload = {});
+    // A hint that the next operation will be followed by that, and so needs no reply of its own.
+    void expect_announcement() { announcement_follows_.set(!passes_cache_lines_); }
+    // Sends them at once, in one request if they fit, with nothing between them. If one of the guards is
+    // refused, none of them is executed.
+    ticket issue_chain(std::span<const chained_command> guards, std::span<const chained_command> commands);
+
+    // Sends a guard alone, whose refusal tells that the region is gone. It counts as no operation, and no
+    // refusal.
+    ticket probe(region_id region, std::uint64_t start);
 
     // Sets one of the region's words, after everything issued so far. Nothing waits for the signal itself.
     // The second returns false, and does nothing, if all of that is known to be complete.
     enum class then : bool { goes_on, completes };
-    void signal(region_key region, std::size_t word, std::uint64_t value, then next);
-    bool signal_if_busy(region_key region, std::size_t word, std::uint64_t value);
+    void signal(region_id region, std::size_t word, std::uint64_t value, then next);
+    bool signal_if_busy(region_id region, std::size_t word, std::uint64_t value);
     // Calls the region's procedure, after everything issued so far. The first waits for what it returns.
-    std::uint64_t call(region_key region, std::uint64_t selector);
-    void start_call(region_key region, std::uint64_t selector, then next);
+    std::uint64_t call(region_id region, std::uint64_t selector);
+    void start_call(region_id region, std::uint64_t selector, then next);
 
-    // Both send what is staged. After the second, the caller waits for it.
+    // These send what is staged. After the second the caller waits for something else, and after the third
+    // for the ticket.
     void send_staged();
-    void start_completing();
+    void dispatch();
+    ticket start_completing();
+    // As dispatch(). Once the ticket is answered, the caller's buffers are done with.
+    ticket start_freeing_buffers();
+    // Whether a small operation could be issued without a wait. Repeated, it comes true, also by a loss.
+    bool has_room();
     // Waits until everything issued is in the target's memory, and all results have arrived. Returns
     // whether there was anything to wait for.
     [[gnu::noinline, gnu::flatten]] bool complete();
     // Both wait only until the caller's buffers are done with. The second also sends whatever else is staged.
     void await_results();
     [[gnu::noinline]] void complete_locally();
+    void expect_wait(ticket awaited, milestone wanted) override;
     bool test(ticket awaited, milestone wanted) override;
     [[gnu::noinline, gnu::flatten]] void wait(ticket awaited, milestone wanted) override;
     // Waits for signals too.
@@ -96,11 +124,17 @@ public:
     const std::string* failure() const { return failure_.load(std::memory_order_acquire); }
 
     // Whether the latest refusal was for the region, and has not been taken yet.
-    bool take_refusal(region_key region) {
+    bool take_refusal(region_id region) {
         verdict expected = refusal_for(region);
         return refusal_.load(std::memory_order_relaxed) == expected &&
                refusal_.compare_exchange_strong(expected, verdict::done);
     }
+
+    bool has_refusal(ticket answered) override;
+    // The requests that have had one.
+    std::uint64_t refusal_count() const { return refusal_count_.get(); }
+    // A hint that takes no lock.
+    bool seems_answered(ticket awaited) const { return ticket{answered_.get()} >= awaited; }
 
 private:
     friend class gate;
@@ -132,7 +166,7 @@ private:
     ticket staged_ticket() const { return ticket{sent_ + 1}; }
 
     // Words that are put one after another go as one command, in a third of the bytes.
-    [[gnu::always_inline]] bool try_extend_put(region_key region, std::uint64_t offset,
+    [[gnu::always_inline]] bool try_extend_put(region_id region, std::uint64_t offset,
                                                const std::byte* source) {
         constexpr std::size_t word = sizeof(std::uint64_t);
         if (offset != last_put_.next_offset || last_put_.staged != staged_ || region != last_put_.region ||
@@ -146,7 +180,7 @@ private:
     }
 
     // Appends a command, and returns where its source bytes go.
-    [[gnu::always_inline]] std::byte* stage(action what, region_key region, const piece& there) {
+    [[gnu::always_inline]] std::byte* stage(action what, region_id region, const piece& there) {
         if (staged_ == 0) open();
         std::byte* at = open_request_ + staged_;
         const std::size_t header_bytes = command::size_for(there);
@@ -178,13 +212,25 @@ private:
     void make_room() {
         if (used() >= burst_bytes_) send(link::sequel::more_requests);
     }
+    // Sends what another rank may be waiting for.
+    void send_promptly();
+    void hurry() {
+        is_awaited_ = true;
+        link_.hurry();
+    }
+    bool keep_waiting();
+    void append(action what, region_id region, cursor& there, std::size_t bytes, cursor& source,
+                cursor& result);
+    void stage_whole(const chained_command& order);
+    [[gnu::cold]] void note_refusal(verdict outcome, std::uint64_t request);
+    bool was_refused(std::uint64_t request) const;
     byte_view pack(std::byte* to, cursor& source, std::size_t bytes) const;
     std::span<std::byte> expect(cursor& result, std::size_t bytes, element item);
     // Sends them in one request, with nothing after them.
-    bool try_send_together(region_key region, std::span<const prepared_command> commands,
+    bool try_send_together(region_id region, std::span<const prepared_command> commands,
                            const std::byte* sources);
-    void send_signal(region_key region, std::size_t word, std::uint64_t value, then next);
-    void send_call(region_key region, std::uint64_t selector, std::uint64_t& result, then next);
+    void send_signal(region_id region, std::size_t word, std::uint64_t value, then next);
+    void send_call(region_id region, std::uint64_t selector, std::uint64_t& result, then next);
     bool collect_one();
     void collect_all() {
         while (collect_one()) {
@@ -229,7 +275,7 @@ private:
         std::byte* header = nullptr;
         std::size_t staged = ~std::size_t{0};  // What staged_ is while nothing has followed it.
         std::uint64_t next_offset = 0;
-        region_key region{};
+        region_id region{};
     } last_put_;
     std::vector<std::vector<delivery>> deliveries_;  // For each request staged or in flight.
     piece* growing_ = nullptr;  // The open request's last delivery, if the next may be joined to it.
@@ -243,6 +289,11 @@ private:
     std::uint64_t ignored_result_ = 0;
     std::vector<gate*> gates_;  // Those with something to send or to hear.
     std::uint32_t failed_tests_ = 0;
+    bool is_awaited_ = false;  // Whether a caller has waited for a reply since send_promptly().
+    std::vector<std::pair<std::uint64_t, std::uint64_t>> refused_;  // Runs of requests, in order.
+    relaxed<std::uint64_t> refusal_count_;
+    relaxed<bool> announcement_follows_;
+    std::vector<std::uint64_t> probes_;      // Among others, those in flight.
     std::array<first_look, 8> first_looks_;  // By the size of the exchange.
     // The agent thread reads these three without the lock, to see whether a visit is needed.
     relaxed<std::uint64_t> answered_;

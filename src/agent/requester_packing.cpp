@@ -18,7 +18,7 @@ std::size_t bytes_in_pieces(cursor from, std::size_t pieces, std::size_t most_by
 
 }  // namespace
 
-requester::ticket requester::issue(action what, region_key region, std::uint64_t offset, std::size_t bytes,
+requester::ticket requester::issue(action what, region_id region, std::uint64_t offset, std::size_t bytes,
                                    const std::byte* source, std::byte* result) {
     if (bytes <= tiny_copy_limit) return issue_tiny(what, region, offset, bytes, source, result);
     if (burst_bytes_ + command::max_size + 2 * padded(bytes) <= capacity_ && bytes < least_tail_) {
@@ -35,8 +35,15 @@ requester::ticket requester::issue(action what, region_key region, std::uint64_t
     return issue(what, region, there, bytes, source_bytes, result_bytes);
 }
 
-requester::ticket requester::issue(action what, region_key region, cursor& there, std::size_t bytes,
+requester::ticket requester::issue(action what, region_id region, cursor& there, std::size_t bytes,
                                    cursor& source, cursor& result) {
+    const std::lock_guard guard{lock_};
+    append(what, region, there, bytes, source, result);
+    return ticket{last_operation()};
+}
+
+void requester::append(action what, region_id region, cursor& there, std::size_t bytes, cursor& source,
+                       cursor& result) {
     constexpr std::size_t overhead = command::max_size + 7;  // With the padding.
     constexpr std::size_t least_worth_adding = 256;          // Holds the largest element in both directions.
     const std::size_t directions = what.writes() && what.fetches() ? 2 : 1;
@@ -44,7 +51,8 @@ requester::ticket requester::issue(action what, region_key region, cursor& there
     const std::size_t request_goal =
         std::min(capacity_, std::max(bytes * directions / 4, 4 * burst_bytes_) + 4 * cache_line);
 
-    const std::lock_guard guard{lock_};
+    const link::sequel at_end = announcement_follows_.get() && !what.fetches() ? leaves : more_requests;
+    announcement_follows_.set(false);
     while (bytes > 0) {
         const bool is_full = used() + overhead + least_worth_adding > request_goal;
         if (is_full || (staged_ > 0 && deliveries_of(sent_ + 1).size() > most_deliveries)) {
@@ -60,15 +68,16 @@ requester::ticket requester::issue(action what, region_key region, cursor& there
         }
         const piece part = there.take(limit);
         bytes -= part.bytes();
-        std::byte* packed = stage(what, region, part);
+        std::byte* packed = stage(what.for_part(bytes == 0), region, part);
         const tails ends{what.writes() ? pack(packed, source, what.source_bytes(part.bytes())) : byte_view{},
                          what.fetches() ? expect(result, part.bytes(), what.item) : std::span<std::byte>{}};
         if (ends.of_request.size() >= least_lent_) last_fetch_ = last_lent_source_ = sent_ + 1;
         if (part.bytes() >= least_lent_ && what.code == opcode::get) last_lent_result_ = sent_ + 1;
-        if (!ends.of_request.empty() || !ends.of_reply.empty()) send(more_requests, ends);
+        if (!ends.of_request.empty() || !ends.of_reply.empty()) {
+            send(bytes == 0 ? at_end : more_requests, ends);
+        }
     }
-    if (used() >= least_tail_) send(more_requests);
-    return ticket{last_operation()};
+    if (used() >= least_tail_) send(at_end);
 }
 
 // Returns the bytes instead, if the link had better take them from where they lie.
@@ -100,7 +109,7 @@ std::span<std::byte> requester::expect(cursor& result, std::size_t bytes, elemen
     return tail;
 }
 
-bool requester::try_send_together(region_key region, std::span<const prepared_command> commands,
+bool requester::try_send_together(region_id region, std::span<const prepared_command> commands,
                                   const std::byte* sources) {
     if (staged_ > 0 && used() >= burst_bytes_) send(more_requests);
     if (staged_ == 0 && !try_open()) return false;
@@ -114,7 +123,85 @@ bool requester::try_send_together(region_key region, std::span<const prepared_co
     return true;
 }
 
-void requester::send_signal(region_key region, std::size_t word, std::uint64_t value, then next) {
+void requester::stage_whole(const chained_command& order) {
+    const auto& [what, region, there, source, result] = order;
+    std::byte* packed = stage(what, region, there);
+    if (what.writes() && source.count == 1) {
+        copy_bytes(packed, pointer_to(source.start), source.block);
+    } else if (what.writes()) {
+        combine(kernels.find(reduction::replace, element{}), source.packed_at(address_of(packed)), source,
+                {});
+    }
+    if (what.fetches()) expect(result, what.item);
+    if (what.code == opcode::get && there.bytes() >= least_lent_) last_lent_result_ = sent_ + 1;
+}
+
+requester::ticket requester::announce(action what, region_id region, std::uint64_t offset,
+                                      byte_view payload) {
+    const std::size_t bytes = std::max<std::size_t>(payload.size(), 1);
+    const std::lock_guard guard{lock_};
+    announcement_follows_.set(false);
+    await_lent_results();
+    if (used() + command::max_size + padded(bytes) > capacity_) send(more_requests);
+    stage_whole({what, region, {offset, bytes}, {address_of(payload.data()), bytes}});
+    send_promptly();
+    return ticket{sent_};
+}
+
+requester::ticket requester::issue_chain(std::span<const chained_command> guards,
+                                         std::span<const chained_command> commands) {
+    const auto exchanged_by = [](const chained_command& order) {
+        const std::size_t bytes = order.there.bytes();
+        return command::size_for(order.there) + padded(order.what.source_bytes(bytes)) +
+               (order.what.fetches() ? bytes : 0);
+    };
+    std::size_t total = sizeof(verdict) + guards.size() * sizeof(command);
+    for (const chained_command& each : commands) total += exchanged_by(each);
+
+    const std::lock_guard guard{lock_};
+    await_lent_results();
+    if (staged_ > 0) send(more_requests);  // Or its refusal would be taken for the chain's.
+    for (const chained_command& each : guards) stage_whole(each);
+    if (total <= capacity_) {
+        for (const chained_command& each : commands) stage_whole(each);
+        send_promptly();
+        return ticket{sent_};
+    }
+
+    finish_through(last_operation());
+    if (!guards.empty() && was_refused(sent_)) return ticket{sent_};
+    for (const chained_command& each : commands) {
+        await_lent_results();
+        if (each.what.code >= opcode::compare_swap) {
+            make_room();
+            stage_whole(each);
+            continue;
+        }
+        cursor there{each.there};
+        cursor source{each.source};
+        cursor result{each.result};
+        append(each.what, each.region, there, each.there.bytes(), source, result);
+    }
+    // A region that has been destroyed meanwhile then shows in the last request.
+    make_room();
+    for (const chained_command& each : guards) stage_whole(each);
+    if (staged_ > 0) send_promptly();
+    return ticket{sent_};
+}
+
+requester::ticket requester::probe(region_id region, std::uint64_t start) {
+    const std::lock_guard guard{lock_};
+    if (staged_ > 0) send(more_requests);
+    const std::uint64_t operation = last_operation_;
+    std::erase_if(probes_, [&](std::uint64_t each) { return each <= answered_.get(); });
+    probes_.push_back(sent_ + 1);
+    stage(guard_action, region, {start, 1});
+    send(more_requests);
+    last_operation_ = operation;
+    return ticket{sent_};
+}
+
+void requester::send_signal(region_id region, std::size_t word, std::uint64_t value, then next) {
     await_lent_results();
     const std::uint64_t operation = last_operation();
     const bool is_awaited = (next == then::completes ? operation : last_fetch_) > answered_.get();
@@ -124,12 +211,12 @@ void requester::send_signal(region_key region, std::size_t word, std::uint64_t v
     last_operation_ = operation;
 }
 
-void requester::signal(region_key region, std::size_t word, std::uint64_t value, then next) {
+void requester::signal(region_id region, std::size_t word, std::uint64_t value, then next) {
     const std::lock_guard guard{lock_};
     send_signal(region, word, value, next);
 }
 
-bool requester::signal_if_busy(region_key region, std::size_t word, std::uint64_t value) {
+bool requester::signal_if_busy(region_id region, std::size_t word, std::uint64_t value) {
     const std::lock_guard guard{lock_};
     if (staged_ == 0) {
         collect_all();
@@ -139,7 +226,7 @@ bool requester::signal_if_busy(region_key region, std::size_t word, std::uint64_
     return true;
 }
 
-void requester::send_call(region_key region, std::uint64_t selector, std::uint64_t& result, then next) {
+void requester::send_call(region_id region, std::uint64_t selector, std::uint64_t& result, then next) {
     await_lent_results();
     make_room();
     store(stage(call_action, region, {selector, sizeof result}), std::uint64_t{0});
@@ -147,7 +234,7 @@ void requester::send_call(region_key region, std::uint64_t selector, std::uint64
     send(next == then::completes ? awaits_reply : leaves);
 }
 
-std::uint64_t requester::call(region_key region, std::uint64_t selector) {
+std::uint64_t requester::call(region_id region, std::uint64_t selector) {
     std::uint64_t result = 0;
     const std::lock_guard guard{lock_};
     send_call(region, selector, result, then::completes);
@@ -156,7 +243,7 @@ std::uint64_t requester::call(region_key region, std::uint64_t selector) {
     return result;
 }
 
-void requester::start_call(region_key region, std::uint64_t selector, then next) {
+void requester::start_call(region_id region, std::uint64_t selector, then next) {
     const std::lock_guard guard{lock_};
     const std::uint64_t fetch = last_fetch_;
     send_call(region, selector, ignored_result_, next);

@@ -1,49 +1,11 @@
 #pragma once
 
-#include <cstdint>
-#include <stdexcept>
+#include <farside/error.hpp>
 #include <string>
 
 #include "base/text.hpp"
 
 namespace farside {
-
-enum class errc : std::uint8_t {
-    none,
-    argument,
-    assertion,
-    attach,
-    base,
-    buffer,
-    count,
-    displacement,
-    epoch,
-    flavor,
-    group,
-    keyval,
-    lock_type,
-    network,
-    no_memory,
-    op,
-    range,
-    rank,
-    request,
-    shared,
-    size,
-    system,
-    type,
-    window,
-};
-
-// Its message gives the values, the cause and the mend. The front door adds the call.
-class error : public std::runtime_error {
-public:
-    error(errc code, const std::string& message) : std::runtime_error{message}, code_{code} {}
-    errc code() const noexcept { return code_; }
-
-private:
-    errc code_;
-};
 
 // Takes its arguments by value, so that callers need not keep theirs in memory.
 template <class... Args>

@@ -20,7 +20,7 @@ public:
     sparse_array() = default;
     explicit sparse_array(std::size_t count)
         : items_{allocate(count * sizeof(T))}, bytes_{count * sizeof(T)} {}
-    sparse_array(const sparse_array&) = delete;
+    sparse_array(sparse_array&& other) noexcept { *this = std::move(other); }
     sparse_array& operator=(sparse_array&& other) noexcept {
         std::swap(items_, other.items_);
         std::swap(bytes_, other.bytes_);

@@ -9,6 +9,7 @@
 #include "base/settings.hpp"
 #include "cli/commands.hpp"
 #include "cli/host_mpi.hpp"
+#include "engine/support.hpp"
 #include "transport/shm/endpoint.hpp"
 #include "transport/tcp/wire.hpp"
 
@@ -63,27 +64,32 @@ std::string describe_rails(const settings& chosen) {
     return lines;
 }
 
-// What a transport does not declare, the agent protocol makes up for.
 std::string describe_guarantees() {
     struct guarantee {
         const char* name;
-        bool capabilities::*is_native;
+        support peer_support::*given;
         const char* emulation;
     };
-    constexpr std::array<guarantee, 5> all{
-        {{"G1 remote completion", &capabilities::has_put_and_get, "the target acknowledges"},
-         {"G2 coherent atomics", &capabilities::maps_memory, "done by the target's CPU"},
-         {"G3 unified memory model", &capabilities::maps_memory, "the target's CPU fences"},
-         {"G6 progress", &capabilities::has_put_and_get, "an agent thread"},
-         {"G7 all rails", &capabilities::maps_memory, "a flush covers each rail"}}};
+    constexpr std::array<guarantee, 7> all{
+        {{"G1 remote completion", &peer_support::remote_completion, "the target acknowledges"},
+         {"G2 coherent atomics", &peer_support::coherent_atomics, "done by the target's CPU"},
+         {"G3 unified memory model", &peer_support::unified_memory, "the target's CPU fences"},
+         {"G4 strong ordering", &peer_support::strong_ordering, "the last byte goes apart"},
+         {"G5 notifications", &peer_support::notification_after_data, "a request behind the data"},
+         {"G6 progress", &peer_support::progress, "an agent thread"},
+         {"G7 all rails", &peer_support::all_rails, "a flush covers each rail"}}};
     std::string lines;
     for (const capabilities& transport : {shm::endpoint::declared, tcp::declared}) {
         lines += text("\nGuarantees on {}\n", transport.name);
-        for (const auto& [name, is_native, emulation] : all) {
+        for (const auto& [name, given, emulation] : all) {
             lines += text("  {:<25} {}\n", name,
-                          transport.*is_native ? "native" : text("emulated: {}", emulation));
+                          support_of(transport, memory_kind::allocated).*given == support::native
+                              ? "native"
+                              : text("emulated: {}", emulation));
         }
-        if (transport.maps_memory) lines += "  On memory that MPI has not allocated, they are emulated.\n";
+        if (transport.maps_memory) {
+            lines += "  On memory that Farside has not allocated, G1 to G6 are emulated.\n";
+        }
     }
     return lines;
 }

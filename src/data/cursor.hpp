@@ -14,6 +14,7 @@ class cursor {
 public:
     cursor() = default;
     cursor(std::uint64_t start, std::size_t bytes) : rest_{start, bytes} {}
+    explicit cursor(const piece& rows) : rest_{rows} {}
     cursor(std::uint64_t origin, const shape& form)
         : rest_{origin + static_cast<std::uint64_t>(form.extent.low), form.extent.bytes} {
         if (form.pattern == nullptr) return;

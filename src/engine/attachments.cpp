@@ -44,14 +44,13 @@ std::size_t attachments::position_of(std::uint64_t start) const {
     return static_cast<std::size_t>(found - entries());
 }
 
-std::size_t attachments::list_around(std::uint64_t address, std::byte* ranges, std::size_t most) const {
+void attachments::list_around(std::uint64_t address, std::byte* ranges, std::size_t most) const {
     const std::lock_guard guard{lock_};
     const std::size_t first = std::max(position_of(address), most / 2) - most / 2;
     const std::size_t count = std::min(most, count_ - first);
     for (std::size_t index = 0; index < count; ++index) {
         store<offset_range>(ranges + index * sizeof(offset_range), entries()[first + index].read());
     }
-    return count;
 }
 
 void attachments::grow() {

@@ -103,7 +103,7 @@ public:
         return list_.nearest(arena_.view(), address);
     }
     bool covers(const piece& addresses) const override { return list_.covers(arena_.view(), addresses); }
-    std::size_t list_around(std::uint64_t address, std::byte* ranges, std::size_t most) const override;
+    void list_around(std::uint64_t address, std::byte* ranges, std::size_t most) const override;
 
 private:
     attachment_list::entry* entries() const {

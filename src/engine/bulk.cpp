@@ -188,10 +188,11 @@ void copy_directly(peer& target, const local_region& theirs, const bulk_transfer
     }
 
     link& origin = runtime::get().known(job.origin.load(std::memory_order_relaxed)).line();
-    local_region own = exposure::find(job.transfer.region)->memory();
+    const exposure* region = exposure::find(job.transfer.region);  // Gone only if the origin has died.
+    local_region own = region != nullptr ? region->memory() : local_region{};
     own.domain.user = atomic_domain::never_favoured;  // The agent may be using its number meanwhile.
     const bulk_transfer undone = in_granules(slice(job.transfer, units), [&](const bulk_transfer& part) {
-        return step_as_helper(origin, own, part, only.bounce);
+        return region != nullptr && step_as_helper(origin, own, part, only.bounce);
     });
     if (undone.bytes > 0) {
         job.given_up = undone;
@@ -201,26 +202,37 @@ void copy_directly(peer& target, const local_region& theirs, const bulk_transfer
     return true;
 }
 
+// The part that two cores may copy in any order.
+bulk_transfer unordered_part(bulk_transfer whole) {
+    whole.bytes = whole.what.unordered_bytes(whole.bytes);
+    whole.what = whole.what.for_part(false);
+    return whole;
+}
+
 }  // namespace
 
-void bulk_to_mapped(peer& target, const local_region& mapping, const bulk_transfer& transfer) {
-    share(target, transfer, [&](const bulk_transfer& part) {
+std::size_t bulk_to_mapped(peer& target, const local_region& mapping, const bulk_transfer& transfer) {
+    const bulk_transfer shared = unordered_part(transfer);
+    share(target, shared, [&](const bulk_transfer& part) {
         stripe_holder holder;
         perform(holder, mapping, part.what, part.offset, part.bytes, pointer_to(part.source),
                 pointer_to(part.result));
     });
+    return shared.bytes;
 }
 
-void bulk_to_private(peer& target, const local_region& theirs, const bulk_transfer& transfer) {
+std::size_t bulk_to_private(peer& target, const local_region& theirs, const bulk_transfer& transfer) {
     route_chooser& routes = target.routes_for(transfer.what, transfer.bytes);
     const bulk_route route = host_is_crowded.get() ? bulk_route::direct : routes.choose();
     const auto start = std::chrono::steady_clock::now();
+    const bulk_transfer done = route == bulk_route::direct ? unordered_part(transfer) : transfer;
     if (route == bulk_route::direct) {
-        copy_directly(target, theirs, transfer);
+        copy_directly(target, theirs, done);
     } else {
-        send_as_requests(target, transfer);
+        send_as_requests(target, done);
     }
     routes.record(route, std::chrono::steady_clock::now() - start, transfer.bytes);
+    return done.bytes;
 }
 
 bool assist_with_bulk() {

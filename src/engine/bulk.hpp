@@ -16,7 +16,7 @@ inline constexpr std::size_t least_bulk_to_mapped = mib;
 
 struct bulk_transfer {
     action what;
-    region_key region{};
+    region_id region{};
     std::uint64_t offset = 0;
     std::uint64_t bytes = 0;
     std::uint64_t source = 0;  // Both are addresses in the origin.
@@ -39,11 +39,11 @@ struct alignas(cache_line) bulk_job {
     bulk_transfer given_up;
 };
 
-// Neither takes elements that have a hole. Both return when the transfer is complete at the origin and in the
-// target's memory.
-void bulk_to_mapped(peer& target, const local_region& mapping, const bulk_transfer& transfer);
+// Neither takes elements that have a hole. Both return the bytes that are complete at the origin and in the
+// target's memory: all, or for a strong put all but its end.
+std::size_t bulk_to_mapped(peer& target, const local_region& mapping, const bulk_transfer& transfer);
 // `theirs` has its base in the target's address space.
-void bulk_to_private(peer& target, const local_region& theirs, const bulk_transfer& transfer);
+std::size_t bulk_to_private(peer& target, const local_region& theirs, const bulk_transfer& transfer);
 
 // Does a part of the job that this process is invited to. Returns false if there is none.
 bool assist_with_bulk();

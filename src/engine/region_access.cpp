@@ -42,9 +42,9 @@ void region_set::add_remote(int rank) {
     entry.key = theirs.key;
     entry.label = label_ & 0x3fffffff;
     entry.remote = remotes_
-                       .emplace_back(std::make_unique<remote_region>(
-                           owner, turn_, entry.key, entry.size, bool{entry.is_dynamic}, entry.requested,
-                           [this, rank] { protocol_.check_entry(*this, rank); }))
+                       .emplace_back(std::make_unique<network_region>(
+                           owner, owner.home_rail(turn_), entry.key, entry.size, bool{entry.is_dynamic},
+                           entry.requested, [this, rank] { protocol_.check_entry(*this, rank); }))
                        .get();
     if (entry_selector_ != 0) entry.remote->enter(entry_selector_, gate::asking::on_first_use);
     list(rank, entry.remote->home());

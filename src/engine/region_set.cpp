@@ -2,39 +2,11 @@
 #include "engine/region_set.hpp"
 
 #include <algorithm>
-#include <bit>
+
+#include "engine/control_layout.hpp"
 
 namespace farside {
 namespace {
-
-// A rank's control block in its arena: its attachment list, then its stripes, then the words.
-class control_layout {
-public:
-    control_layout(region_kind kind, std::uint64_t size, std::size_t neighbours)
-        : stripe_size_{stripe::size_for(agent_user(neighbours))},
-          stripes_{kind == region_kind::dynamic
-                       ? atomic_domain::max_stripes
-                       : std::bit_ceil(static_cast<std::uint32_t>(std::min<std::uint64_t>(
-                             size / atomic_domain::granule + 1, atomic_domain::max_stripes)))} {}
-
-    // The users of a domain are the neighbours, and whoever is serving the owner's requests.
-    static std::uint32_t neighbour_user(std::size_t index) { return static_cast<std::uint32_t>(index) + 1; }
-    static std::uint32_t agent_user(std::size_t neighbours) { return neighbour_user(neighbours); }
-
-    std::size_t words_offset() const {
-        return sizeof(attachment_list) + std::size_t{stripes_} * stripe_size_;
-    }
-    std::atomic<std::uint64_t>* words(std::byte* block) const {
-        return reinterpret_cast<std::atomic<std::uint64_t>*>(block + words_offset());
-    }
-    atomic_domain domain(std::byte* block, std::uint32_t user) const {
-        return {block + sizeof(attachment_list), stripe_size_, stripes_ - 1, user};
-    }
-
-private:
-    std::uint32_t stripe_size_;
-    std::uint32_t stripes_;
-};
 
 struct extent_request {
     std::uint64_t size;
@@ -51,15 +23,16 @@ struct region_set::card {
     std::uint64_t address = 0;
     shm::place data = shm::place::nowhere;
     shm::place control = shm::place::nowhere;
-    region_key key{};
+    region_id key{};
     errc failure = errc::none;
     obstacle objection = obstacle::none;
     bool is_private = false;
+    bool is_strong = false;
     bool has_agent = false;
     bool in_new_segment = false;
 };
 
-region_set::region_set(std::shared_ptr<group> members, collectives& together, region_request request,
+region_set::region_set(std::shared_ptr<team> members, collectives& together, region_request request,
                        const word_protocol& protocol)
     : size_{members->size()},
       rank_{members->rank()},
@@ -78,6 +51,7 @@ region_set::region_set(std::shared_ptr<group> members, collectives& together, re
     for (const card& each : cards) {
         if (each.objection != obstacle::none) throw declined{each.objection};
         uses_requests_ |= each.is_private && size_ > 1;
+        is_strong_ |= each.is_strong;
         needs_mapping |= each.in_new_segment;
         lacks_agent |= !each.has_agent;
     }
@@ -98,7 +72,10 @@ region_set::region_set(std::shared_ptr<group> members, collectives& together, re
 }
 
 region_set::card region_set::prepare(collectives& together, region_request& request) {
-    card own{.size = request.size, .unit = request.unit, .objection = request.objection};
+    card own{.size = request.size,
+             .unit = request.unit,
+             .objection = request.objection,
+             .is_strong = request.is_strong};
     if (request.kind == region_kind::contiguous) allocate_contiguous(together, request);
     attempt(request.failure, [&] {
         targets_ = sparse_array<target>{static_cast<std::size_t>(size_)};
@@ -148,7 +125,7 @@ void region_set::expose(const region_request& request, card& own) {
     const std::size_t word_count = protocol_.word_count;
     shm::arena& arena = shm::arena::instance();
     const bool is_dynamic = request.kind == region_kind::dynamic;
-    const control_layout control{request.kind, request.size, neighbours_.size()};
+    const control_layout control{is_dynamic, request.size, neighbours_.size()};
     control_ = arena.allocate(control.words_offset() + word_count * sizeof(std::uint64_t));
     if (is_dynamic) attachments_.emplace(*reinterpret_cast<attachment_list*>(control_.get()));
 
@@ -163,9 +140,12 @@ void region_set::expose(const region_request& request, card& own) {
 
     const std::uint32_t user = members_->all_can_fence_host() ? control_layout::agent_user(neighbours_.size())
                                                               : atomic_domain::never_favoured;
-    exposure_.emplace(local_region{own.address, control.domain(control_.get(), user), !own.is_private},
-                      own.size, own_attachments(), std::span{control.words(control_.get()), word_count},
-                      protocol_.on_words);
+    exposure_.emplace(
+        exposure::parts{.memory = {own.address, control.domain(control_.get(), user), !own.is_private},
+                        .range = {0, own.size},
+                        .map = own_attachments(),
+                        .words = {control.words(control_.get()), word_count},
+                        .on_words = protocol_.on_words});
     own.key = exposure_->key();
     // Pairs with the acquire in execute(), which then sees what the caller has stored in the region.
     fence(std::memory_order_release);
@@ -203,7 +183,7 @@ void region_set::connect(const std::vector<card>& cards, region_kind kind) {
         entry.key = theirs.key;
 
         std::byte* block = entry.owner->memory().resolve(theirs.control);
-        const control_layout control{kind, theirs.size, neighbours_.size()};
+        const control_layout control{entry.is_dynamic, theirs.size, neighbours_.size()};
         entry.memory = {theirs.address, control.domain(block, user), !theirs.is_private};
         entry.words = control.words(block);
         if (kind == region_kind::dynamic) entry.attached = reinterpret_cast<attachment_list*>(block);

@@ -7,8 +7,8 @@
 
 #include "base/long_wait.hpp"
 #include "base/sparse_array.hpp"
-#include "engine/group.hpp"
 #include "engine/target.hpp"
+#include "engine/team.hpp"
 
 namespace farside {
 
@@ -27,6 +27,7 @@ struct region_request {
     std::uint64_t unit = 1;
     std::size_t alignment = cache_line;
     bool may_be_apart = false;  // If all say so, a contiguous set is allocated for each rank.
+    bool is_strong = false;     // If any says so, all the regions are.
     std::uint32_t label = 0;    // The caller's name for the set.
     // A rank that cannot go on still takes part, so that the others hear of it.
     std::optional<error> failure;
@@ -47,12 +48,12 @@ struct word_protocol {
 class region_set {
 public:
     // Collective. Either all ranks succeed, or all throw: an error, or `declined`.
-    region_set(std::shared_ptr<group> members, collectives& together, region_request request,
+    region_set(std::shared_ptr<team> members, collectives& together, region_request request,
                const word_protocol& protocol);
     // The ranks must have completed their operations and then synchronized.
     ~region_set() = default;
 
-    const group& members() const { return *members_; }
+    const team& members() const { return *members_; }
     int rank() const { return rank_; }
     int size() const { return size_; }
     const target& operator[](int rank) const { return targets_[static_cast<std::size_t>(rank)]; }
@@ -61,6 +62,8 @@ public:
     std::span<const neighbour> neighbours() const { return neighbours_; }
     bool has_remote_ranks() const { return neighbours_.size() < static_cast<std::size_t>(size_); }
     std::string transport_names() const;
+    bool is_strong() const { return is_strong_; }
+    void expose_tallies(std::span<tally> own) { exposure_->replace_tallies(own); }
 
     // Connects to a remote rank, the first time.
     const target& reach(int rank) {
@@ -138,7 +141,7 @@ private:
     struct remote_card {
         std::uint64_t size;
         std::uint64_t unit;
-        region_key key;
+        region_id key;
 
         friend bool operator==(const remote_card&, const remote_card&) = default;
     };
@@ -157,12 +160,13 @@ private:
     int size_;
     int rank_;
     bool uses_requests_ = false;
+    bool is_strong_ = false;
     std::atomic<std::size_t> requested_count_{0};
     sparse_array<int> requested_;
     caller_lock requested_lock_;  // Also guards the two below.
-    std::vector<std::unique_ptr<remote_region>> remotes_;
+    std::vector<std::unique_ptr<network_region>> remotes_;
     std::uint64_t entry_selector_ = 0;
-    std::shared_ptr<group> members_;
+    std::shared_ptr<team> members_;
     std::span<const neighbour> neighbours_;
     std::vector<remote_card> remote_cards_;  // For each rank, or one for all.
     word_protocol protocol_;

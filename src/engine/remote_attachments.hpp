@@ -12,7 +12,7 @@ namespace farside {
 // refuses.
 class remote_attachments {
 public:
-    remote_attachments(requester& via, region_key region) : via_{via}, region_{region} {}
+    remote_attachments(requester& via, region_id region) : via_{via}, region_{region} {}
 
     // Both return the only range that may hold the address. The first never asks.
     offset_range known_at(std::uint64_t address) const;
@@ -23,7 +23,7 @@ public:
 
 private:
     requester& via_;
-    region_key region_;
+    region_id region_;
     std::map<std::uint64_t, std::uint64_t> sizes_;  // By their starts.
 };
 

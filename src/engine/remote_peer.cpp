@@ -6,10 +6,7 @@ void remote_peer::connect(std::chrono::nanoseconds grace) {
     if (is_connected_.load(std::memory_order_acquire)) return;
     const std::lock_guard guard{connecting_};
     if (is_connected_.load(std::memory_order_relaxed)) return;
-    if (!failure_.empty()) fail(errc::network, "{}", failure_);
-
-    if (!state_) state_ = std::make_unique<connection>(progress_);
-    connector_ = dial_();
+    start_dialling();
     const std::int64_t start = now_ns();
     progress_.wait_until([&] { return adopt_links(), !connector_ || !rails().all().empty(); });
     if (rails().all().empty()) fail(errc::network, "{}", failure_);
@@ -17,6 +14,23 @@ void remote_peer::connect(std::chrono::nanoseconds grace) {
         now_ns() + std::max(grace.count(), std::min<std::int64_t>(now_ns() - start, 100'000'000));
     progress_.wait_until([&] { return adopt_links(), !connector_ || now_ns() > end; });
     is_connected_.store(true, std::memory_order_release);
+}
+
+void remote_peer::start_dialling() {
+    if (!failure_.empty()) fail(errc::network, "{}", failure_);
+    if (state_) return;
+    auto made = std::make_unique<connection>(progress_);
+    connector_ = dial_();
+    state_ = std::move(made);
+}
+
+bool remote_peer::try_connect() {
+    if (is_connected_.load(std::memory_order_acquire)) return true;
+    const std::unique_lock guard{connecting_, std::try_to_lock};
+    if (!guard) return false;
+    start_dialling();
+    adopt_links();
+    return !connector_ || !rails().all().empty();
 }
 
 void remote_peer::adopt_links() {

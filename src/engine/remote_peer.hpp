@@ -21,6 +21,9 @@ public:
     // reaches the peer, and from then on at once.
     void connect(std::chrono::nanoseconds grace = std::chrono::milliseconds{3});
 
+    // Goes on connecting without a wait, and returns whether connect() would now be brief. It throws as that
+    // does.
+    bool try_connect();
     // 56 bits, the same in every process.
     std::uint64_t id() const { return id_; }
     bool is_lost() const { return is_connected_.load(std::memory_order_acquire) && failure() != nullptr; }
@@ -48,6 +51,7 @@ private:
         striper stripes;
     };
 
+    void start_dialling();
     void adopt_links();
     void adopt_late_links();
 

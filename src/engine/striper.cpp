@@ -20,7 +20,7 @@ void striper::observe_until(Done done) {
     }
 }
 
-carrier::ticket striper::issue(action what, region_key region, cursor& there, std::size_t bytes,
+carrier::ticket striper::issue(action what, region_id region, cursor& there, std::size_t bytes,
                                cursor& source, cursor& result) {
     const std::lock_guard guard{lock_};
     while (lanes_.size() < rails_.all().size()) lanes_.push_back({rails_.all()[lanes_.size()].get()});
@@ -79,7 +79,11 @@ bool striper::observe() {
         if (each.flying.empty()) continue;
         std::size_t landed = 0;
         for (; !each.flying.empty() && each.flying.front().request <= answered; each.flying.pop_front()) {
-            landed += each.flying.front().bytes;
+            const chunk& arrived = each.flying.front();
+            landed += arrived.bytes;
+            if (each.on->requests.has_refusal(arrived.request)) {
+                last_refused_ = std::max(last_refused_, arrived.operation);
+            }
         }
         each.backlog -= landed;
         has_moved |= landed > 0;
@@ -113,6 +117,11 @@ bool striper::test(ticket awaited, milestone /*wanted*/) {
 void striper::wait(ticket awaited, milestone /*wanted*/) {
     const std::lock_guard guard{lock_};
     if (!has_landed(awaited)) observe_until([&] { return has_landed(awaited); });
+}
+
+bool striper::has_refusal(ticket answered) {
+    const std::lock_guard guard{lock_};
+    return last_refused_ >= answered;
 }
 
 void striper::check() const {

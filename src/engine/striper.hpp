@@ -17,13 +17,14 @@ public:
     striper(const rail_list& rails, progress& waiting) : rails_{rails}, progress_{waiting} {}
 
     // Returns once all chunks have left.
-    ticket issue(action what, region_key region, cursor& there, std::size_t bytes, cursor& source,
+    ticket issue(action what, region_id region, cursor& there, std::size_t bytes, cursor& source,
                  cursor& result);
 
     // Sources may be borrowed, so both milestones are the same.
     bool test(ticket awaited, milestone wanted) override;
     void wait(ticket awaited, milestone wanted) override;
     void check() const override;
+    bool has_refusal(ticket answered) override;
 
 private:
     struct chunk {
@@ -54,6 +55,7 @@ private:
     caller_lock lock_;
     std::vector<lane> lanes_;
     std::uint64_t operations_ = 0;
+    ticket last_refused_{};
     std::int64_t observed_ns_ = 0;
 };
 

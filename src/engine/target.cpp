@@ -60,8 +60,10 @@ pending target::transfer(action what, std::uint64_t offset, std::size_t bytes, c
     if (is_bulk && !is_self && !what.item.has_hole() && owner->line().declared().has_put_and_get) {
         [[unlikely]] {
             const bulk_transfer bulk{what, key, offset, bytes, address_of(source), address_of(result)};
-            (way == route::mapped ? bulk_to_mapped : bulk_to_private)(*owner, mapping, bulk);
-            return {};
+            const std::size_t done =
+                (way == route::mapped ? bulk_to_mapped : bulk_to_private)(*owner, mapping, bulk);
+            return done == bytes ? pending{}
+                                 : transfer(what, offset + done, bytes - done, source + done, nullptr);
         }
     }
     if (way == route::requests) {
@@ -106,7 +108,7 @@ pending target::transfer(action what, std::uint64_t offset, const shape& form, s
         const std::byte* from = pointer_to(source.first());
         std::byte* to = pointer_to(result.first());
         there.walk(bytes, [&](const piece& part) {
-            perform(holder, mapping, what, part, from, to);
+            perform(holder, mapping, what.for_part((bytes -= part.bytes()) == 0), part, from, to);
             from = pointer_to(address_of(from) + part.bytes());
             to = pointer_to(address_of(to) + part.bytes());
         });
@@ -117,7 +119,8 @@ pending target::transfer(action what, std::uint64_t offset, const shape& form, s
     if (way == route::mapped || is_self) {
         stripe_holder holder;
         there.walk(bytes, [&](const piece& part) {
-            perform(holder, mapping, what, part, source_bytes, result_bytes);
+            perform(holder, mapping, what.for_part((bytes -= part.bytes()) == 0), part, source_bytes,
+                    result_bytes);
         });
         return {};
     }
@@ -126,6 +129,12 @@ pending target::transfer(action what, std::uint64_t offset, const shape& form, s
     // Some of those attachments may be mapped, and a later operation on them must not overtake this one.
     if (way == route::outside) via.wait(ticket, carrier::milestone::answered);
     return {&via, ticket};
+}
+
+requester& target::link_behind_operations() const {
+    if (!is_remote()) return owner->requests();
+    remote->prepare_to_signal();
+    return remote->home();
 }
 
 }  // namespace farside

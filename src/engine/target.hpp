@@ -6,8 +6,8 @@
 #include "agent/action.hpp"
 #include "engine/attachments.hpp"
 #include "engine/bulk.hpp"
+#include "engine/network_region.hpp"
 #include "engine/peer.hpp"
-#include "engine/remote_region.hpp"
 
 namespace farside {
 
@@ -31,8 +31,8 @@ struct alignas(cache_line) target {
     peer* owner = nullptr;
     std::atomic<std::uint64_t>* words = nullptr;  // Shared, for the layer above to synchronize with.
     const attachment_list* attached = nullptr;    // For a dynamic region.
-    remote_region* remote = nullptr;
-    region_key key{};
+    network_region* remote = nullptr;
+    region_id key{};
     std::uint32_t label : 30 = 0;  // From the region_request.
     bool is_dynamic : 1 = false;   // Its offsets are then addresses.
     bool is_self : 1 = false;
@@ -68,6 +68,22 @@ struct alignas(cache_line) target {
                      std::byte* result) const;
     pending transfer(action what, std::uint64_t offset, const shape& form, std::size_t bytes,
                      const buffer& source, const buffer& result) const;
+
+    // The link on which a command follows all earlier operations on this region. A remote one must have been
+    // entered.
+    requester& link_behind_operations() const;
+    // Before an operation that a notification or an event will follow. Only a neighbour's counter is
+    // `mapped`.
+    [[gnu::always_inline]] void prepare_to_notify(tally* mapped) const {
+        if (requester* via = requests.load(std::memory_order_acquire)) return via->expect_announcement();
+        if (mapped != nullptr) prefetch_for_writing(reinterpret_cast<std::byte*>(mapped), 1);
+    }
+    // Adds one to a counter, after all earlier operations on this region (G5).
+    [[gnu::always_inline]] pending notify(std::uint64_t offset, tally* mapped) const {
+        if (requests.load(std::memory_order_acquire) == nullptr) return mapped->add(), pending{};
+        requester& via = link_behind_operations();
+        return {&via, via.announce(notify_action, key, offset)};
+    }
 
     // As in requester, for the operations on this region. They do nothing unless there have been requests.
     void start_completing() const {

@@ -28,6 +28,7 @@ void add_epoch_calls(entry_points& calls);
 void add_error_calls(entry_points& calls);
 void add_lifetime_calls(entry_points& calls);
 void add_memory_calls(entry_points& calls);
+void add_notified_calls(entry_points& calls);
 void add_property_calls(entry_points& calls);
 void add_request_calls(entry_points& calls);
 void add_transfer_calls(entry_points& calls);

@@ -11,7 +11,8 @@ namespace {
 
 int class_of(errc code) {
     switch (code) {
-        case errc::argument: return MPI_ERR_ARG;
+        case errc::argument:
+        case errc::counter: return MPI_ERR_ARG;
         case errc::assertion: return MPI_ERR_ASSERT;
         case errc::attach: return MPI_ERR_RMA_ATTACH;
         case errc::base: return MPI_ERR_BASE;
@@ -32,9 +33,12 @@ int class_of(errc code) {
         case errc::size: return MPI_ERR_SIZE;
         case errc::type: return MPI_ERR_TYPE;
         case errc::window: return MPI_ERR_WIN;
+        case errc::access:
+        case errc::key:
         case errc::network:
         case errc::none:
-        case errc::system: break;
+        case errc::system:
+        case errc::timeout: break;
     }
     return MPI_ERR_OTHER;
 }
@@ -141,15 +145,21 @@ std::string message_for(served_window& where, const char* call, std::string_view
                 where.name.empty() ? "" : " on window " + in_quotes(where.name), cause);
 }
 
-int raise_on(MPI_Comm where, const char* call, const error& failure) {
+// For an object of the host's, whose handler knows nothing of the message.
+template <call_name GetHandler, call_name CallHandler, class Handle>
+int raise_in_host(Handle where, const char* call, const error& failure) {
     const std::string message = text("{}: {}", call, failure.what());
     const int code = remember(failure, message);
     MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
-    PMPI_Comm_get_errhandler(where, &handler);
+    call_host<GetHandler>(where, &handler);
     if (ends_job(handler)) announce(message);
     call_host<"MPI_Errhandler_free">(&handler);
-    PMPI_Comm_call_errhandler(where, code);
+    call_host<CallHandler>(where, code);
     return code;
+}
+
+int raise_on(MPI_Comm where, const char* call, const error& failure) {
+    return raise_in_host<"MPI_Comm_get_errhandler", "MPI_Comm_call_errhandler">(where, call, failure);
 }
 
 int create_handler(MPI_Win_errhandler_function* function, MPI_Errhandler* handler) {
@@ -212,6 +222,17 @@ int raise_on_communicator(MPI_Comm where, const char* call) { return raise_on(wh
 int raise_freed_window(const char* call) {
     return raise_on(MPI_COMM_WORLD, call,
                     {errc::window, "the window has been freed. Do not keep copies of its handle."});
+}
+
+int raise_hosts_window(MPI_Win win, const char* call) {
+    if (win == MPI_WIN_NULL) {
+        return raise_on(MPI_COMM_WORLD, call, {errc::window, "the window is MPI_WIN_NULL."});
+    }
+    return raise_in_host<"MPI_Win_get_errhandler", "MPI_Win_call_errhandler">(
+        win, call,
+        {errc::window,
+         "the host MPI serves this window, and has no notifications. Start the program with `farside run`, "
+         "which says why if it leaves a window to the host."});
 }
 
 void release_errhandler(served_window& dying) { replace_handler(dying, MPI_ERRORS_ARE_FATAL); }

@@ -4,6 +4,7 @@
 #include <charconv>
 #include <set>
 
+#include "base/error.hpp"
 #include "base/memory.hpp"
 #include "base/text.hpp"
 #include "mpi/host.hpp"
@@ -68,6 +69,7 @@ struct known_key {
 };
 
 constexpr const char* noncontiguous_key = "alloc_shared_noncontig";
+constexpr const char* strong_key = "farside_strong_ordering";
 constexpr const char* alignment_key = "mpi_minimum_memory_alignment";
 
 constexpr std::array known_keys{
@@ -94,6 +96,16 @@ std::optional<std::string> info_value(MPI_Info info, const char* key) {
     return value;
 }
 
+std::optional<bool> asks_for_strong_ordering(MPI_Info info) {
+    const auto value = info_value(info, strong_key);
+    const auto truth = value ? parse_boolean(*value) : std::nullopt;
+    if (value && !truth) {
+        fail(errc::argument, "the info key {} is {}. Set it to true or false.", strong_key,
+             in_quotes(*value));
+    }
+    return truth;
+}
+
 void hints::read(MPI_Info info, occasion when) {
     if (info == MPI_INFO_NULL) return;
     for (const known_key& key : known_keys) {
@@ -104,7 +116,7 @@ void hints::read(MPI_Info info, occasion when) {
     }
 }
 
-MPI_Info hints::to_info(std::string_view transports) const {
+MPI_Info hints::to_info(std::string_view transports, bool is_strong) const {
     MPI_Info info = MPI_INFO_NULL;
     check_host(PMPI_Info_create(&info), "MPI_Info_create");
     for (const known_key& key : known_keys) {
@@ -114,6 +126,7 @@ MPI_Info hints::to_info(std::string_view transports) const {
     }
     PMPI_Info_set(info, "mpi_memory_alloc_kinds", "mpi,system");
     PMPI_Info_set(info, "farside_transports", std::string{transports}.c_str());
+    PMPI_Info_set(info, strong_key, is_strong ? "true" : "false");
     return info;
 }
 

@@ -88,7 +88,7 @@ using window_owner = std::unique_ptr<served_window, window_remover>;
 void make_window(const window_order& order, host_collectives& together) {
     window_owner made{new served_window};
     made->members = party::of(order.comm, together);
-    std::shared_ptr<group> members = made->members->members();
+    std::shared_ptr<team> members = made->members->members();
 
     region_request request{.kind = kind_of(order.flavor),
                            .base = order.allocates() ? nullptr : order.base,
@@ -99,6 +99,7 @@ void make_window(const window_order& order, host_collectives& together) {
         prepare_datatypes();
         made->info.read(order.info, hints::occasion::creation);
         request.alignment = made->info.alignment();
+        request.is_strong = asks_for_strong_ordering(order.info).value_or(false);
         request.may_be_apart = made->info.allows_noncontiguous();
         if (may_use_device_memory(order.info, order.comm)) request.objection = obstacle::device_memory;
         request.label = served_windows.insert(made.get(), "windows");
@@ -164,11 +165,13 @@ int create_dynamic(MPI_Info info, MPI_Comm comm, MPI_Win* win) {
 
 int free_window(MPI_Win* win) {
     const auto body = [&](served_window& dying) {
-        const bool any_has_attributes = dying.core->close(
+        const bool any_has_attributes = dying.core->synchronize(
             own_failure(dying, [&] { dying.core->check_no_open_epoch(); }), !dying.attributes.empty());
         // The callbacks may free the window's memory, so they wait until no rank can be using it. One that
         // fails keeps the window on every rank, which takes a second round.
-        if (any_has_attributes) dying.core->close(own_failure(dying, [&] { delete_attributes(dying); }));
+        if (any_has_attributes) {
+            dying.core->synchronize(own_failure(dying, [&] { delete_attributes(dying); }));
+        }
         release_errhandler(dying);
         window_remover{}(&dying);
         *win = MPI_WIN_NULL;

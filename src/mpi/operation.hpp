@@ -71,4 +71,60 @@ struct swap_operands {
     std::array<std::byte, 2 * tiny_copy_limit> bytes;
 };
 
+inline const std::byte* source_of(const operation& asked) {
+    return static_cast<const std::byte*>(asked.source.address);
+}
+inline std::byte* result_of(const operation& asked) {
+    return static_cast<std::byte*>(const_cast<void*>(asked.result.address));
+}
+
+[[gnu::always_inline]] inline bool try_contiguous(window& where, const operation& asked, pending& left) {
+    constexpr MPI_Count count_limit = MPI_Count{1} << 56;  // Times any scalar's size, it cannot overflow.
+    const scalar_type* type = plain_type_of(asked);
+    if (type == nullptr || asked.count <= 0 || asked.count >= count_limit || asked.displacement < 0) {
+        return false;
+    }
+    action what{asked.code, asked.op};
+    if (what.is_atomic()) {
+        if (!type->math.allows(asked.op) ||
+            (asked.code == opcode::compare_swap && !type->math.allows_compare_swap())) {
+            return false;
+        }
+        what.item.value = type->math.item.value;
+    }
+    if (!where.is_open_to(asked.rank)) return false;
+    const target& to = where.regions()[asked.rank];
+    std::uint64_t offset = 0;
+    const std::uint64_t unit = to.unit();
+    if (unit == 0 || !try_offset(unit, asked.displacement, offset)) return false;
+
+    const std::size_t bytes = static_cast<std::size_t>(asked.count) * type->size;
+    swap_operands operands;
+    const std::byte* source = asked.code == opcode::compare_swap
+                                  ? operands.pack(asked.source.address, asked.compare, bytes)
+                                  : source_of(asked);
+    if (to.maps(offset, bytes) && bytes < least_bulk_to_mapped) {
+        stripe_holder holder;
+        perform(holder, to.memory, what, offset, bytes, source, result_of(asked));
+        where.note_inline(what);
+    } else if (bytes < least_bulk_to_private && to.is_requested(offset, bytes)) {
+        requester& via = *to.requests.load(std::memory_order_relaxed);
+        left = {&via, via.issue(what, to.key, offset, bytes, source, result_of(asked))};
+        where.note_staged();
+    } else {
+        left = to.transfer(what, offset, bytes, source, result_of(asked));
+        where.note(asked.rank, offset, what, left);
+    }
+    return true;
+}
+
+[[gnu::always_inline]] inline pending start_transfer(window& where, operation asked) {
+    if (asked.op == unknown_reduction) asked.op = reduction_of(asked.host_op);
+    if (asked.code == opcode::put && where.is_strong()) [[unlikely]] {
+        asked.code = opcode::strong_put;
+    }
+    pending left;
+    return try_contiguous(where, asked, left) ? left : carry_out(where, operation{asked});
+}
+
 }  // namespace farside::mpi

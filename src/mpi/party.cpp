@@ -91,7 +91,7 @@ party::party(MPI_Comm comm, host_collectives& together) {
     int level = MPI_THREAD_SINGLE;
     PMPI_Query_thread(&level);
     try {
-        members_ = std::make_shared<group>(
+        members_ = std::make_shared<team>(
             together,
             runtime::options{.concurrent = level == MPI_THREAD_MULTIPLE,
                              .drive_host = drive_host,
@@ -109,7 +109,7 @@ party::~party() {
     if (host_group_ != MPI_GROUP_NULL && !finalizing.get()) PMPI_Group_free(&host_group_);
 }
 
-std::shared_ptr<group> party::members() const {
+std::shared_ptr<team> party::members() const {
     if (!members_) throw declined{refusal_};
     return members_;
 }

@@ -18,6 +18,10 @@ int get_group(MPI_Win win, MPI_Group* group) {
 
 int set_info(MPI_Win win, MPI_Info info) {
     const auto body = [&](served_window& where) {
+        if (asks_for_strong_ordering(info).value_or(false) && !where.core->is_strong()) {
+            fail(errc::argument,
+                 "the window has relaxed ordering for good. Set farside_strong_ordering when it is made.");
+        }
         const std::lock_guard guard{where.lock};
         where.info.read(info, hints::occasion::later);
     };
@@ -28,7 +32,7 @@ int get_info(MPI_Win win, MPI_Info* info) {
     const auto body = [&](served_window& where) {
         MPI_Info& answer = required(info, "info_used");
         const std::lock_guard guard{where.lock};
-        answer = where.info.to_info(where.core->regions().transport_names());
+        answer = where.info.to_info(where.core->regions().transport_names(), where.core->is_strong());
     };
     return serve<"MPI_Win_get_info">(win, body, win, info);
 }

@@ -64,6 +64,17 @@ inline constinit handle_table<served_window, 1 << 18> served_windows;
 [[gnu::cold, gnu::noinline]] int raise_on_window(served_window& where, const char* call);
 [[gnu::cold, gnu::noinline]] int raise_on_communicator(MPI_Comm where, const char* call);
 [[gnu::cold, gnu::noinline]] int raise_freed_window(const char* call);
+[[gnu::cold, gnu::noinline]] int raise_hosts_window(MPI_Win win, const char* call);
+
+template <class Body>
+[[gnu::always_inline]] inline int serve_found(served_window& where, const char* call, Body& body) {
+    try {
+        body(where);
+        return MPI_SUCCESS;
+    } catch (const std::exception&) {
+        return raise_on_window(where, call);
+    }
+}
 
 // Runs `body` on the window if it is Farside's, and otherwise passes the arguments to the host.
 template <call_name Name, class Body, class... Args>
@@ -73,12 +84,7 @@ template <call_name Name, class Body, class... Args>
         return window_handle::is_ours(handle) ? raise_freed_window(Name.text.data())
                                               : call_host<Name>(arguments...);
     }
-    try {
-        body(*found);
-        return MPI_SUCCESS;
-    } catch (const std::exception&) {
-        return raise_on_window(*found, Name.text.data());
-    }
+    return serve_found(*found, Name.text.data(), body);
 }
 
 bool ends_job(MPI_Errhandler handler);

@@ -1,18 +1,11 @@
 // The transfer calls. Each is a ladder, whose steps do nothing when they decline: one word, which takes no
 // call in mapped memory; contiguous scalars; and everything else.
 #include "mpi/entry_points.hpp"
-#include "mpi/operation.hpp"
 #include "mpi/requests.hpp"
+#include "mpi/statements.hpp"
 
 namespace farside::mpi {
 namespace {
-
-const std::byte* source_of(const operation& asked) {
-    return static_cast<const std::byte*>(asked.source.address);
-}
-std::byte* result_of(const operation& asked) {
-    return static_cast<std::byte*>(const_cast<void*>(asked.result.address));
-}
 
 // Out of line, and with few enough arguments to be jumped to. `extra` is the request or the expected value.
 template <opcode Code, std::size_t Bytes, class... Extra>
@@ -84,6 +77,9 @@ template <opcode Code, class Decline, class... Request>
         return decline();
     }
     window& where = *found->core;
+    if (Code == opcode::put && where.is_strong()) [[unlikely]] {
+        return decline();
+    }
 
     const word_kind word = type->word;
     constexpr bool is_atomic = Code != opcode::put && Code != opcode::get;
@@ -104,46 +100,6 @@ template <opcode Code, class Decline, class... Request>
     return decline();
 }
 
-[[gnu::always_inline]] inline bool try_contiguous(window& where, const operation& asked, pending& left) {
-    constexpr MPI_Count count_limit = MPI_Count{1} << 56;  // Times any scalar's size, it cannot overflow.
-    const scalar_type* type = plain_type_of(asked);
-    if (type == nullptr || asked.count <= 0 || asked.count >= count_limit || asked.displacement < 0) {
-        return false;
-    }
-    action what{asked.code, asked.op};
-    if (what.is_atomic()) {
-        if (!type->math.allows(asked.op) ||
-            (asked.code == opcode::compare_swap && !type->math.allows_compare_swap())) {
-            return false;
-        }
-        what.item.value = type->math.item.value;
-    }
-    if (!where.is_open_to(asked.rank)) return false;
-    const target& to = where.regions()[asked.rank];
-    std::uint64_t offset = 0;
-    const std::uint64_t unit = to.unit();
-    if (unit == 0 || !try_offset(unit, asked.displacement, offset)) return false;
-
-    const std::size_t bytes = static_cast<std::size_t>(asked.count) * type->size;
-    swap_operands operands;
-    const std::byte* source = asked.code == opcode::compare_swap
-                                  ? operands.pack(asked.source.address, asked.compare, bytes)
-                                  : source_of(asked);
-    if (to.maps(offset, bytes) && bytes < least_bulk_to_mapped) {
-        stripe_holder holder;
-        perform(holder, to.memory, what, offset, bytes, source, result_of(asked));
-        where.note_inline(what);
-    } else if (bytes < least_bulk_to_private && to.is_requested(offset, bytes)) {
-        requester& via = *to.requests.load(std::memory_order_relaxed);
-        left = {&via, via.issue(what, to.key, offset, bytes, source, result_of(asked))};
-        where.note_staged();
-    } else {
-        left = to.transfer(what, offset, bytes, source, result_of(asked));
-        where.note(asked.rank, offset, what, left);
-    }
-    return true;
-}
-
 // `State` turns the arguments before the window into an operation.
 template <call_name Name, opcode Code, auto State, class... Request>
 struct transfer;
@@ -160,82 +116,14 @@ struct transfer<Name, Code, State, Request...> {
     [[gnu::noinline]] static int call_in_full(Args... arguments, MPI_Win win, Request... request) {
         const auto body = [=](served_window & where) __attribute__((always_inline)) {
             (required(request, "request"), ...);
-            pending left;
-            operation asked = State(arguments...);
-            if (asked.op == unknown_reduction) asked.op = reduction_of(asked.host_op);
+            const operation asked = State(arguments...);
             if constexpr (sizeof...(Request) > 0) where.core->obtain_access(asked.rank);
-            if (!try_contiguous(*where.core, asked, left)) left = carry_out(*where.core, operation{asked});
+            [[maybe_unused]] const pending left = start_transfer(*where.core, asked);
             ((*request = request_for(left, action{Code}.fetches(), win)), ...);
         };
         return serve<Name>(win, body, arguments..., win, request...);
     }
 };
-
-template <class Count>
-[[gnu::always_inline]] inline operation put(const void* origin, Count origin_count, MPI_Datatype origin_type,
-                                            int rank, MPI_Aint displacement, Count count, MPI_Datatype type) {
-    return {opcode::put,
-            reduction::replace,
-            rank,
-            displacement,
-            count,
-            type,
-            {origin, origin_count, origin_type}};
-}
-
-template <class Count>
-[[gnu::always_inline]] inline operation get(void* origin, Count origin_count, MPI_Datatype origin_type,
-                                            int rank, MPI_Aint displacement, Count count, MPI_Datatype type) {
-    return {opcode::get, reduction::no_op,
-            rank,        displacement,
-            count,       type,
-            {},          {origin, origin_count, origin_type}};
-}
-
-template <class Count>
-[[gnu::always_inline]] inline operation accumulate(const void* origin, Count origin_count,
-                                                   MPI_Datatype origin_type, int rank, MPI_Aint displacement,
-                                                   Count count, MPI_Datatype type, MPI_Op op) {
-    return {opcode::accumulate,
-            common_reduction_of(op),
-            rank,
-            displacement,
-            count,
-            type,
-            {origin, origin_count, origin_type},
-            {},
-            op};
-}
-
-template <class Count>
-[[gnu::always_inline]] inline operation get_accumulate(const void* origin, Count origin_count,
-                                                       MPI_Datatype origin_type, void* result,
-                                                       Count result_count, MPI_Datatype result_type, int rank,
-                                                       MPI_Aint displacement, Count count, MPI_Datatype type,
-                                                       MPI_Op op) {
-    return {opcode::fetch_accumulate,
-            common_reduction_of(op),
-            rank,
-            displacement,
-            count,
-            type,
-            {origin, origin_count, origin_type},
-            {result, result_count, result_type},
-            op};
-}
-
-[[gnu::always_inline]] inline operation fetch_and_op(const void* origin, void* result, MPI_Datatype type,
-                                                     int rank, MPI_Aint displacement, MPI_Op op) {
-    return {opcode::fetch_accumulate, common_reduction_of(op), rank, displacement, 1,   type,
-            {origin, 1, type},        {result, 1, type},       op,   nullptr,      true};
-}
-
-[[gnu::always_inline]] inline operation compare_and_swap(const void* origin, const void* compare,
-                                                         void* result, MPI_Datatype type, int rank,
-                                                         MPI_Aint displacement) {
-    return {opcode::compare_swap, reduction::replace, rank, displacement, 1,   type,
-            {origin, 1, type},    {result, 1, type},  {},   compare,      true};
-}
 
 template <call_name Name, opcode Code, auto State, class... Request>
 void add(entry_points& calls) {

@@ -86,15 +86,16 @@ public:
 // Answers one request. It returns the end of the reply, if it has left that where it lies.
 using request_handler = byte_view (*)(byte_view request, std::span<std::byte> reply) noexcept;
 
-// Given the start of a request, it returns where the rest may be written, or nothing. If it is written there,
-// an empty request is answered in its place.
-using request_placer = std::span<std::byte> (*)(byte_view start, std::size_t request_bytes) noexcept;
-
 struct request_server {
     static constexpr std::size_t start_bytes = 32;
+    static constexpr std::size_t unplaced_bytes = 8;
 
     request_handler answer;
-    request_placer place;
+    // Given the start of a request, it returns where the bytes that follow may be written, or nothing. It
+    // leaves out exactly `unplaced_bytes` at the end.
+    std::span<std::byte> (*place)(byte_view start, std::size_t request_bytes) noexcept;
+    // Answers such a request. `rest` is that end, or nothing if the place was withdrawn before it was full.
+    void (*conclude)(byte_view start, std::optional<byte_view> rest, std::span<std::byte> reply) noexcept;
 };
 
 // The target's end of all connections of a transport that is polled in memory.
@@ -117,6 +118,8 @@ public:
     virtual ~network_listener() = default;
 
     virtual bool serve(const request_server& server) = 0;
+    // Sends the replies that are being held back. Not during serve().
+    virtual void release_replies() = 0;
     // Returns at wake(), or when there may be requests. Meanwhile it admits new connections, so the one
     // thread that calls it must keep doing so.
     virtual void sleep() = 0;

@@ -34,7 +34,7 @@ void window::check_can_tell_others(const error& failure) {
 // A target must not be told that the epoch is over if some of its data has been lost.
 void window::prepare_to_signal(std::optional<error>& failure) {
     std::optional<error> loss;
-    regions_.for_each_remote([&](remote_region& each) { attempt(loss, [&] { each.prepare_to_signal(); }); });
+    regions_.for_each_remote([&](network_region& each) { attempt(loss, [&] { each.prepare_to_signal(); }); });
     if (loss) failure = loss;
 }
 
@@ -56,7 +56,7 @@ void window::fence(bool opens_epoch, std::optional<error> failure) {
     regions_.check();
 }
 
-bool window::close(std::optional<error> failure, bool flag) {
+bool window::synchronize(std::optional<error> failure, bool flag) {
     if (failure) check_can_tell_others(*failure);
     regions_.complete();
     if (!is_on_one_host_) prepare_to_signal(failure);

@@ -53,7 +53,7 @@ bool barrier::pass(std::optional<error> failure, bool flag) {
 
     // The rank that is waited for may itself be waiting for a signal that never came.
     const auto check_deliveries = [&] {
-        regions_.for_each_remote([](const remote_region& each) { each.check_delivery(); });
+        regions_.for_each_remote([](const network_region& each) { each.check_delivery(); });
     };
 
     // Both pair with the fences of execute(), for the caller's loads and stores in its own window.

@@ -10,7 +10,7 @@ namespace {
 
 struct deferral {
     std::thread::id thread;
-    remote_region* region;
+    network_region* region;
     bool is_in_use = false;  // Its thread is waiting for it, so it must not be freed.
 };
 
@@ -57,7 +57,7 @@ void check_claims(region_set& regions, int rank) try {
     throw;
 }
 
-void report_any_loss(const region_set& regions, remote_region& left) {
+void report_any_loss(const region_set& regions, network_region& left) {
     if (left.has_lost()) left.signal_on_every_rail(claim_word(regions, regions.rank()), words::lost);
 }
 
@@ -68,14 +68,14 @@ void fail_lost_by(int rank) {
          rank);
 }
 
-void deferred_lock::remember(remote_region& locked) {
+void deferred_lock::remember(network_region& locked) {
     auto& [lock, all] = immortal<deferrals>();
     const std::lock_guard guard{lock};
     all.push_back({caller(), &locked});
     count.set(all.size());
 }
 
-void deferred_lock::forget(remote_region& unlocked) {
+void deferred_lock::forget(network_region& unlocked) {
     auto& known = immortal<deferrals>();
     for (backoff pace; exists(); pace.pause()) {
         const std::lock_guard guard{known.lock};
@@ -95,7 +95,7 @@ void deferred_lock::obtain_now() {
     const auto found = std::find_if(known.all.begin(), known.all.end(), is_own);
     if (found == known.all.end()) return;
     found->is_in_use = true;
-    remote_region& region = *found->region;
+    network_region& region = *found->region;
     guard.unlock();
     if (region.is_asking()) region.pass_gate();
     guard.lock();

@@ -10,7 +10,7 @@ void check_claims(region_set& regions, int rank);
 
 // After leave() and complete(). A lock whose data did not arrive stays held, and those who wait for it are
 // told.
-void report_any_loss(const region_set& regions, remote_region& left);
+void report_any_loss(const region_set& regions, network_region& left);
 [[noreturn]] void fail_lost_by(int rank);
 
 template <class Done>
@@ -25,8 +25,8 @@ void await_lock(region_set& regions, int rank, Done done) {
 // latest such lock is remembered, and obtained before the thread asks for another.
 class deferred_lock {
 public:
-    static void remember(remote_region& locked);
-    static void forget(remote_region& unlocked);
+    static void remember(network_region& locked);
+    static void forget(network_region& unlocked);
     static bool exists() { return count.get() > 0; }
     static void obtain() {
         if (exists()) [[unlikely]] {

@@ -28,7 +28,7 @@ void window::lock(int rank, lock_mode mode, bool unchecked) {
 void window::take_lock(int rank, lock_mode mode) {
     deferred_lock::obtain();
     if (regions_[rank].is_remote()) {
-        remote_region& region = *regions_.reach(rank).remote;
+        network_region& region = *regions_.reach(rank).remote;
         deferred_lock::remember(region);
         const service asked = mode == lock_mode::exclusive ? service::lock_exclusive : service::lock_shared;
         return region.enter(selector_for(asked, regions_.rank()), gate::asking::soon);

@@ -81,7 +81,7 @@ void shares::give_up() {
 void shares::give_up_remote() {
     regions_.require_entry(0);
     int entered = 0;
-    regions_.for_each_remote([&](const remote_region& each) { entered += each.has_entered() ? 1 : 0; });
+    regions_.for_each_remote([&](const network_region& each) { entered += each.has_entered() ? 1 : 0; });
     if (entered > 1) regions_.complete();
     const std::uint64_t release = selector_for(service::unlock_shared, regions_.rank());
     regions_.for_each_requested([&](const target& each) {

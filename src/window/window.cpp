@@ -4,7 +4,7 @@
 
 namespace farside {
 
-window::window(std::shared_ptr<group> members, collectives& together, region_request request)
+window::window(std::shared_ptr<team> members, collectives& together, region_request request)
     : after_loads_{callers_are_concurrent.get() ? activity::stores : activity::loads},
       states_{static_cast<std::size_t>(together.size())},
       regions_{std::move(members),

@@ -9,17 +9,19 @@
 #include "window/barrier.hpp"
 #include "window/lock_waits.hpp"
 #include "window/shares.hpp"
+#include "window/tallies.hpp"
 
 namespace farside {
 
 // Regions, and the epochs that say when they may be used. A call that throws has changed nothing.
 class window {
 public:
-    window(std::shared_ptr<group> members, collectives& together, region_request request);
+    window(std::shared_ptr<team> members, collectives& together, region_request request);
 
     region_set& regions() { return regions_; }
     const region_set& regions() const { return regions_; }
     int size() const { return regions_.size(); }
+    bool is_strong() const { return regions_.is_strong(); }
     void check_rank(int rank) const {
         if (!has_rank(rank)) [[unlikely]] {
             fail_rank(rank);
@@ -119,8 +121,19 @@ public:
     void wait();
     bool test();
 
-    // Once it returns, the window may be destroyed. Returns whether any rank has raised its flag.
-    bool close(std::optional<error> failure, bool flag = false);
+    // Completes every rank's operations, after which the window may be destroyed. Returns whether any rank
+    // has raised its flag.
+    bool synchronize(std::optional<error> failure, bool flag = false);
+
+    // Notified access (notifications.cpp).
+    tallies::fresh_set prepare_tallies(std::int64_t count) const { return tallies_.prepare(count); }
+    void replace_tallies(tallies::fresh_set fresh, std::optional<error> failure);  // Collective.
+    std::uint32_t tally_count_at(int rank);
+    // The first comes before the transfer, and throws what is wrong. The second takes what that has returned.
+    tally* prepare_to_notify(int rank, int index);
+    void notify(int rank, int index, tally* mapped);
+    tally& poll_tally(int index);
+    std::uint64_t await_tally(int index, std::uint64_t threshold);
 
 private:
     enum class epoch : std::uint8_t { none, fence, start, lock, lock_all };
@@ -186,6 +199,7 @@ private:
     void take_lock(int rank, lock_mode mode);
     bool give_up_lock(const target& locked, lock_mode mode);
     void complete_requests_locally();
+    void dispatch_staged();
     void prepare_to_signal(std::optional<error>& failure);
     // A rank that has just waited for a request has served the others meanwhile.
     void pass_time(bool has_waited = false) {
@@ -213,6 +227,7 @@ private:
     epoch epoch_ = epoch::none;
     shares shares_{regions_, progress_};
     barrier barrier_{regions_, progress_};
+    tallies tallies_{regions_};
     int locks_held_ = 0;
     std::vector<int> started_;
     bool is_exposed_ = false;

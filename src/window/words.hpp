@@ -18,6 +18,10 @@ inline constexpr std::size_t arrivals = 2 * per_line;  // The latest barrier tha
 inline constexpr std::size_t awaited =
     arrivals + 1;  // The origin that its exposure epoch is stuck on, plus 1.
 
+// How many counters of notifications it has, and their place in its arena.
+inline constexpr std::size_t tally_count = arrivals + 2;
+inline constexpr std::size_t tally_place = arrivals + 3;
+
 constexpr std::size_t barrier_rounds(int ranks) { return std::bit_width(static_cast<unsigned>(ranks - 1)); }
 
 // Consecutive barriers use different words, since a rank may be one barrier ahead of another.

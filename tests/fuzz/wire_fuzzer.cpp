@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "engine/attachments.hpp"
+#include "engine/inbox.hpp"
 #include "transport/tcp/session.hpp"
 #include "window/word_service.hpp"
 #include "window/words.hpp"
@@ -33,8 +34,17 @@ struct regions {
     atomic_domain domain{stripes.data(), stripe_size, 3};
     attachment_list list{};
     attachments attached{list};
-    exposure first{{address_of(plain.data()), domain, true}, size, nullptr, all_words, serve_words};
-    exposure second{{address_of(scattered.data()), domain}, 0, &attached, all_words, serve_words};
+    std::array<tally, 3> tallies{};
+    inbox events{4};
+    exposure first{{{address_of(plain.data()), domain, true},
+                    {0, size},
+                    nullptr,
+                    all_words,
+                    serve_words,
+                    {},
+                    tallies,
+                    &events}};
+    exposure second{{{address_of(scattered.data()), domain}, {}, &attached, all_words, serve_words}};
 };
 
 std::size_t reply_bytes_due = 0;
@@ -61,6 +71,8 @@ std::size_t drain(const descriptor& socket) {
 // The first byte says in what portions the rest arrives.
 void feed(byte_view input) {
     for (auto& word : immortal<regions>().all_words) word.store(0);
+    while (immortal<regions>().events.take()) {
+    }
     std::array<int, 2> ends{};
     if (input.empty() || socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends.data()) != 0) return;
     const descriptor origin{ends[0]};
@@ -72,7 +84,7 @@ void feed(byte_view input) {
     const auto send = [&](byte_view bytes) {
         if (tcp::write_some(origin, bytes) != static_cast<std::ptrdiff_t>(bytes.size())) std::abort();
         for (bool moves = true; moves && !target.is_over();) {
-            moves = target.serve({answer, place_put}) || target.waits_to_write();
+            moves = target.serve({answer, place_put, conclude_put}) || target.waits_to_write();
             replied += drain(origin);
         }
     };

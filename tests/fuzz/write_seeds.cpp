@@ -17,12 +17,16 @@ int main(int argc, char** argv) try {
     const std::vector<std::pair<action, piece>> commands{
         {put_action, {8, 8}},
         {put_action, {4096, 24, 5, 40}},
+        {strong_put_action, {4096, 24, 5, 40}},
         {get_action, {4096, 60'000}},
         {{opcode::accumulate, reduction::sum, {scalar::float64}}, {65'528, 8}},
         {{opcode::fetch_accumulate, reduction::max, {scalar::int32}}, {65'500, 16, 4, 20}},
         {{opcode::fetch_accumulate, reduction::min_location, pair}, {56, 16}},
         {{opcode::compare_swap, reduction::replace, {scalar::uint16}}, {2, 2}},
         {signal_action, {3, 8}},
+        {notify_action, {2, 1}},
+        {event_action, {0, 24}},
+        {guard_action, {0, 1}},
         {call_action, {selector_for(service::lock_exclusive, 1), 8}},
         {call_action, {selector_for(service::share, 2), 8}},
         {list_action, {64, 64}},
@@ -37,7 +41,7 @@ int main(int argc, char** argv) try {
             store(exchange.data(),
                   tcp::frame{static_cast<std::uint32_t>(2 * bytes), reply_bytes & 0x7fffffff, key == 1});
             for (const std::size_t at : {std::size_t{0}, bytes}) {
-                command::write(&exchange[sizeof(tcp::frame) + at], what, region_key{key}, there);
+                command::write(&exchange[sizeof(tcp::frame) + at], what, region_id{key}, there);
             }
             std::ofstream file{directory / std::to_string(number++), std::ios::binary};
             file.put(static_cast<char>(7 * key));
@@ -50,7 +54,7 @@ int main(int argc, char** argv) try {
     }
     std::array<std::byte, sizeof(tcp::frame) + command::max_size> large_put{};
     store(large_put.data(), tcp::frame{command::max_size + 40'000, sizeof(verdict), 0});
-    command::write(&large_put[sizeof(tcp::frame)], put_action, region_key{1}, {4096, 40'000});
+    command::write(&large_put[sizeof(tcp::frame)], put_action, region_id{1}, {4096, 40'000});
     std::ofstream file{directory / "large_put", std::ios::binary};
     return file.put(7).write(reinterpret_cast<const char*>(large_put.data()), large_put.size()) ? 0 : 1;
 } catch (const std::exception&) {

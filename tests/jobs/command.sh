@@ -37,7 +37,7 @@ FARSIDE_RAILS=rail1 "$expect" --once '^Host MPI: MPICH' --once 'rail0 +10.88.0.1
 symbols() { nm --dynamic --defined-only --format=just-symbols "$libraries/libfarside_$1.so"; }
 needs() { readelf -d "$libraries/libfarside_$1.so" | grep NEEDED; }
 symbols mpi | grep -x PMPI_Put
-[[ $(symbols mpi | grep -cviE '^p?mpi[xr]?_') == 0 ]]
+[[ $(symbols mpi | grep -cviE '^(p?mpi[xr]?|farside)_') == 0 ]]
 for name in mpi openmpi mpich; do
     [[ $name == mpi || $(symbols $name) == farside_entry_point ]]
     [[ $(needs $name | grep -cvE 'libc\.|libm\.|libgcc_s|ld-linux') == 0 ]]

@@ -33,5 +33,7 @@ farside_test(${host}/gpu_ruled_out ${expect} ${served} -- ${job} 2 ${with_gpu} $
 farside_test(${host}/gpu_overridden ${expect} ${served}
     -- ${job} 2 ${with_gpu} FARSIDE_ASSUME_HOST_MEMORY=Yes ${scenario})
 
+farside_test(${host}/example/halo_exchange ${expect} --once "^Rank 2 has the right cells" -- ${job} 3 $<TARGET_FILE:halo_exchange_${abi}>)
+
 farside_test(${host}/bench ${expect} --once "^Geometric mean of" --never WRONG
-    -- ${job} 2 $<TARGET_FILE:farside> bench --rounds 3 --flavors Created --sizes 1KB)
+    -- ${job} 2 $<TARGET_FILE:farside> bench --rounds 3 --flavors Created,native-registered --sizes 1KB)

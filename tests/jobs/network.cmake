@@ -64,6 +64,7 @@ farside_test(${host}/rails/no_lost_update ${slow_and_fast} 5 ${suite} --gtest_fi
 farside_test(${host}/rails/four ${four_rails} ${suite} --gtest_filter=Rails.All*)
 farside_test(${host}/rails/turns ${four_rails} ${suite} --gtest_filter=Rails.Windows*)
 farside_test(${host}/rails/unequal ${mpi_run} --hosts 2 --rails 50mbit,1gbit ${host} 2 ${suite} --gtest_filter=Rails.ASlow*)
+farside_test(${host}/rails/ordering ${mpi_run} --hosts 2 --rails 4gbit,2gbit,1gbit,200mbit ${host} 2 ${suite} --gtest_filter=*G4*/Created:*G5*/Created)
 farside_test(${host}/rails/families env "${topology} families" ${four_rails} ${suite} --gtest_filter=Rails.All*)
 farside_test(${host}/rails/link_local env "${topology} link-local" ${two_hosts} 2 env FARSIDE_RAILS=RAIL1 ${suite} --gtest_filter=Rails.Only*)
 farside_test(${host}/rails/decoys env "${topology} decoys" ${four_rails} env FARSIDE_RAILS=docker0,rail1,rail2,rail3 ${suite} --gtest_filter=Rails.Only*)
@@ -87,5 +88,6 @@ farside_test(${host}/tcp/rails_disagree ${expect} --fails --some "cannot connect
     -- ${two_hosts} 2 bash -c "FARSIDE_RAILS=rail$(hostname | tr -d a-z) exec \"$@\"" bash ${scenario})
 farside_test(${host}/tcp/too_few_ports ${expect} --fails --some "no port from 50000 to 50000 can be used on lo|rank . has failed on the network"
     -- ${job} 2 env FARSIDE_TRANSPORTS=tcp FARSIDE_PORTS=50000 ${scenario})
+farside_test(${host}/tcp/halo_exchange ${expect} --once "^Rank 3 has the right cells" -- ${two_hosts} 4 $<TARGET_FILE:halo_exchange_${abi}>)
 farside_test(${host}/tcp/bench ${expect} --once "^Lock, put, unlock" --once "Bare TCP round trip" --never WRONG
     -- ${two_hosts} 2 $<TARGET_FILE:farside> bench --rounds 1 --flavors Created --sizes 1MB --skip-host)

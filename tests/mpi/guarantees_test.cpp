@@ -251,19 +251,10 @@ TEST_P(EveryFlavor, G6RequestsAreServedWhileTheTargetBlocksInTheHost) {
 // The receiver reaches the fence only once the sender, who is already waiting there, has pushed the message.
 TEST(Guarantees, AWaitInFarsideKeepsTheHostsMessagesMoving) {
     if (world_size() < 2) GTEST_SKIP() << "It takes two ranks.";
-    constexpr int count = 1 << 20;
     const test_window window{flavor::allocated, sizeof(long)};
-    std::vector<int> message(2 * std::size_t{count}, world_rank());
-    MPI_Datatype gappy = MPI_DATATYPE_NULL;  // So that the receiver cannot fetch it alone.
-    MPI_Type_vector(count, 1, 2, MPI_INT, &gappy);
-    MPI_Type_commit(&gappy);
-    MPI_Request request = MPI_REQUEST_NULL;
-    if (world_rank() == 1) MPI_Isend(message.data(), 1, gappy, 0, 0, MPI_COMM_WORLD, &request);
-    if (world_rank() == 0) MPI_Recv(message.data(), 1, gappy, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-    MPI_Win_fence(0, window);
-    MPI_Wait(&request, MPI_STATUS_IGNORE);
-    EXPECT_TRUE(world_rank() != 0 || message[message.size() - 2] == 1);
-    MPI_Type_free(&gappy);
+    const auto fence = [&] { MPI_Win_fence(0, window); };
+    await_with_a_message_pending(fence, fence);
+    if (world_rank() > 1) fence();
 }
 
 template <class Body>

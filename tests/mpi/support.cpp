@@ -134,26 +134,26 @@ bool host_has(const char* name) {
     return dlsym(dlopen(host.dli_fname, RTLD_LAZY | RTLD_NOLOAD), name) != nullptr;
 }
 
-test_window::test_window(flavor kind, std::size_t bytes)
+test_window::test_window(flavor kind, std::size_t bytes, MPI_Info info)
     : kind_{kind}, bytes_{bytes}, bases_(static_cast<std::size_t>(world_size())) {
     const auto size = static_cast<MPI_Aint>(bytes);
     if (kind == flavor::allocated || (kind == flavor::shared && world_spans_hosts())) {
-        MPI_Win_allocate(size, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base_, &handle_);
+        MPI_Win_allocate(size, 1, info, MPI_COMM_WORLD, &base_, &handle_);
     } else if (kind == flavor::shared) {
-        MPI_Win_allocate_shared(size, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base_, &handle_);
+        MPI_Win_allocate_shared(size, 1, info, MPI_COMM_WORLD, &base_, &handle_);
     } else if (uses_mpi_memory(kind)) {
         MPI_Alloc_mem(size, MPI_INFO_NULL, &base_);
     } else {
         base_ = std::calloc(bytes, 1);
     }
     if (is_dynamic(kind)) {
-        MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_WORLD, &handle_);
+        MPI_Win_create_dynamic(info, MPI_COMM_WORLD, &handle_);
         MPI_Win_attach(handle_, base_, size);
         MPI_Aint own = 0;
         MPI_Get_address(base_, &own);
         MPI_Allgather(&own, 1, MPI_AINT, bases_.data(), 1, MPI_AINT, MPI_COMM_WORLD);
     } else if (handle_ == MPI_WIN_NULL) {
-        MPI_Win_create(base_, size, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &handle_);
+        MPI_Win_create(base_, size, 1, info, MPI_COMM_WORLD, &handle_);
     }
     expect_served(handle_);
 }
@@ -203,6 +203,25 @@ std::vector<std::ptrdiff_t> typemap_of(MPI_Datatype type, int count) {
     }
     MPI_Type_free(&whole);
     return offsets;
+}
+
+void await_with_a_message_pending(const std::function<void()>& answer, const std::function<void()>& await) {
+    constexpr int count = 1 << 20;
+    std::vector<int> message(2 * std::size_t{count}, world_rank());
+    MPI_Datatype gappy = MPI_DATATYPE_NULL;  // So that the receiver cannot fetch it alone.
+    MPI_Type_vector(count, 1, 2, MPI_INT, &gappy);
+    MPI_Type_commit(&gappy);
+    if (world_rank() == 0) {
+        MPI_Recv(message.data(), 1, gappy, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        EXPECT_EQ(message[message.size() - 2], 1);
+        answer();
+    } else if (world_rank() == 1) {
+        MPI_Request request = MPI_REQUEST_NULL;
+        MPI_Isend(message.data(), 1, gappy, 0, 0, MPI_COMM_WORLD, &request);
+        await();
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+    }
+    MPI_Type_free(&gappy);
 }
 
 int main(int argc, char** argv) {

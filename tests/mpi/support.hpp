@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -41,7 +42,7 @@ inline constexpr int flavor_count = 6;
 // there can be no shared one, it is allocated instead.
 class test_window {
 public:
-    test_window(flavor kind, std::size_t bytes);
+    test_window(flavor kind, std::size_t bytes, MPI_Info info = MPI_INFO_NULL);
     test_window(const test_window&) = delete;
     test_window& operator=(const test_window&) = delete;
     ~test_window();
@@ -90,5 +91,9 @@ MPI_Group group_of(const std::vector<int>& ranks);
 std::vector<std::ptrdiff_t> typemap_of(MPI_Datatype type, int count = 1);
 // Intel MPI's packing ignores the gaps of some distributed arrays, and so is no reference for them.
 bool host_packs_darrays_wrongly();
+
+// Rank 1 starts a message that needs its help, and calls await(). Rank 0 calls answer() once it has all of
+// it.
+void await_with_a_message_pending(const std::function<void()>& answer, const std::function<void()>& await);
 
 class EveryFlavor : public testing::TestWithParam<flavor> {};

@@ -51,8 +51,8 @@ TEST(Arena, AViewChecksWhoseMemoryItMaps) {
 
 TEST(Executor, RefusesWhatLiesOutsideTheRegion) {
     std::array<std::uint64_t, 6> memory{};
-    const exposure region{{address_of(&memory[1])}, 4 * sizeof memory[0], nullptr, {}, nullptr};
-    const auto run = [](action what, region_key key, const piece& there) {
+    const exposure region{{{address_of(&memory[1])}, {0, 4 * sizeof memory[0]}}};
+    const auto run = [](action what, region_id key, const piece& there) {
         std::vector<std::byte> request(command::size_for(there) + there.bytes(), std::byte{1});
         command::write(request.data(), what, key, there);
         std::array<std::byte, sizeof(verdict)> reply{};
@@ -64,7 +64,7 @@ TEST(Executor, RefusesWhatLiesOutsideTheRegion) {
           piece{0, 8, 2, -8}, piece{0, 8, 5, std::int64_t{1} << 62}}) {
         EXPECT_EQ(run(put_action, region.key(), outside), refusal_for(region.key()));
     }
-    EXPECT_EQ(run(put_action, region_key{999}, {0, 8}), refusal_for(region_key{999}));
+    EXPECT_EQ(run(put_action, region_id{999}, {0, 8}), refusal_for(region_id{999}));
     EXPECT_EQ(run(signal_action, region.key(), {0, 8}), refusal_for(region.key()));
     EXPECT_EQ(memory, decltype(memory){});
     EXPECT_EQ(run(put_action, region.key(), {24, 8}), verdict::done);
@@ -73,7 +73,7 @@ TEST(Executor, RefusesWhatLiesOutsideTheRegion) {
 
 TEST(Executor, RefusesCommandsThatNoRequesterWrites) {
     std::array<std::uint64_t, 4> memory{};
-    const exposure region{{address_of(memory.data()), {}, true}, sizeof memory, nullptr, {}, nullptr};
+    const exposure region{{{address_of(memory.data()), {}, true}, {0, sizeof memory}}};
     const auto run = [&](action what, std::size_t bytes, std::size_t source_bytes) {
         std::vector<std::byte> request(sizeof(command) + source_bytes, std::byte{1});
         command::write(request.data(), what, region.key(), {0, bytes});
@@ -87,6 +87,40 @@ TEST(Executor, RefusesCommandsThatNoRequesterWrites) {
     EXPECT_EQ(run({opcode::accumulate, reduction::bit_and, {scalar::float64}}, 8, 8), verdict::malformed);
     EXPECT_EQ(run({opcode::accumulate, reduction::sum, {scalar::uint64}}, 12, 16), verdict::malformed);
     EXPECT_EQ(run({opcode{200}}, 8, 8), verdict::malformed);
+    EXPECT_EQ(memory, decltype(memory){});
+}
+
+// An origin's library refuses these by itself, so only here does the target's own check show.
+TEST(Executor, EnforcesTheAccessFlagsAndTheStartOfTheRange) {
+    constexpr std::uint64_t start = 1 << 20;
+    std::array<std::uint64_t, 4096> memory{};
+    alignas(cache_line) std::array<std::byte, stripe::size_for(0)> stripes{};
+    std::array<tally, 1> tallies{};
+    const exposure region{{.memory = {address_of(memory.data()) - start, {stripes.data(), stripes.size()}},
+                           .range = {start, sizeof memory},
+                           .allowed = {permissions::bit_of(opcode::get)},
+                           .tallies = tallies}};
+    std::vector<std::byte> request;
+    const auto run = [&](action what, std::uint64_t offset, std::size_t bytes) {
+        request.assign(command::size_for({offset, bytes}) + padded(what.source_bytes(bytes)), std::byte{1});
+        command::write(request.data(), what, region.key(), {offset, bytes});
+        std::vector<std::byte> reply(sizeof(verdict) + (what.fetches() ? bytes : 0));
+        execute(request, reply);
+        return load<verdict>(reply.data()) == verdict::done;
+    };
+    for (const std::size_t bytes : {std::size_t{8}, sizeof memory}) {
+        EXPECT_TRUE(run(get_action, start, bytes));
+        EXPECT_FALSE(run(get_action, start - 8, bytes));
+        EXPECT_FALSE(run({opcode::accumulate, reduction::sum, {scalar::uint64}}, start, bytes));
+        EXPECT_FALSE(run({opcode::fetch_accumulate, reduction::no_op, {scalar::uint64}}, start, bytes));
+        EXPECT_FALSE(run(strong_put_action, start, bytes));
+        EXPECT_FALSE(run(put_action, start, bytes));
+    }
+    EXPECT_TRUE(place_put(byte_view{request}.first(command::max_size), request.size()).empty());
+    EXPECT_FALSE(run(notify_action, 0, 1) || run(notify_action, start + 1, 1) || run(call_action, 0, 8) ||
+                 run(event_action, start, 8));
+    EXPECT_TRUE(run(notify_action, start, 1));
+    EXPECT_EQ(tallies[0].read(), 1);
     EXPECT_EQ(memory, decltype(memory){});
 }
 

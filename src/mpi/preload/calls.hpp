@@ -27,6 +27,16 @@
 
 #define FARSIDE_EXTENSION_CALLS(X) X(Request_is_complete, 1)
 
+// Those of <farside/mpi_ext.h>.
+#define FARSIDE_OWN_CALLS(X)                                                                                  \
+    X(Put_notify, 9) X(Put_notify_c, 9) X(Rput_notify, 10) X(Rput_notify_c, 10)                               \
+    X(Get_notify, 9) X(Get_notify_c, 9) X(Rget_notify, 10) X(Rget_notify_c, 10)                               \
+    X(Accumulate_notify, 10) X(Accumulate_notify_c, 10) X(Raccumulate_notify, 11) X(Raccumulate_notify_c, 11) \
+    X(Get_accumulate_notify, 13) X(Get_accumulate_notify_c, 13)                                               \
+    X(Rget_accumulate_notify, 14) X(Rget_accumulate_notify_c, 14)                                             \
+    X(Win_set_num_notify, 3) X(Win_get_num_notify, 3) X(Win_get_notify_value, 3)                              \
+    X(Win_reset_notify_value, 3) X(Win_wait_notify, 4)
+
 // The Fortran bindings of these go around the C names.
 #define FARSIDE_FORTRAN_CALLS(X)                                                                              \
     X(win_create_keyval, 5) X(win_set_attr, 4) X(win_get_attr, 5) X(win_create_errhandler, 3)

@@ -61,6 +61,8 @@ constexpr auto first_destination(std::index_sequence<Index...> /*arguments*/) {
     DEFINE_SYMBOL(MPI_##name, PMPI_##name, arity) DEFINE_SYMBOL(PMPI_##name, PMPI_##name, arity)
 #define DEFINE_EXTENSION_CALL(name, arity) \
     DEFINE_SYMBOL(MPIX_##name, PMPIX_##name, arity) DEFINE_SYMBOL(PMPIX_##name, PMPIX_##name, arity)
+#define DEFINE_OWN_CALL(name, arity) DEFINE_SYMBOL(Farside_##name, PFarside_##name, arity)
+
 // mpi_f08 passes the same words as mpif.h. MPICH's profiling names for it begin with pmpir.
 #define DEFINE_FORTRAN_CALL(name, arity)                     \
     DEFINE_SYMBOL(mpi_##name##_, pmpi_##name##_, arity)      \
@@ -71,4 +73,5 @@ constexpr auto first_destination(std::index_sequence<Index...> /*arguments*/) {
 
 FARSIDE_C_CALLS(DEFINE_C_CALL)
 FARSIDE_EXTENSION_CALLS(DEFINE_EXTENSION_CALL)
+FARSIDE_OWN_CALLS(DEFINE_OWN_CALL)
 FARSIDE_FORTRAN_CALLS(DEFINE_FORTRAN_CALL)

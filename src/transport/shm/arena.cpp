@@ -131,6 +131,12 @@ bool arena::release(void* start) {
     return true;
 }
 
+void arena::discard(std::span<std::byte> bytes) {
+    const std::uint64_t start = round_up(address_of(bytes.data()), page_size());
+    const std::uint64_t end = round_down(address_of(bytes.data()) + bytes.size(), page_size());
+    if (start < end && !in_forked_child.get()) madvise(pointer_to(start), end - start, MADV_REMOVE);
+}
+
 place arena::locate(const void* start, std::size_t bytes) {
     // Pairs with the release in grow().
     const std::size_t count = segment_count_.load(std::memory_order_acquire);

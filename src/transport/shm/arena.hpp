@@ -6,6 +6,7 @@
 #include <memory>
 #include <mutex>
 #include <set>
+#include <span>
 #include <unordered_map>
 #include <utility>
 
@@ -29,6 +30,9 @@ public:
     block allocate(std::size_t bytes, std::size_t alignment = cache_line);
     // Returns false if `start` is not the start of a block in use.
     bool release(void* start);
+
+    // Gives the whole pages of a block that stays in use back to the system. They read as zeroes.
+    static void discard(std::span<std::byte> bytes);
 
     // Nowhere, unless all the bytes are in this arena.
     place locate(const void* start, std::size_t bytes);

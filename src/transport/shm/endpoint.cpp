@@ -68,6 +68,15 @@ bool endpoint::serve(request_handler answer) {
     return served;
 }
 
+endpoint::inbox* endpoint::inbox_for(const arena_name& origin, place ring_place) try {
+    ring* source = memory_of(origin).resolve<ring>(ring_place);
+    return new inbox{source, source->slots.data()};
+} catch (const error&) {
+    static slot silent{};
+    if (!origin.loss()) throw;
+    return new inbox{nullptr, &silent};  // Its end is no reason for this process to end.
+}
+
 [[gnu::cold]] void endpoint::admit() try {
     for (std::uint32_t index = admitted_.load(std::memory_order_relaxed); index < lobby::max_origins;
          ++index) {
@@ -75,8 +84,7 @@ bool endpoint::serve(request_handler answer) {
         const place ring_place = arrival.ring_place.load(std::memory_order_acquire);
         if (ring_place == place::nowhere) return;
         show_order_to_sanitizer();  // The ring may be where this process has used a window.
-        ring* source = memory_of(arrival.origin).resolve<ring>(ring_place);
-        inboxes_[index] = new inbox{source, source->slots.data()};
+        inboxes_[index] = inbox_for(arrival.origin, ring_place);
         admitted_.store(index + 1, std::memory_order_release);
     }
 } catch (const std::exception& failure) {

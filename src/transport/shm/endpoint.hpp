@@ -46,6 +46,7 @@ private:
         std::atomic<slot*> next;
     };
 
+    inbox* inbox_for(const arena_name& origin, place ring_place);
     void admit();
 
     arena& arena_;

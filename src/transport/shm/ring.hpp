@@ -40,6 +40,7 @@ struct ring {
     static constexpr std::size_t max_overflow_bytes =
         max_exchange_bytes + cache_line;  // The reply starts a line.
     static constexpr std::size_t most_worth_prefetching = 3 * kib;
+    static constexpr std::size_t most_worth_winning_back = 9 * kib;  // By the origin, for its next request.
 
     std::array<slot, slot_count> slots;
     std::array<std::byte, 8 * max_overflow_bytes> overflow;

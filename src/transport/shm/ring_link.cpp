@@ -71,7 +71,7 @@ void ring_link::send(std::size_t request_bytes, std::size_t reply_bytes, sequel 
     open_at_ = ring::end_of(start, request_bytes, reply_bytes);
     // The next request is likely to be like this one, and its lines can be won back while the target works.
     const std::size_t next_at = staying_ ? ring::start_when_idle(open_at_) : open_at_;
-    if (request_bytes <= ring::most_worth_prefetching && next_at + request_bytes <= ring_->overflow.size()) {
+    if (request_bytes <= ring::most_worth_winning_back && next_at + request_bytes <= ring_->overflow.size()) {
         prefetch_for_writing(&ring_->overflow[next_at], request_bytes);
     }
 }

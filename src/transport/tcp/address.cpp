@@ -24,6 +24,8 @@ std::optional<ip_address> ip_address::of(const sockaddr* address) {
     return found;
 }
 
+std::vector<ip_address> ip_address::wildcards() { return {v4_prefix, {}}; }
+
 bool ip_address::is_v4() const { return shares_prefix(v4_prefix, 8 * v4_start); }
 
 bool ip_address::is_link_local() const { return shares_prefix({{0xfe, 0x80}}, 10); }

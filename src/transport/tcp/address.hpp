@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace farside::tcp {
 
@@ -16,6 +17,8 @@ struct ip_address {
 
     // Nothing for other families.
     static std::optional<ip_address> of(const sockaddr* address);
+
+    static std::vector<ip_address> wildcards();  // One for each family.
 
     bool is_v4() const;
     bool is_link_local() const;  // For IPv6: it means something only together with an interface.

@@ -142,6 +142,11 @@ void endpoint::watch(session& origin, std::uint32_t before, std::uint32_t now) {
     }
 }
 
+void endpoint::release_replies() {
+    const std::lock_guard guard{lock_};
+    for (session& each : sessions_) each.release_replies();
+}
+
 void endpoint::sleep() {
     // Strangers who have stayed too long are dropped at any wake-up.
     const bool has_visitors =

@@ -23,6 +23,7 @@ public:
     std::unique_ptr<connector> dial(const contact& peer, std::string peer_name) const;
 
     bool serve(const request_server& server) override;
+    void release_replies() override;
     void sleep() override;
     void wake() override { alarm_.ring(); }
     void let_sleep(std::chrono::nanoseconds time) override { alarm_.snooze(time); }

@@ -12,6 +12,8 @@ public:
     // Reads once, and answers the requests that are whole. Returns whether anything moved.
     bool serve(const request_server& server);
 
+    void release_replies();
+
     const descriptor& socket() const { return stream_.socket(); }
     bool waits_to_write() const { return is_blocked_; }
     bool holds_replies() const { return held_replies_ > 0; }
@@ -22,11 +24,13 @@ private:
     std::span<std::byte> place_for_rest(const request_server& server);
     bool serve_in_place(const request_server& server, std::span<std::byte> place);
     void answer_next(const request_server& server);
-    void answer(const request_server& server, frame header, byte_view request);
+    void commit_reply(frame header, byte_view tail = {});
     void send_replies(byte_view tail = {});
 
     stream stream_;
     bool is_blocked_ = false;
+    bool place_is_withdrawn_ = false;  // For the request that is arriving.
+    bool is_one_way_ = false;          // The last request wanted no reply.
     bool replies_are_due_ = false;
     int held_replies_ = 0;
 };

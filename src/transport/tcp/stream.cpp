@@ -62,9 +62,9 @@ void set_option(const descriptor& socket, int level, int option, int value) {
     setsockopt(socket.number(), level, option, &value, sizeof value);
 }
 
-std::ptrdiff_t read_some(const descriptor& socket, std::span<std::byte> into) {
+std::ptrdiff_t read_some(const descriptor& socket, std::span<std::byte> into, int flags) {
     const ssize_t result =
-        uninterrupted([&] { return recv(socket.number(), into.data(), into.size(), MSG_DONTWAIT); });
+        uninterrupted([&] { return recv(socket.number(), into.data(), into.size(), MSG_DONTWAIT | flags); });
     return outcome_of_read(result);
 }
 
@@ -95,8 +95,16 @@ std::size_t stream::moved(std::ptrdiff_t result) {
     return 0;
 }
 
+void stream::drop_peeked() {
+    static std::array<std::byte, 2 * read_ahead> never_written;
+    while (peeked_ > 0 && failure_ == 0) {
+        peeked_ -= moved(read_some(socket_, {never_written.data(), peeked_}, MSG_TRUNC));
+    }
+}
+
 // A large message is read just to its end, so that little is ever left to move to the front.
-bool stream::receive(std::size_t wanted) {
+bool stream::receive(std::size_t wanted, reading how) {
+    drop_peeked();
     if (failure_ != 0) return false;
     if (read_at_ > 0) {
         read_end_ -= read_at_;
@@ -104,30 +112,42 @@ bool stream::receive(std::size_t wanted) {
         read_at_ = 0;
     }
     const std::size_t limit = wanted > read_ahead ? wanted + sizeof(frame) : read_end_ + read_ahead;
-    const std::size_t arrived = moved(read_some(socket_, {&in_[read_end_], limit - read_end_}));
+    const bool peeks = how == reading::by_peeking && wanted <= read_ahead;
+    const std::size_t arrived =
+        moved(read_some(socket_, {&in_[read_end_], limit - read_end_}, peeks ? MSG_PEEK : 0));
+    peeked_ = peeks ? arrived : 0;
     read_end_ += arrived;
     return arrived > 0;
 }
 
 // The same read takes the next head, so that in a run of large messages nothing more passes through the
 // buffer.
-bool stream::receive_tail(std::size_t head, std::span<std::byte> tail) {
+bool stream::receive_tail(std::size_t head, std::span<std::byte> tail, std::size_t end) {
     constexpr std::size_t next_head = 64;
+    drop_peeked();
     if (failure_ != 0) return false;
-    const std::size_t early = read_end_ - read_at_ - head;
+    const std::size_t buffered = read_end_ - read_at_ - head;
+    const std::size_t early = std::min(buffered, tail.size() - tail_received_);
     std::memcpy(tail.data() + tail_received_, &in_[read_at_ + head], early);
     std::memmove(in_.data(), &in_[read_at_], head);
+    std::memmove(&in_[head], &in_[read_at_ + head + early], buffered - early);
     read_at_ = 0;
+    read_end_ = head + buffered - early;
     tail_received_ += early;
 
     const std::size_t missing = tail.size() - tail_received_;
-    std::array<iovec, 2> parts{{{tail.data() + tail_received_, missing}, {&in_[head], next_head}}};
-    msghdr message{.msg_iov = parts.data(), .msg_iovlen = parts.size()};
-    const std::size_t arrived = moved(
-        outcome_of_read(uninterrupted([&] { return recvmsg(socket_.number(), &message, MSG_DONTWAIT); })));
-    read_end_ = head + arrived - std::min(arrived, missing);
-    tail_received_ = arrived < missing ? tail_received_ + arrived : 0;
-    return arrived >= missing;
+    if (missing > 0 || read_end_ < head + end) {
+        std::array<iovec, 2> parts{
+            {{tail.data() + tail_received_, missing}, {&in_[read_end_], end + next_head}}};
+        msghdr message{.msg_iov = parts.data(), .msg_iovlen = parts.size()};
+        const std::size_t arrived = moved(outcome_of_read(
+            uninterrupted([&] { return recvmsg(socket_.number(), &message, MSG_DONTWAIT); })));
+        tail_received_ += std::min(arrived, missing);
+        read_end_ += arrived - std::min(arrived, missing);
+    }
+    if (tail_received_ < tail.size() || read_end_ < head + end) return false;
+    tail_received_ = 0;
+    return true;
 }
 
 bool stream::note_written(std::size_t bytes) {
@@ -168,10 +188,11 @@ std::size_t stream::write_with_tail(byte_view head, byte_view tail, std::size_t 
 bool stream::flush(byte_view tail, std::size_t padding) {
     if (tail.empty() || failure_ != 0) return flush();
     const std::size_t tail_at = write_end_;
-    const std::size_t written = flush_zeroes() ? write_with_tail({out_.data(), tail_at}, tail, padding) : 0;
+    const byte_view head{&out_[write_at_], tail_at - write_at_};
+    const std::size_t written = flush_zeroes() ? write_with_tail(head, tail, padding) : 0;
     commit(tail.size() + padding);
     if (note_written(written)) return true;
-    const std::size_t taken = std::min(tail.size(), written - std::min(written, tail_at));
+    const std::size_t taken = std::min(tail.size(), written - std::min(written, head.size()));
     std::memcpy(&out_[tail_at + taken], tail.data() + taken, tail.size() - taken);
     return false;
 }

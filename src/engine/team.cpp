@@ -1,4 +1,4 @@
-#include "engine/group.hpp"
+#include "engine/team.hpp"
 
 #include <algorithm>
 #include <unordered_set>
@@ -47,7 +47,7 @@ void fail_together(const std::optional<error>& own, errc others, int failed_rank
     fail(others, "rank {} failed in this collective call. See its error for the cause.", failed_rank);
 }
 
-group::group(collectives& together, const runtime::options& options)
+team::team(collectives& together, const runtime::options& options, fallback otherwise)
     : rank_{together.rank()}, size_{together.size()} {
     const std::vector<introduction> all = introduce_all(together, options);
     std::unordered_set<std::uint64_t> hosts;
@@ -63,35 +63,40 @@ group::group(collectives& together, const runtime::options& options)
     const transport_choice& allowed = all.front().transports;
     spans_hosts_ = hosts.size() > 1;
     uses_shm_ = allowed.shm;
+    if (spans_hosts_ && !allowed.tcp) throw declined{obstacle::tcp_left_out};
+    if (spans_hosts_ && has_rdma && !tcp_is_asked_for && otherwise == fallback::host) {
+        throw declined{obstacle::rdma_network};
+    }
+
+    meet_neighbours(together, all, !uses_shm_ || (allowed.tcp && otherwise == fallback::none));
     transports_ = {.shm = uses_shm_ && (hosts.size() < all.size() || !spans_hosts_),
                    .tcp = spans_hosts_ || !uses_shm_};
-    if (spans_hosts_ && !allowed.tcp) throw declined{obstacle::tcp_left_out};
-    if (spans_hosts_ && has_rdma && !tcp_is_asked_for) throw declined{obstacle::rdma_network};
-
-    meet_neighbours(together, all);
     if (transports_.tcp && size_ > 1) meet_over_network(together, all);
 }
 
-void group::meet_neighbours(collectives& together, const std::vector<introduction>& all) {
+void team::meet_neighbours(collectives& together, const std::vector<introduction>& all, bool may_do_without) {
     const introduction& own = all[static_cast<std::size_t>(rank_)];
     std::optional<error> failure;
     attempt(failure, [&] {
         self_ = {rank_, &runtime::get().meet(own)};
         for (int rank = 0; rank < size_; ++rank) {
             const introduction& who = all[static_cast<std::size_t>(rank)];
+            if (rank == rank_) index_on_host_ = on_host_.size();
             if (who.host == own.host) on_host_.push_back({rank, &runtime::get().meet(who)});
         }
     });
-    const bool is_fatal = uses_shm_ || self_.process == nullptr;
+    const bool is_fatal = !may_do_without || self_.process == nullptr;
     for (const std::uint8_t gravity : together.gather(static_cast<std::uint8_t>(!failure   ? 0
                                                                                 : is_fatal ? 2
                                                                                            : 1))) {
         if (gravity == 2) throw declined{obstacle::no_shared_memory};
-        if (gravity == 1) on_host_.clear();
+        if (gravity == 0) continue;
+        on_host_.clear();
+        uses_shm_ = false;
     }
 }
 
-void group::meet_over_network(collectives& together, const std::vector<introduction>& all) {
+void team::meet_over_network(collectives& together, const std::vector<introduction>& all) {
     const bool beyond_loopback =
         std::any_of(all.begin(), all.end(), [&](const auto& who) { return who.stack != all[0].stack; });
     network_card own;
@@ -127,7 +132,14 @@ void group::meet_over_network(collectives& together, const std::vector<introduct
                    failure ? failure->what() : ""};
 }
 
-std::span<const neighbour> group::all_as_neighbours() const {
+peer* team::neighbour_at(int rank) const {
+    const std::span<const neighbour> near = neighbours();
+    const auto found =
+        std::partition_point(near.begin(), near.end(), [&](const auto& each) { return each.rank < rank; });
+    return found != near.end() && found->rank == rank ? found->process : nullptr;
+}
+
+std::span<const neighbour> team::all_as_neighbours() const {
     if (spans_hosts_) {
         fail(errc::shared,
              "the ranks are on several hosts. Split them with MPI_Comm_split_type and MPI_COMM_TYPE_SHARED.");

@@ -80,11 +80,15 @@ struct neighbour {
     peer* process;
 };
 
-// The processes that make windows together. All of them make the same calls on it, in the same order.
-class group {
+// The processes that make windows or regions together. All of them make the same calls on it, in the same
+// order.
+class team {
 public:
+    // What serves them if Farside does not. With none, it takes TCP wherever it has nothing better.
+    enum class fallback : bool { none, host };
+
     // Collective. Throws an error on all if their settings are wrong, and `declined` if they lack routes.
-    group(collectives& together, const runtime::options& options);
+    team(collectives& together, const runtime::options& options, fallback otherwise = fallback::host);
 
     int rank() const { return rank_; }
     int size() const { return size_; }
@@ -95,6 +99,8 @@ public:
     // settings say, and throws unless that is everyone.
     std::span<const neighbour> neighbours() const { return uses_shm_ ? on_host_ : std::span{&self_, 1}; }
     std::span<const neighbour> all_as_neighbours() const;
+    std::size_t index_among_neighbours() const { return uses_shm_ ? index_on_host_ : 0; }
+    peer* neighbour_at(int rank) const;  // Null if it is remote.
     remote_peer& remote(int rank) const { return *remotes_[static_cast<std::size_t>(rank)]; }
     // Those that reach from any member to any other.
     const transport_choice& transports() const { return transports_; }
@@ -105,7 +111,7 @@ public:
     void note_mapped(shm::place at) { mapped_by_all_.set(shm::segment_of(at)); }
 
 private:
-    void meet_neighbours(collectives& together, const std::vector<introduction>& all);
+    void meet_neighbours(collectives& together, const std::vector<introduction>& all, bool may_do_without);
     void meet_over_network(collectives& together, const std::vector<introduction>& all);
 
     int rank_;
@@ -117,6 +123,7 @@ private:
     transport_choice transports_;
     neighbour self_{};
     std::vector<neighbour> on_host_;  // Empty if some cannot map each other.
+    std::size_t index_on_host_ = 0;
     std::vector<remote_peer*> remotes_;
     std::uint64_t turns_ = 0;
     std::bitset<shm::max_segments> mapped_by_all_{1};

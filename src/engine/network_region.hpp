@@ -24,15 +24,15 @@ struct shortcut {
 
 // A remote rank's region, and this origin's operations on it. What has an order keeps to the home rail.
 // Any thread may call it.
-class remote_region {
+class network_region {
 public:
     // `check_entry` is called during a long wait at the gate, and throws if that will never end.
-    remote_region(remote_peer& owner, std::uint64_t turn, region_key key, std::uint64_t size, bool is_dynamic,
-                  shortcut& to_home, std::function<void()> check_entry);
+    network_region(remote_peer& owner, requester& home, region_id key, std::uint64_t size, bool is_dynamic,
+                   shortcut& to_home, std::function<void()> check_entry);
 
-    remote_region(const remote_region&) = delete;
-    remote_region& operator=(const remote_region&) = delete;
-    ~remote_region() { delete lockout_.load(); }
+    network_region(const network_region&) = delete;
+    network_region& operator=(const network_region&) = delete;
+    ~network_region() { delete lockout_.load(); }
 
     requester& home() const { return home_; }
     // The caller has checked the range, unless the region is dynamic. `hull` holds all of `there`.
@@ -46,6 +46,11 @@ public:
     bool has_entered() const { return has_entry_ && !gate_.is_unused(); }
     // Waits until operations may go in, or never will. check() then throws.
     void pass_gate();
+    // The same, and it throws if they never will.
+    void await_entry() {
+        pass_gate();
+        if (!gate_.is_open()) check();
+    }
     // Has the procedure called once everything before is complete, unless the entry was never used or
     // something has been lost.
     // Returns whether complete() has operations to wait for.
@@ -75,7 +80,7 @@ private:
 
     remote_peer& owner_;
     requester& home_;
-    region_key key_;
+    region_id key_;
     std::uint64_t size_;
     bool is_dynamic_;
     shortcut& shortcut_;

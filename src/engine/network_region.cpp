@@ -1,4 +1,4 @@
-#include "engine/remote_region.hpp"
+#include "engine/network_region.hpp"
 
 #include "base/long_wait.hpp"
 
@@ -6,24 +6,23 @@ namespace farside {
 
 using milestone = carrier::milestone;
 
-remote_region::remote_region(remote_peer& owner, std::uint64_t turn, region_key key, std::uint64_t size,
-                             bool is_dynamic, shortcut& to_home, std::function<void()> check_entry)
+network_region::network_region(remote_peer& owner, requester& home, region_id key, std::uint64_t size,
+                               bool is_dynamic, shortcut& to_home, std::function<void()> check_entry)
     : owner_{owner},
-      home_{owner.home_rail(turn)},
+      home_{home},
       key_{key},
       size_{size},
       is_dynamic_{is_dynamic},
       shortcut_{to_home},
       check_entry_{std::move(check_entry)} {}
 
-pending remote_region::transfer(action what, cursor& there, std::size_t bytes, offset_range hull,
-                                cursor& source, cursor& result) {
+pending network_region::transfer(action what, cursor& there, std::size_t bytes, offset_range hull,
+                                 cursor& source, cursor& result) {
     constexpr std::size_t least_worth_waiting_for = 256 * kib;
     if (is_dynamic_) check_attached(there, bytes, hull);
     if (!gate_.is_open()) {
         if (gate_.try_hold(what, there, bytes, source, result)) return {&home_};
-        pass_gate();
-        if (!gate_.is_open()) check();
+        await_entry();
     }
 
     const std::lock_guard guard{lock_};
@@ -47,11 +46,19 @@ pending remote_region::transfer(action what, cursor& there, std::size_t bytes, o
         striped_low_ = striped_high_ == 0 ? hull.start : std::min(striped_low_, hull.start);
         striped_high_ = std::max(striped_high_, hull.start + hull.size);
     }
-    last_stripes_ = owner_.stripes().issue(what, key_, there, bytes, source, result);
-    return {&owner_.stripes(), last_stripes_};
+    const std::size_t striped = what.unordered_bytes(bytes);
+    last_stripes_ = owner_.stripes().issue(what.for_part(false), key_, there, striped, source, result);
+    if (striped == bytes) return {&owner_.stripes(), last_stripes_};
+
+    // Nothing is ordered between rails, so the end of a strong put waits until the rest has landed (G4).
+    complete_stripes();
+    check_delivery();
+    const carrier::ticket end = home_.issue(what, key_, there, bytes - striped, source, result);
+    home_.send_staged();
+    return {&home_, end};
 }
 
-void remote_region::open_shortcut(std::uint64_t offset) {
+void network_region::open_shortcut(std::uint64_t offset) {
     if (striped_high_ != 0 || (is_dynamic_ && callers_are_concurrent.get())) return;
     home_may_have_atomics_ = true;
     const offset_range range = is_dynamic_ ? attachments_.known_at(offset) : offset_range{0, size_};
@@ -59,7 +66,7 @@ void remote_region::open_shortcut(std::uint64_t offset) {
     shortcut_.size.store(range.size, std::memory_order_release);
 }
 
-void remote_region::check_attached(const cursor& there, std::size_t bytes, offset_range hull) {
+void network_region::check_attached(const cursor& there, std::size_t bytes, offset_range hull) {
     std::unique_lock guard{lock_};
     if (attachments_.known_at(hull.start).holds(hull.start, hull.size)) return;
     guard.unlock();
@@ -68,13 +75,13 @@ void remote_region::check_attached(const cursor& there, std::size_t bytes, offse
     attachments_.check(there, bytes);
 }
 
-void remote_region::enter(std::uint64_t selector, gate::asking when) {
+void network_region::enter(std::uint64_t selector, gate::asking when) {
     shortcut_.close();
     gate_.shut(selector, when);
     has_entry_ = home_may_have_atomics_ = true;
 }
 
-void remote_region::pass_gate() try {
+void network_region::pass_gate() try {
     if (gate_.is_open()) return;
     long_wait pace;
     owner_.waiting().wait_until([&] { return gate_.try_pass(); },
@@ -88,7 +95,7 @@ void remote_region::pass_gate() try {
     gate_.abandon();
 }
 
-bool remote_region::leave(std::uint64_t selector) {
+bool network_region::leave(std::uint64_t selector) {
     if (!std::exchange(has_entry_, false)) return true;
     if (gate_.is_unused()) return gate_.forget(), false;
     if (gate_.try_hold_last_call(selector)) return true;
@@ -103,7 +110,7 @@ bool remote_region::leave(std::uint64_t selector) {
 }
 
 // Needs the lock.
-bool remote_region::complete_stripes() {
+bool network_region::complete_stripes() {
     if (last_stripes_ == carrier::ticket{}) return false;
     owner_.stripes().wait(last_stripes_, milestone::answered);
     last_stripes_ = {};
@@ -111,12 +118,12 @@ bool remote_region::complete_stripes() {
     return true;
 }
 
-void remote_region::start_completing() {
+void network_region::start_completing() {
     if (gate_.is_asking()) gate_.try_pass();
     home_.start_completing();
 }
 
-bool remote_region::complete() {
+bool network_region::complete() {
     const bool is_gated = gate_.is_asking();
     if (is_gated) pass_gate();
     bool has_waited = is_gated;
@@ -130,7 +137,7 @@ bool remote_region::complete() {
     return home_.complete() || has_waited;
 }
 
-void remote_region::await_results() {
+void network_region::await_results() {
     if (gate_.is_asking()) pass_gate();
     {
         const std::lock_guard guard{lock_};
@@ -139,18 +146,18 @@ void remote_region::await_results() {
     home_.await_results();
 }
 
-void remote_region::complete_locally() {
+void network_region::complete_locally() {
     await_results();
     home_.complete_locally();
 }
 
-bool remote_region::take_refusal() {
+bool network_region::take_refusal() {
     bool is_refused = false;
     for (const auto& each : owner_.rails().all()) is_refused |= each->requests.take_refusal(key_);
     return is_refused;
 }
 
-void remote_region::check() {
+void network_region::check() {
     owner_.stripes().check();
     if (const error* cause = lockout_.load(std::memory_order_acquire)) throw error{*cause};
     if (take_refusal()) [[unlikely]] {
@@ -161,17 +168,17 @@ void remote_region::check() {
     }
 }
 
-void remote_region::check_delivery() const {
+void network_region::check_delivery() const {
     if (const std::string* cause = owner_.failure()) fail(errc::network, "{}", *cause);
 }
 
-void remote_region::prepare_to_signal() {
+void network_region::prepare_to_signal() {
     const std::lock_guard guard{lock_};
     complete_stripes();
     check_delivery();
 }
 
-void remote_region::signal_on_every_rail(std::size_t word, std::uint64_t value) {
+void network_region::signal_on_every_rail(std::size_t word, std::uint64_t value) {
     for (const auto& each : owner_.rails().all()) {
         each->requests.signal(key_, word, value, requester::then::goes_on);
     }

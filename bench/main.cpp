@@ -63,11 +63,7 @@ public:
     void measure(const std::string& flavor, std::vector<row>& rows) {
         test_window of_host{host_, flavor, words()};
         test_window of_farside{linked_, flavor, words()};
-        MPI_Info strong = MPI_INFO_NULL;
-        MPI_Info_create(&strong);
-        MPI_Info_set(strong, "farside_strong_ordering", "true");
-        test_window ordered{linked_, flavor, words(), strong};
-        MPI_Info_free(&strong);
+        test_window ordered{of_farside, words()};
         const bool has_farside = !transports_of(linked_, of_farside).empty();
         if (transports_of(linked_, of_farside) == "tcp" && !floor_ && is_chosen(floor_name) &&
             floor_.emplace(rank_).is_connected()) {

@@ -22,25 +22,34 @@ struct heap_words {
 // A window of two ranks. Created and dynamic ones are on plain heap memory.
 class test_window {
 public:
-    test_window(const calls& mpi, const std::string& flavor, std::size_t words, MPI_Info info = MPI_INFO_NULL)
-        : mpi_{mpi} {
+    test_window(const calls& mpi, const std::string& flavor, std::size_t words) : mpi_{mpi} {
         const auto bytes = static_cast<MPI_Aint>(words * sizeof(word));
         if (flavor == "allocated") {
-            made_ = mpi.Win_allocate(bytes, 1, info, MPI_COMM_WORLD, &memory, &handle) == MPI_SUCCESS;
+            made_ =
+                mpi.Win_allocate(bytes, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &memory, &handle) == MPI_SUCCESS;
             return;
         }
         heap_ = std::make_unique<heap_words>(words);
         memory = heap_->data.get();
         if (flavor == "created") {
-            made_ = mpi.Win_create(memory, bytes, 1, info, MPI_COMM_WORLD, &handle) == MPI_SUCCESS;
+            made_ = mpi.Win_create(memory, bytes, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &handle) == MPI_SUCCESS;
             return;
         }
-        made_ = attached_ = mpi.Win_create_dynamic(info, MPI_COMM_WORLD, &handle) == MPI_SUCCESS;
+        made_ = attached_ = mpi.Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_WORLD, &handle) == MPI_SUCCESS;
         if (!made_) return;
         mpi.Win_attach(handle, memory, bytes);
         MPI_Aint own = 0;
         MPI_Get_address(memory, &own);
         MPI_Allgather(&own, 1, MPI_AINT, bases_.data(), 1, MPI_AINT, MPI_COMM_WORLD);
+    }
+    // With strong ordering, on another window's memory, since where memory lies changes times by a tenth.
+    test_window(const test_window& relaxed, std::size_t words) : memory{relaxed.memory}, mpi_{relaxed.mpi_} {
+        MPI_Info strong = MPI_INFO_NULL;
+        MPI_Info_create(&strong);
+        MPI_Info_set(strong, "farside_strong_ordering", "true");
+        made_ = mpi_.Win_create(memory, static_cast<MPI_Aint>(words * sizeof(word)), 1, strong,
+                                MPI_COMM_WORLD, &handle) == MPI_SUCCESS;
+        MPI_Info_free(&strong);
     }
     test_window(const test_window&) = delete;
     test_window& operator=(const test_window&) = delete;

@@ -20,6 +20,8 @@ farside_test(${host}/live_window ${expect} ${served} -- ${job} 2 ${scenario} liv
 farside_test(${host}/fatal_error ${expect} --fails
     --once "^farside: MPI_Put by rank 1: 8 bytes at byte offset 8 lie outside the target's 8"
     -- ${job} 2 ${scenario} fatal-error)
+farside_test(${host}/notify_without_farside ${expect} --fails --some "^farside: Farside_Win_set_num_notify: the host MPI serves"
+    -- ${job} 2 $<TARGET_FILE:scenario_${abi}> notify)
 farside_test(${host}/killed ${expect} --once "nothing is left" --some "served by shm"
     -- env MPI_RUN_WRAPPER=${CMAKE_CURRENT_SOURCE_DIR}/jobs/killed.sh ${job} 2 ${scenario} killed)
 

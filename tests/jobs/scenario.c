@@ -1,4 +1,5 @@
 // scenario NAME: small jobs whose ending or output is the thing to be tested.
+#include <farside/mpi_ext.h>
 #include <mpi.h>
 #include <signal.h>
 #include <stdio.h>
@@ -79,6 +80,7 @@ int main(int argc, char** argv) {
         if (strcmp(name, "fatal-error") == 0 && rank == 1) {
             MPI_Put(&cell, 1, MPI_LONG, 0, 1, 1, MPI_LONG, win);
         }
+        if (strcmp(name, "notify") == 0) Farside_Win_set_num_notify(win, MPI_INFO_NULL, 1);
         MPI_Win_free(&win);
     }
     return MPI_Finalize();

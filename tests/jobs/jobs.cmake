@@ -20,8 +20,6 @@ farside_test(${host}/live_window ${expect} ${served} -- ${job} 2 ${scenario} liv
 farside_test(${host}/fatal_error ${expect} --fails
     --once "^farside: MPI_Put by rank 1: 8 bytes at byte offset 8 lie outside the target's 8"
     -- ${job} 2 ${scenario} fatal-error)
-farside_test(${host}/notify_without_farside ${expect} --fails --some "^farside: Farside_Win_set_num_notify: the host MPI serves"
-    -- ${job} 2 $<TARGET_FILE:scenario_${abi}> notify)
 farside_test(${host}/killed ${expect} --once "nothing is left" --some "served by shm"
     -- env MPI_RUN_WRAPPER=${CMAKE_CURRENT_SOURCE_DIR}/jobs/killed.sh ${job} 2 ${scenario} killed)
 
@@ -31,6 +29,8 @@ farside_test(${host}/without_memfd ${expect} ${left_to_host} --once "^farside: w
 set(with_gpu env LD_PRELOAD=$<TARGET_FILE:cudart>)
 farside_test(${host}/gpu ${expect} ${left_to_host} --once "^farside: windows that may hold GPU memory"
     -- ${job} 1 ${scenario} : -n 1 ${with_gpu} ${scenario})
+farside_test(${host}/notify_on_hosts_window ${expect} --fails --some "^farside: Farside_Win_set_num_notify: the host MPI serves"
+    -- ${job} 2 ${with_gpu} ${scenario} notify)
 farside_test(${host}/gpu_ruled_out ${expect} ${served} -- ${job} 2 ${with_gpu} ${scenario} host-memory-only)
 farside_test(${host}/gpu_overridden ${expect} ${served}
     -- ${job} 2 ${with_gpu} FARSIDE_ASSUME_HOST_MEMORY=Yes ${scenario})

@@ -1,11 +1,13 @@
 // scenario NAME: small jobs whose ending or output is the thing to be tested.
-#include <farside/mpi_ext.h>
 #include <mpi.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
-static long cell;
+// Found only under `farside run`, which this program must not do without.
+__attribute__((weak)) int Farside_Win_set_num_notify(MPI_Win window, MPI_Info info, int count);
+
+static _Alignas(16) long cell;  // MPICH 4.0 puts to the wrong place in its own windows on other addresses.
 static MPI_Win win;
 static int rank, size;
 

@@ -23,6 +23,7 @@ if(FARSIDE_SANITIZE)
     # The check of virtual tables needs a free descriptor, and one test leaves none.
     add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-fsanitize=${FARSIDE_SANITIZE};-fno-sanitize=vptr;-fno-sanitize-recover=all;-g1>")
     add_link_options(-fsanitize=${FARSIDE_SANITIZE})
+    add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-maybe-uninitialized>)  # They make it misfire.
     set(CMAKE_CXX_FLAGS_RELEASE "-O1")
 endif()
 

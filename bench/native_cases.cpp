@@ -162,7 +162,7 @@ outcome compare_and_swap(native_setup& setup) {
 
 outcome stream_of_adds(native_setup& setup) {
     return count_up(setup, count_for(1, true), [](farside::remote_region& other, word /*expected*/) {
-        return other.accumulate({}, atomic_op::sum, word{1}), true;
+        return other.accumulate<word>({}, atomic_op::sum, 1), true;
     });
 }
 
@@ -174,7 +174,7 @@ outcome chain_of_sixteen(native_setup& setup) {
     word sent = 0;
     for (std::size_t step = 0; step < triples; ++step) {
         const byte_offset at{16 * sizeof(word) * step};
-        requests.put(at, sent).accumulate(at, atomic_op::sum, word{step}).get(at, setup.results[step]);
+        requests.put(at, sent).accumulate<word>(at, atomic_op::sum, step).get(at, setup.results[step]);
     }
     requests.notify(counter{0});
     run.time(run.is_origin, small_count, [&](std::size_t index) {
@@ -199,8 +199,8 @@ region_pair::region_pair(const farside::group& both, farside::memory_kind kind, 
                         : both.register_memory(from_line_start(heap_), {.order = order})},
       other{both.open(both.all_gather(own.key())[both.own_rank() == farside::rank{0} ? 1 : 0])} {}
 
-native_setup::native_setup(const farside::group& pair, farside::memory_kind kind, std::size_t words)
-    : both{pair},
+native_setup::native_setup(farside::group pair, farside::memory_kind kind, std::size_t words)
+    : both{std::move(pair)},
       relaxed{both, kind, words, farside::ordering::relaxed},
       strong{both, kind, words, farside::ordering::strong},
       buffers(2 * words + 16),

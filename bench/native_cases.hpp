@@ -29,7 +29,7 @@ public:
 };
 
 struct native_setup {
-    native_setup(const farside::group& pair, farside::memory_kind kind, std::size_t words);
+    native_setup(farside::group pair, farside::memory_kind kind, std::size_t words);
 
     farside::group both;
     region_pair relaxed;

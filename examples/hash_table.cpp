@@ -15,8 +15,8 @@ public:
             std::uint64_t found = 0;
             shard.compare_swap(farside::byte_offset{at}, 0, key, found).wait_local();
             if (found != 0 && found != key) return false;
-            shard.accumulate(farside::byte_offset{at + offsetof(bucket, count)}, farside::atomic_op::sum,
-                             amount);
+            shard.accumulate<std::uint64_t>(farside::byte_offset{at + offsetof(bucket, count)},
+                                            farside::atomic_op::sum, amount);
             return true;
         });
     }
@@ -24,7 +24,7 @@ public:
     std::uint64_t count(std::uint64_t key) {
         std::array<std::uint64_t, 2> found{};
         probe(key, [&](farside::remote_region& shard, std::size_t at) {
-            shard.fetch(farside::byte_offset{at}, farside::atomic_op::read, {}, found).wait_local();
+            shard.read(farside::byte_offset{at}, found).wait_local();
             return found[0] == 0 || found[0] == key;
         });
         return found[0] == key ? found[1] : 0;

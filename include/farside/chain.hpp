@@ -11,7 +11,7 @@ class chain_plan;
 }
 
 // Operations for one member, which are posted as one and carried out in order. Each post reads the sources
-// and fills the results anew, so no result may overlap a source.
+// and fills the results anew, so a step cannot send an earlier one's result.
 class [[gnu::visibility("default")]] chain : public operations<chain, chain&> {
 public:
     explicit chain(const remote_region& first);

@@ -71,9 +71,10 @@ public:
     }
 
     // Each number is updated atomically, with respect to all atomics of its type on that region. One thread's
-    // atomics through one handle take effect in order.
+    // atomics through one handle take effect in order. The type of a single number is named, as in
+    // accumulate<long>(at, sum, 1), since that of a literal would decide how many bytes change.
     template <number T>
-    Result accumulate(byte_offset at, atomic_op op, T operand) {
+    Result accumulate(byte_offset at, atomic_op op, std::type_identity_t<T> operand) {
         return self().submit(detail::operation::on_one<T>(detail::verb::accumulate, op, at, {operand}, {}));
     }
     template <detail::numbers Range>
@@ -92,10 +93,16 @@ public:
     Result fetch(byte_offset at, atomic_op op, std::type_identity_t<T> operand, T& before) {
         return self().submit(detail::operation::on_one<T>(detail::verb::fetch, op, at, {operand}, before));
     }
-    template <detail::numbers Range, class T = std::ranges::range_value_t<Range>>
-    Result fetch(byte_offset at, atomic_op op, std::span<const std::type_identity_t<T>> operands,
-                 Range&& before) {
+    template <detail::numbers Operands, detail::numbers Range, class T = std::ranges::range_value_t<Range>>
+    requires std::same_as<std::ranges::range_value_t<Operands>, T> Result fetch(byte_offset at, atomic_op op,
+                                                                                Operands&& operands,
+                                                                                Range&& before) {
         return self().submit(detail::operation::on<T>(detail::verb::fetch, op, at, operands, before));
+    }
+    template <detail::numbers Range>
+    Result read(byte_offset at, Range&& into) {
+        return self().submit(detail::operation::on<std::ranges::range_value_t<Range>>(
+            detail::verb::fetch, atomic_op::read, at, {}, into));
     }
     template <number T>
     requires std::integral<T> Result compare_swap(byte_offset at, std::type_identity_t<T> expected,

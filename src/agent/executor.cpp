@@ -144,7 +144,8 @@ private:
 
 struct outcome {
     verdict said = verdict::done;
-    byte_view tail;
+    reply_tail tail;
+    bool is_chain = false;
 };
 
 // For a notify, a deliver or a guard. Returns false if it is refused.
@@ -193,6 +194,7 @@ bool announce(const exposure::parts& region, opcode code, std::uint64_t offset, 
         store(result, returned);
         if (returned != 0) at.in = at.in_end;
     } else if (what.code >= opcode::signal) {
+        so_far.is_chain |= what.code == opcode::guard;
         // Data for memory that has been detached did not arrive, so its notification must not.
         if (region == nullptr || (region->shown().map != nullptr && so_far.said == refusal) ||
             !announce(region->shown(), what.code, order.offset, {source, what.source_bytes(there.block)})) {
@@ -207,14 +209,15 @@ bool announce(const exposure::parts& region, opcode code, std::uint64_t offset, 
         }
     } else if (out_bytes >= least_tail && what.code == opcode::get && there.count == 1 &&
                at.in == at.in_end && at.out == at.out_end) {
-        so_far.tail = {pointer_to(region->memory().base + there.start), out_bytes};
+        so_far.tail = {{pointer_to(region->memory().base + there.start), out_bytes},
+                       !region->shown().is_revocable};
     } else {
         move_data(region->memory(), what, there, source, result);
     }
     return at;
 }
 
-[[gnu::noinline]] byte_view run_all(byte_view request, std::span<std::byte> reply, std::size_t least_tail) {
+[[gnu::noinline]] reply_tail run_all(byte_view request, std::span<std::byte> reply, std::size_t least_tail) {
     if (reply.size() < sizeof(verdict)) [[unlikely]] {
         std::fill(reply.begin(), reply.end(), std::byte{0xff});
         return {};
@@ -227,6 +230,8 @@ bool announce(const exposure::parts& region, opcode code, std::uint64_t offset, 
                 reply.data() + reply.size()};
     while (at.has(sizeof(command), 0)) {
         const auto& order = *reinterpret_cast<const command*>(at.in);
+        // Pairs with the acquire of whoever sees this step, and then sees those before it.
+        if (so_far.is_chain) fence(std::memory_order_release);
         if (words.try_run(order, at)) [[likely]] {
             continue;
         }
@@ -265,7 +270,7 @@ exposure::~exposure() { exposures.erase(static_cast<std::uint32_t>(key_)); }
 
 const exposure* exposure::find(region_id key) { return exposures.find(static_cast<std::uint32_t>(key)); }
 
-byte_view execute(byte_view request, std::span<std::byte> reply) noexcept {
+reply_tail execute(byte_view request, std::span<std::byte> reply) noexcept {
     return run_all(request, reply, ~std::size_t{0});
 }
 
@@ -290,7 +295,7 @@ void conclude_put(byte_view start, std::optional<byte_view> rest, std::span<std:
     fence(std::memory_order_release);  // As in run_all().
 }
 
-byte_view execute_leaving_tail(byte_view request, std::span<std::byte> reply) noexcept {
+reply_tail execute_leaving_tail(byte_view request, std::span<std::byte> reply) noexcept {
     return run_all(request, reply, 16 * kib);
 }
 

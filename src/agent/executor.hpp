@@ -67,6 +67,7 @@ public:
         permissions allowed;
         std::span<tally> tallies;
         event_sink* events = nullptr;
+        bool is_revocable = false;  // It may end while requests, or their replies, are on their way.
     };
 
     explicit exposure(const parts& shown);
@@ -96,8 +97,8 @@ private:
 
 // Executes one request, checking every command, and every address against its region. It never waits for a
 // peer's request. The second leaves the data of a large get at the request's end where it lies.
-byte_view execute(byte_view request, std::span<std::byte> reply) noexcept;
-byte_view execute_leaving_tail(byte_view request, std::span<std::byte> reply) noexcept;
+reply_tail execute(byte_view request, std::span<std::byte> reply) noexcept;
+reply_tail execute_leaving_tail(byte_view request, std::span<std::byte> reply) noexcept;
 // For a request that is a single large put. Its last word is left to the second, in case the put is strong.
 std::span<std::byte> place_put(byte_view start, std::size_t request_bytes) noexcept;
 void conclude_put(byte_view start, std::optional<byte_view> rest, std::span<std::byte> reply) noexcept;

@@ -30,8 +30,8 @@ void requester::send_staged() {
 
 void requester::dispatch() {
     if (settled_.get()) return;
-    const std::lock_guard guard{lock_};
-    if (staged_ > 0) send_promptly();
+    const std::unique_lock guard{lock_, std::try_to_lock};
+    if (guard && staged_ > 0) send_promptly();
 }
 
 // A reply costs the target a packet before it can act on what has come. So it may hold that back, unless this
@@ -41,27 +41,30 @@ void requester::send_promptly() {
     send(passes_cache_lines_ ? more_requests : wants_reply ? awaits_reply : leaves);
 }
 
-requester::ticket requester::start_completing() {
-    const std::lock_guard guard{lock_};
-    if (staged_ > 0) {
-        send(awaits_reply);
-    } else if (answered_.get() < last_operation_) {
-        hurry();
-    }
-    return ticket{last_operation_};
+void requester::ask_for_replies() {
+    if (staged_ > 0) return send(awaits_reply);
+    if (answered_.get() < last_operation_) hurry();
 }
 
-requester::ticket requester::start_freeing_buffers() {
+void requester::start_completing() {
     const std::lock_guard guard{lock_};
+    ask_for_replies();
+}
+
+std::optional<requester::ticket> requester::try_start_flush(milestone wanted) {
+    const std::unique_lock guard{lock_, std::try_to_lock};
+    if (!guard) return std::nullopt;
+    if (wanted == milestone::answered) return ask_for_replies(), ticket{last_operation_};
     if (staged_ > 0) send_promptly();
     return ticket{last_fetch_};
 }
 
 bool requester::has_room() {
-    const std::lock_guard guard{lock_};
-    if (staged_ > 0) return true;
-    while (link_.open_request() == nullptr) {
-        if (!collect_one()) return !keep_waiting();
+    const std::unique_lock guard{lock_, std::try_to_lock};
+    if (!guard) return false;
+    if (last_lent_result_ > sent_) send(more_requests);
+    while (last_lent_result_ > answered_.get() || (staged_ == 0 && link_.open_request() == nullptr)) {
+        if (!collect_one()) return link_.hurry(), !keep_waiting();
     }
     return true;
 }
@@ -105,14 +108,19 @@ void requester::drain() {
 }
 
 void requester::expect_wait(ticket awaited, milestone wanted) {
-    const std::lock_guard guard{lock_};
-    if (awaited <= ticket{sent_}) return;
+    const std::unique_lock guard{lock_, std::try_to_lock};
+    if (!guard || awaited <= ticket{sent_}) return;
     wanted == milestone::answered ? send(awaits_reply) : send_promptly();
 }
 
 bool requester::test(ticket awaited, milestone wanted) {
     const auto request = static_cast<std::uint64_t>(awaited);
-    const std::lock_guard guard{lock_};
+    const std::unique_lock guard{lock_, std::try_to_lock};
+    if (!guard) {
+        const bool is_answered = seems_answered(awaited);
+        fence(std::memory_order_acquire);  // Pairs with the release in collect_one().
+        return is_answered;
+    }
     advance_gates();
     while (answered_.get() < request && collect_one()) failed_tests_ = 0;
     if (request > sent_) send(more_requests);
@@ -139,7 +147,8 @@ requester::status requester::poll() {
 }
 
 void requester::check_peer_is_there() {
-    const std::lock_guard guard{lock_};
+    const std::unique_lock guard{lock_, std::try_to_lock};
+    if (!guard) return;
     collect_all();
     if (give_up_if_lost()) fail(errc::network, "{}", *link_.failure());
 }
@@ -229,6 +238,7 @@ bool requester::collect_one() {
         reply += to.bytes();
     }
     deliveries.clear();
+    fence(std::memory_order_release);  // Pairs with the acquire in test(), which then sees the results.
     answered_.set(request);
     if (request == sent_ && staged_ == 0) settled_.set(true);
     return true;
@@ -241,6 +251,7 @@ void requester::note_refusal(verdict outcome, std::uint64_t request) {
     }
     refusal_.store(outcome);
     if (std::erase(probes_, request) == 0) refusal_count_.set(refusal_count_.get() + 1);
+    const std::lock_guard guard{refused_lock_};
     if (!refused_.empty() && refused_.back().second + 1 == request) {
         refused_.back().second = request;
         return;
@@ -252,15 +263,16 @@ void requester::note_refusal(verdict outcome, std::uint64_t request) {
     refused_.emplace_back(request, request);
 }
 
-bool requester::was_refused(std::uint64_t request) const {
-    return std::any_of(refused_.rbegin(), refused_.rend(),
-                       [&](const auto& run) { return run.first <= request && request <= run.second; });
+bool requester::was_refused(ticket_run requests) const {
+    const std::lock_guard guard{refused_lock_};
+    return std::any_of(refused_.rbegin(), refused_.rend(), [&](const auto& run) {
+        return ticket{run.first} <= requests.last && requests.first <= ticket{run.second};
+    });
 }
 
-bool requester::has_refusal(ticket answered) {
-    if (refusal_.load(std::memory_order_relaxed) == verdict::done && refusal_count() == 0) return false;
-    const std::lock_guard guard{lock_};
-    return was_refused(static_cast<std::uint64_t>(answered));
+bool requester::has_refusal(ticket_run answered) {
+    return (refusal_.load(std::memory_order_relaxed) != verdict::done || refusal_count() > 0) &&
+           was_refused(answered);
 }
 
 // What was in flight then counts as answered, so that every wait ends.
@@ -270,6 +282,7 @@ bool requester::give_up_if_lost() {
     if (answered_.get() < sent_) failure_.store(cause, std::memory_order_release);
     if (answered_.get() < last_operation_) loss_.store(cause, std::memory_order_release);
     for (std::uint64_t request = answered_.get(); request < sent_;) deliveries_of(++request).clear();
+    fence(std::memory_order_release);  // As in collect_one().
     answered_.set(sent_);
     if (staged_ == 0) settled_.set(true);
     return true;

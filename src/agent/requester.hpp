@@ -37,6 +37,11 @@ struct chained_command {
 // A ticket is the number of a request, and requests complete in order.
 class requester final : public carrier, unattended_work {
 public:
+    struct ticket_run {
+        ticket first;
+        ticket last;
+    };
+
     requester(link& line, progress& waiting);
 
     // These return the request that holds the end of the operation.
@@ -65,8 +70,9 @@ public:
     // A hint that the next operation will be followed by that, and so needs no reply of its own.
     void expect_announcement() { announcement_follows_.set(!passes_cache_lines_); }
     // Sends them at once, in one request if they fit, with nothing between them. If one of the guards is
-    // refused, none of them is executed.
-    ticket issue_chain(std::span<const chained_command> guards, std::span<const chained_command> commands);
+    // refused, none of them is executed. There must be at least one.
+    ticket_run issue_chain(std::span<const chained_command> guards,
+                           std::span<const chained_command> commands);
 
     // Sends a guard alone, whose refusal tells that the region is gone. It counts as no operation, and no
     // refusal.
@@ -82,14 +88,17 @@ public:
     void start_call(region_id region, std::uint64_t selector, then next);
 
     // These send what is staged. After the second the caller waits for something else, and after the third
-    // for the ticket.
+    // for it.
     void send_staged();
     void dispatch();
-    ticket start_completing();
-    // As dispatch(). Once the ticket is answered, the caller's buffers are done with.
-    ticket start_freeing_buffers();
-    // Whether a small operation could be issued without a wait. Repeated, it comes true, also by a loss.
+    void start_completing();
+
+    // For callers with a deadline. Like dispatch() and test(), these give way to a thread that is waiting
+    // here. Sends what is staged, and returns the ticket whose answer brings everything to the milestone.
+    std::optional<ticket> try_start_flush(milestone wanted);
+    // Whether an event could be announced without a wait. Repeated, it comes true, also by a loss.
     bool has_room();
+
     // Waits until everything issued is in the target's memory, and all results have arrived. Returns
     // whether there was anything to wait for.
     [[gnu::noinline, gnu::flatten]] bool complete();
@@ -130,7 +139,8 @@ public:
                refusal_.compare_exchange_strong(expected, verdict::done);
     }
 
-    bool has_refusal(ticket answered) override;
+    bool has_refusal(ticket answered) override { return has_refusal({answered, answered}); }
+    bool has_refusal(ticket_run answered);
     // The requests that have had one.
     std::uint64_t refusal_count() const { return refusal_count_.get(); }
     // A hint that takes no lock.
@@ -218,12 +228,13 @@ private:
         is_awaited_ = true;
         link_.hurry();
     }
+    void ask_for_replies();
     bool keep_waiting();
     void append(action what, region_id region, cursor& there, std::size_t bytes, cursor& source,
                 cursor& result);
     void stage_whole(const chained_command& order);
     [[gnu::cold]] void note_refusal(verdict outcome, std::uint64_t request);
-    bool was_refused(std::uint64_t request) const;
+    bool was_refused(ticket_run requests) const;
     byte_view pack(std::byte* to, cursor& source, std::size_t bytes) const;
     std::span<std::byte> expect(cursor& result, std::size_t bytes, element item);
     // Sends them in one request, with nothing after them.
@@ -289,7 +300,8 @@ private:
     std::uint64_t ignored_result_ = 0;
     std::vector<gate*> gates_;  // Those with something to send or to hear.
     std::uint32_t failed_tests_ = 0;
-    bool is_awaited_ = false;  // Whether a caller has waited for a reply since send_promptly().
+    bool is_awaited_ = false;         // Whether a caller has waited for a reply since send_promptly().
+    mutable spin_lock refused_lock_;  // So that asking never waits for a thread that is waiting here.
     std::vector<std::pair<std::uint64_t, std::uint64_t>> refused_;  // Runs of requests, in order.
     relaxed<std::uint64_t> refusal_count_;
     relaxed<bool> announcement_follows_;

@@ -148,8 +148,8 @@ requester::ticket requester::announce(action what, region_id region, std::uint64
     return ticket{sent_};
 }
 
-requester::ticket requester::issue_chain(std::span<const chained_command> guards,
-                                         std::span<const chained_command> commands) {
+requester::ticket_run requester::issue_chain(std::span<const chained_command> guards,
+                                             std::span<const chained_command> commands) {
     const auto exchanged_by = [](const chained_command& order) {
         const std::size_t bytes = order.there.bytes();
         return command::size_for(order.there) + padded(order.what.source_bytes(bytes)) +
@@ -161,32 +161,33 @@ requester::ticket requester::issue_chain(std::span<const chained_command> guards
     const std::lock_guard guard{lock_};
     await_lent_results();
     if (staged_ > 0) send(more_requests);  // Or its refusal would be taken for the chain's.
+    const auto sent_so_far = [&, first = ticket{sent_ + 1}] { return ticket_run{first, ticket{sent_}}; };
     for (const chained_command& each : guards) stage_whole(each);
     if (total <= capacity_) {
         for (const chained_command& each : commands) stage_whole(each);
         send_promptly();
-        return ticket{sent_};
+        return sent_so_far();
     }
 
     finish_through(last_operation());
-    if (!guards.empty() && was_refused(sent_)) return ticket{sent_};
+    if (was_refused(sent_so_far())) return sent_so_far();
     for (const chained_command& each : commands) {
         await_lent_results();
+        make_room();
+        if (staged_ == 0) stage_whole(guards.front());  // It marks the request as a chain's.
         if (each.what.code >= opcode::compare_swap) {
-            make_room();
             stage_whole(each);
             continue;
         }
+        const std::uint64_t sent_before = sent_;
         cursor there{each.there};
         cursor source{each.source};
         cursor result{each.result};
         append(each.what, each.region, there, each.there.bytes(), source, result);
+        if (staged_ > 0 && sent_ != sent_before) send(more_requests);  // Its end is in an unmarked request.
     }
-    // A region that has been destroyed meanwhile then shows in the last request.
-    make_room();
-    for (const chained_command& each : guards) stage_whole(each);
     if (staged_ > 0) send_promptly();
-    return ticket{sent_};
+    return sent_so_far();
 }
 
 requester::ticket requester::probe(region_id region, std::uint64_t start) {

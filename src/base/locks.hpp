@@ -20,6 +20,13 @@ public:
         }
     }
     void unlock() { held_.store(false, std::memory_order_release); }
+    // Outlasts a holder that is at work, but not one that is waiting.
+    bool try_lock_briefly() {
+        for (int spins = 256; held_.load(std::memory_order_relaxed) || !try_lock(); cpu_relax()) {
+            if (--spins == 0) return false;
+        }
+        return true;
+    }
 
 private:
     [[gnu::noinline]] void wait_and_lock() {
@@ -38,6 +45,7 @@ public:
         }
     }
     void unlock() { inner_.unlock(); }
+    bool try_lock() { return !callers_are_concurrent.get() || inner_.try_lock_briefly(); }
 
 private:
     spin_lock inner_;
@@ -61,6 +69,9 @@ public:
             symmetric_.unlock();
         }
     }
+
+    // For a caller that must not wait for another.
+    bool try_lock() { return asymmetric_ ? (lock(), true) : symmetric_.try_lock_briefly(); }
 
     bool try_visit() {
         if (!asymmetric_) return symmetric_.try_lock();

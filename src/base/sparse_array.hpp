@@ -18,8 +18,10 @@ public:
     static_assert(std::is_trivially_destructible_v<T>);
 
     sparse_array() = default;
+    // NOLINTBEGIN(bugprone-sizeof-expression): T may be a pointer.
     explicit sparse_array(std::size_t count)
         : items_{allocate(count * sizeof(T))}, bytes_{count * sizeof(T)} {}
+    // NOLINTEND(bugprone-sizeof-expression)
     sparse_array(sparse_array&& other) noexcept { *this = std::move(other); }
     sparse_array& operator=(sparse_array&& other) noexcept {
         std::swap(items_, other.items_);

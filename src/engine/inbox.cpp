@@ -32,7 +32,8 @@ bool inbox::deliver(byte_view packed) noexcept try {
     if (origin < 0 || origin >= origins_ || body.size() > max_message_bytes) return false;
 
     const std::lock_guard guard{lock_};
-    if (what == collective) {
+    if (what == collective || what == end_of_collectives) {
+        if (what == end_of_collectives) ended_streams_.insert(origin);
         std::vector<std::byte>& stream = streams_[origin];
         stream.insert(stream.end(), body.begin(), body.end());
         has_streams_.set(true);
@@ -69,13 +70,16 @@ bool inbox::take_from_stream(int origin, std::span<std::byte> into) {
     if (!has_streams_.get()) return false;
     const std::lock_guard guard{lock_};
     const auto found = streams_.find(origin);
-    if (found == streams_.end() || found->second.size() < into.size()) return false;
+    if (found == streams_.end() || found->second.size() < into.size()) {
+        if (!ended_streams_.contains(origin)) return false;
+        fail(errc::network, "rank {} has failed in a collective call. See its error for the cause.", origin);
+    }
     std::vector<std::byte>& stream = found->second;
     const auto end = stream.begin() + static_cast<std::ptrdiff_t>(into.size());
     std::copy(stream.begin(), end, into.begin());
     stream.erase(stream.begin(), end);
     if (stream.empty()) streams_.erase(found);
-    has_streams_.set(!streams_.empty());
+    has_streams_.set(!streams_.empty() || !ended_streams_.empty());
     return true;
 }
 

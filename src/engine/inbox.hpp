@@ -4,6 +4,7 @@
 #include <farside/event.hpp>
 #include <optional>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "agent/executor.hpp"
 #include "base/locks.hpp"
@@ -14,7 +15,7 @@ namespace farside {
 // An event as it travels. Its kind is stated and never inferred, so no size can confuse two kinds (G5).
 class packed_event {
 public:
-    enum class kind : std::uint32_t { message, immediate, collective };
+    enum class kind : std::uint32_t { message, immediate, collective, end_of_collectives };
     struct header {
         kind what;
         std::int32_t origin;
@@ -49,7 +50,8 @@ public:
 
     bool deliver(byte_view packed) noexcept override;
     std::optional<event> take();
-    // What an origin has sent for collective calls is one stream. It takes nothing unless it can fill `into`.
+    // What an origin has sent for collective calls is one stream. This takes nothing unless it can fill
+    // `into`, and throws if it never can.
     bool take_from_stream(int origin, std::span<std::byte> into);
 
     // A word for each origin.
@@ -64,6 +66,7 @@ private:
     relaxed<bool> has_streams_;
     std::deque<event> events_;
     std::unordered_map<int, std::vector<std::byte>> streams_;
+    std::unordered_set<int> ended_streams_;
     sparse_array<relaxed<std::int64_t>> in_use_;
 };
 

@@ -82,7 +82,7 @@ bool striper::observe() {
             const chunk& arrived = each.flying.front();
             landed += arrived.bytes;
             if (each.on->requests.has_refusal(arrived.request)) {
-                last_refused_ = std::max(last_refused_, arrived.operation);
+                last_refused_.set(std::max(last_refused_.get(), arrived.operation));
             }
         }
         each.backlog -= landed;
@@ -109,7 +109,8 @@ bool striper::has_landed(ticket awaited) const {
 }
 
 bool striper::test(ticket awaited, milestone /*wanted*/) {
-    const std::lock_guard guard{lock_};
+    const std::unique_lock guard{lock_, std::try_to_lock};
+    if (!guard) return false;
     observe();
     return has_landed(awaited);
 }
@@ -119,10 +120,7 @@ void striper::wait(ticket awaited, milestone /*wanted*/) {
     if (!has_landed(awaited)) observe_until([&] { return has_landed(awaited); });
 }
 
-bool striper::has_refusal(ticket answered) {
-    const std::lock_guard guard{lock_};
-    return last_refused_ >= answered;
-}
+bool striper::has_refusal(ticket answered) { return last_refused_.get() >= answered; }
 
 void striper::check() const {
     for (const auto& each : rails_.all()) each->requests.check();

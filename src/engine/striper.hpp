@@ -55,7 +55,7 @@ private:
     caller_lock lock_;
     std::vector<lane> lanes_;
     std::uint64_t operations_ = 0;
-    ticket last_refused_{};
+    relaxed<ticket> last_refused_;
     std::int64_t observed_ns_ = 0;
 };
 

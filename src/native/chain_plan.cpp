@@ -26,7 +26,6 @@ void chain_plan::turn_to(const std::shared_ptr<opened_region>& next) {
             fail(errc::size, "a chain can have {} regions. Make several.", most_regions);
         }
         regions_.push_back(next);
-        guards_.push_back({guard_action, next->fields().id, {next->fields().start, 1}});
     }
     current_ = next.get();
 }
@@ -35,9 +34,23 @@ std::byte* chain_plan::keep(byte_view bytes) { return kept_.emplace_back(bytes.b
 
 void chain_plan::add_command(const region_name& where, action what, piece there, const piece& source,
                              const piece& result) {
+    const auto is_guard = [&](const chained_command& each) { return each.there.start == where.start; };
+    if (std::none_of(guards_.begin(), guards_.end(), is_guard)) {
+        guards_.push_back({guard_action, where.id, {where.start, 1}});
+    }
     there.start += where.start;
     commands_.push_back({what, where.id, there, source, result});
     fetches_ |= what.fetches();
+}
+
+void chain_plan::check_source(const piece& source) const {
+    const auto behind = results_.lower_bound(source.start + source.block);
+    if (behind == results_.begin()) return;
+    if (const auto& [start, end] = *std::prev(behind); overlap(source, {start, end - start})) {
+        fail(errc::buffer,
+             "the source is an earlier step's result, which arrives only after the chain has left. Make two "
+             "chains.");
+    }
 }
 
 void chain_plan::add(const detail::operation& asked) {
@@ -45,6 +58,11 @@ void chain_plan::add(const detail::operation& asked) {
     transfer whole = translate(asked, on.put());
     on.check(whole);
     if (whole.reach == 0) return;
+    if (whole.what.writes() && !asked.is_one_number) check_source(whole.source);
+    if (whole.what.fetches() && whole.result.count == 1) {
+        std::uint64_t& end = results_[whole.result.start];
+        end = std::max(end, whole.result.start + whole.result.block);
+    }
     if (asked.is_one_number) whole.source.start = address_of(keep(asked.operands));
     if (is_direct(on)) return direct_.push_back({&on, whole, std::nullopt});
 
@@ -70,12 +88,13 @@ void chain_plan::check_room_for_event(std::size_t cost) const {
 void chain_plan::add_immediate(immediate value, std::size_t bytes) {
     const packed_event packed = immediate_for(*group_, value, bytes);
     const std::size_t size = packed.bytes().size();
-    add_command(current().fields().name(), event_action, {0, size}, {address_of(keep(packed.bytes())), size});
+    add_command(current().addressee(), event_action, {0, size}, {address_of(keep(packed.bytes())), size});
     event_cost_ += inbox::cost_of_immediate;
 }
 
 void chain_plan::add_message(const_bytes message) {
     check_message(message);
+    check_source({address_of(message.data()), message.size()});
     check_room_for_event(inbox::cost_of_message(message.size()));
     const packed_event packed{packed_event::kind::message, group_->members().rank(), message};
     const std::size_t size = packed.bytes().size();
@@ -101,7 +120,7 @@ request chain_plan::issue() {
     if (commands_.empty()) return {};
     for (const auto& [to, from] : messages_) copy_bytes(to, from.data(), from.size());
     requester& via = way_.home();
-    return request_access::make({&via, via.issue_chain(guards_, commands_)}, fetches_);
+    return request_access::make(via, via.issue_chain(guards_, commands_), fetches_);
 }
 
 std::optional<request> chain_plan::post(deadline limit) {

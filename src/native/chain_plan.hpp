@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 
 #include "native/opened_region.hpp"
 
@@ -39,6 +40,7 @@ private:
     bool is_direct(const opened_region& on) const { return commands_.empty() && on.is_mapped(); }
     void add_command(const region_name& where, action what, piece there, const piece& source = {},
                      const piece& result = {});
+    void check_source(const piece& source) const;
     std::byte* keep(byte_view bytes);
     request issue();
 
@@ -51,7 +53,8 @@ private:
     std::vector<chained_command> guards_;
     std::vector<chained_command> commands_;
     std::vector<message_copy> messages_;
-    std::deque<std::vector<std::byte>> kept_;  // Operands and events.
+    std::deque<std::vector<std::byte>> kept_;         // Operands and events.
+    std::map<std::uint64_t, std::uint64_t> results_;  // The ends of the contiguous ones, by their starts.
     std::size_t event_cost_ = 0;
     bool fetches_ = false;
 };

@@ -1,5 +1,7 @@
 #include "native/channel.hpp"
 
+#include "native/waiting.hpp"
+
 namespace farside::native {
 
 channel::channel(const team& members, int rank, region_name mailbox, std::uint64_t turn)
@@ -35,15 +37,35 @@ void channel::note_stripes(carrier::ticket operation) {
     }
 }
 
-channel::marks channel::start_flush(carrier::milestone goal) {
-    return {goal == carrier::milestone::answered ? home().start_completing() : home().start_freeing_buffers(),
-            last_stripes_.load()};
+std::optional<channel::marks> channel::try_start_flush(carrier::milestone goal) {
+    const std::optional<carrier::ticket> on_home = home().try_start_flush(goal);
+    return on_home ? std::optional{marks{*on_home, last_stripes_.load()}} : std::nullopt;
+}
+
+bool channel::flush(carrier::milestone goal, deadline limit) {
+    std::optional<marks> awaited;
+    return !is_connected() || await(limit, [&] {
+        return (awaited || (awaited = try_start_flush(goal))) && has_reached(*awaited);
+    });
 }
 
 bool channel::has_reached(const marks& awaited) {
     constexpr auto answered = carrier::milestone::answered;
     return home().test(awaited.on_home, answered) &&
            (awaited.on_stripes == carrier::ticket{} || remote_->stripes().test(awaited.on_stripes, answered));
+}
+
+bool channel::await_room(deadline limit) {
+    return await(limit, [&] { return try_connect() && home().has_room(); });
+}
+
+bool channel::try_reserve(std::size_t cost) try {
+    if (!try_connect()) return false;
+    const bool has_credit = credit_.try_reserve(home(), cost);
+    if (const std::string* loss = home().failure()) fail(errc::network, "{}", *loss);
+    return has_credit;
+} catch (const error& loss) {
+    fail(loss.code(), "rank {}: {}", rank_, loss.what());
 }
 
 void channel::check() {

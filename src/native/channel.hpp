@@ -13,12 +13,6 @@ namespace farside::native {
 // This process's traffic to one member. All that has an order keeps to one link. Any thread may use it.
 class channel {
 public:
-    // The tickets that a flush waits for.
-    struct marks {
-        carrier::ticket on_home{};
-        carrier::ticket on_stripes{};
-    };
-
     channel(const team& members, int rank, region_name mailbox, std::uint64_t turn);
 
     int rank() const { return rank_; }
@@ -37,21 +31,31 @@ public:
     bool is_connected() const { return home_.load(std::memory_order_acquire) != nullptr; }
     void note_stripes(carrier::ticket operation);
 
+    bool await_room(deadline limit);
+    // Reserves room for events in its inbox, without a wait. Throws if it is known to be gone.
+    bool try_reserve(std::size_t cost);
     credit& events() { return credit_; }
     carrier::ticket send(const packed_event& packed) {
         return home().announce(event_action, mailbox_.id, mailbox_.start, packed.bytes());
     }
 
-    // These need is_connected().
-    marks start_flush(carrier::milestone goal);
-    bool has_reached(const marks& awaited);
-    // Throws if the member is lost, or once if it has refused something since the last call.
+    bool flush(carrier::milestone goal, deadline limit);
+    // Throws if the member is lost, or once if it has refused something since the last call. It needs
+    // is_connected().
     void check();
 
     // Why the member will do nothing more, if that is so. Repeated, it finds out within the time-out.
     std::optional<std::string> absence();
 
 private:
+    // The tickets that a flush waits for.
+    struct marks {
+        carrier::ticket on_home{};
+        carrier::ticket on_stripes{};
+    };
+
+    std::optional<marks> try_start_flush(carrier::milestone goal);
+    bool has_reached(const marks& awaited);
     [[gnu::cold]] requester& connect();
     std::uint64_t refusal_count() const;
 

@@ -12,6 +12,7 @@ bool credit::try_reserve(requester& via, std::size_t cost) {
     const auto has_budget = [&] { return at_most_used_ + cost <= inbox::budget; };
     if (reading_ != none && (!has_budget() || via.seems_answered(reading_)) &&
         via.test(reading_, carrier::milestone::answered)) {
+        if (via.has_refusal(reading_)) fail(errc::network, "it has left the group.");
         at_most_used_ = count_read_ + cost_behind_read_;
         reading_ = none;
     }

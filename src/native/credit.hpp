@@ -12,7 +12,8 @@ public:
     // The count is the word at that offset of the region.
     credit(region_id mailbox, std::uint64_t offset) : mailbox_{mailbox}, offset_{offset} {}
 
-    // It never waits. Repeated, it succeeds once there is room, or the member is gone.
+    // It never waits. Repeated, it succeeds once there is room or the member is lost, and throws if it has
+    // left.
     bool try_reserve(requester& via, std::size_t cost);
     // Once what was reserved has been issued, or never will be.
     void settle(std::size_t cost) { unsettled_.fetch_sub(cost); }

@@ -8,7 +8,7 @@ bool gathering::send(int to, byte_view blocks, deadline limit) {
     constexpr std::size_t size_bytes = sizeof block_bytes_;
     channel& way = group_.channel_to(rank{to});
     while (sent_ < size_bytes + blocks.size()) {
-        if (!await(limit, [&] { return way.try_connect() && way.home().has_room(); })) return false;
+        if (!way.await_room(limit)) return false;
         std::vector<std::byte> body(sent_ == 0 ? size_bytes : 0);
         if (sent_ == 0) store(body.data(), block_bytes_);
         const byte_view rest = blocks.subspan(sent_ + body.size() - size_bytes);
@@ -39,23 +39,23 @@ bool gathering::receive(int from, std::span<std::byte> blocks, deadline limit) {
     return fill(blocks);
 }
 
-bool gathering::run(byte_view mine, std::span<std::byte> all, deadline limit) {
+void gathering::abandon(const error& cause, deadline limit) {
+    if (std::exchange(failure_, cause)) return;
     const int size = group_.members().size();
     const int own = group_.members().rank();
-    const auto bytes_of = [&](int blocks) { return static_cast<std::size_t>(blocks) * mine.size(); };
-    if (all.size() != bytes_of(size)) {
-        fail(errc::buffer, "{} ranks gather {} bytes each, and the result has {}. Make it fit.", size,
-             mine.size(), all.size());
+    for (int distance = 1; distance < size; distance *= 2) {
+        channel& way = group_.channel_to(rank{(own + size - distance) % size});
+        std::optional<error> is_gone_too;
+        attempt(is_gone_too, [&] {
+            if (way.await_room(limit)) way.send({packed_event::kind::end_of_collectives, own, {}});
+        });
     }
-    if (known_ == 0) {
-        blocks_.assign(mine.begin(), mine.end());
-        blocks_.resize(all.size());
-        block_bytes_ = mine.size();
-        known_ = 1;
-    } else if (mine.size() != block_bytes_) {
-        fail(errc::size, "a deadline has ended a collective call of {} bytes. Repeat that one first.",
-             block_bytes_);
-    }
+}
+
+bool gathering::run_rounds(deadline limit) try {
+    const int size = group_.members().size();
+    const int own = group_.members().rank();
+    const auto bytes_of = [&](int blocks) { return static_cast<std::size_t>(blocks) * block_bytes_; };
     while (known_ < size) {
         const int passed = std::min(known_, size - known_);
         if (!send((own + size - known_) % size, byte_view{blocks_}.first(bytes_of(passed)), limit) ||
@@ -67,6 +67,31 @@ bool gathering::run(byte_view mine, std::span<std::byte> all, deadline limit) {
         sent_ = 0;
         has_heard_size_ = false;
     }
+    return true;
+} catch (const error& cause) {
+    abandon(cause, limit);
+    throw;
+}
+
+bool gathering::run(byte_view mine, std::span<std::byte> all, deadline limit) {
+    const int size = group_.members().size();
+    const int own = group_.members().rank();
+    const auto bytes_of = [&](int blocks) { return static_cast<std::size_t>(blocks) * mine.size(); };
+    if (all.size() != bytes_of(size)) {
+        fail(errc::buffer, "{} ranks gather {} bytes each, and the result has {}. Make it fit.", size,
+             mine.size(), all.size());
+    }
+    if (failure_) throw error{*failure_};
+    if (known_ == 0) {
+        blocks_.assign(mine.begin(), mine.end());
+        blocks_.resize(all.size());
+        block_bytes_ = mine.size();
+        known_ = 1;
+    } else if (mine.size() != block_bytes_) {
+        fail(errc::size, "a deadline has ended a collective call of {} bytes. Repeat that one first.",
+             block_bytes_);
+    }
+    if (!run_rounds(limit)) return false;
     std::rotate_copy(blocks_.begin(), blocks_.end() - static_cast<std::ptrdiff_t>(bytes_of(own)),
                      blocks_.end(), all.begin());
     known_ = 0;

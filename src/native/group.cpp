@@ -137,7 +137,15 @@ bool group::await(bool (*done)(void*), void* test, deadline limit) const {
     return own()->await_members(nullptr, limit, [&] { return done(test); });
 }
 
-bool group::barrier(deadline limit) const { return flush(limit) && all_gather({}, {}, limit); }
+bool group::barrier(deadline limit) const {
+    try {
+        if (!flush(limit)) return false;
+    } catch (const error& failure) {
+        if (failure.code() == errc::network) own()->collective().abandon(failure, limit);
+        throw;
+    }
+    return all_gather({}, {}, limit);
+}
 
 bool group::all_gather(const_bytes mine, mutable_bytes all, deadline limit) const {
     // Both pair with the fences of execute(), for the caller's loads and stores in its own regions.

@@ -9,9 +9,8 @@
 namespace farside {
 
 struct request_access {
-    // `suspect` is the region whose end would explain a refusal, or nothing if any refusal is this request's.
-    static request make(const pending& left, bool fetches, requester* home = nullptr,
-                        native::region_name suspect = {}) {
+    // `suspect` is the region whose end would explain a refusal.
+    static request make(const pending& left, bool fetches, requester* home, native::region_name suspect) {
         request made;
         made.way_ = left.via;
         made.number_ = static_cast<std::uint64_t>(left.ticket);
@@ -20,6 +19,10 @@ struct request_access {
         made.region_ = static_cast<std::uint32_t>(suspect.id);
         made.fetches_ = fetches;
         return made;
+    }
+    // For a chain, whose requests carry nothing else.
+    static request make(requester& via, requester::ticket_run sent, bool fetches) {
+        return make({&via, sent.last}, fetches, nullptr, {static_cast<std::uint64_t>(sent.first)});
     }
 };
 

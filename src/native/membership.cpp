@@ -68,11 +68,7 @@ membership::membership(collectives& together, std::function<void()> while_waitin
 
 membership::~membership() {
     // Replies may still be due to the channels' own memory.
-    for (channel* each : used()) {
-        if (!each->is_connected()) continue;
-        const channel::marks awaited = each->start_flush(carrier::milestone::answered);
-        await({}, [&] { return each->has_reached(awaited); });
-    }
+    for (channel* each : used()) each->flush(carrier::milestone::answered, {});
     mailbox_.reset();
     runtime::get().waiting().release_replies();
 }
@@ -100,13 +96,9 @@ bool membership::flush(channel* only, carrier::milestone goal, deadline limit) {
     bool is_complete = true;
     // All members work at once. Starting again sends nothing more, and gives the same tickets or later ones.
     for (channel* each : flushed.subspan(std::min<std::size_t>(flushed.size(), 1))) {
-        if (each->is_connected()) each->start_flush(goal);
+        if (each->is_connected()) each->home().try_start_flush(goal);
     }
-    for (channel* each : flushed) {
-        if (!each->is_connected()) continue;
-        const channel::marks awaited = each->start_flush(goal);
-        is_complete = is_complete && await(limit, [&] { return each->has_reached(awaited); });
-    }
+    for (channel* each : flushed) is_complete = is_complete && each->flush(goal, limit);
     // For what this thread has stored itself (G1). It pairs with the flush of a member that stores the other
     // way; without both, each could read old data.
     if (goal == carrier::milestone::answered) fence(std::memory_order_seq_cst);

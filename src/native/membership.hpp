@@ -15,7 +15,10 @@ std::uint64_t claim_offsets(std::uint64_t count);
 // An exposure that may end while requests for it are on their way.
 class revocable_exposure {
 public:
-    explicit revocable_exposure(const exposure::parts& shown) : exposed_{std::in_place, shown} {}
+    explicit revocable_exposure(exposure::parts shown) {
+        shown.is_revocable = true;
+        exposed_.emplace(shown);
+    }
     ~revocable_exposure() {
         runtime::get().waiting().between_requests([&] { exposed_.reset(); });
     }
@@ -61,7 +64,7 @@ public:
     template <class Issue>
     auto with_credit(channel& to, std::size_t cost, deadline limit, Issue issue)
         -> std::optional<decltype(issue())> {
-        if (!await(limit, [&] { return to.try_connect() && to.events().try_reserve(to.home(), cost); })) {
+        if (!await(limit, [&] { return to.try_reserve(cost); })) {
             return std::nullopt;
         }
         const auto settle = [cost](credit* reserved) { reserved->settle(cost); };

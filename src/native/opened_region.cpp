@@ -110,6 +110,7 @@ pending opened_region::start(const transfer& asked) {
         if (hold_->start.load() != fields_.start) fail_stale();
     }
     const pending left = hand_over(asked);
+    if (left.via == nullptr && !pinned && asked.what.fetches()) check_was_alive();
     if (remote_ && left.via != &remote_->home()) way_.note_stripes(left.ticket);
     if (left.via != nullptr) group_->note_staged();
     return left;
@@ -117,7 +118,7 @@ pending opened_region::start(const transfer& asked) {
 
 pending opened_region::announce(const packed_event& packed) const {
     requester& via = remote_ ? target_.link_behind_operations() : way_.home();
-    return {&via, via.announce(event_action, fields_.id, fields_.start, packed.bytes())};
+    return {&via, via.announce(event_action, addressee().id, addressee().start, packed.bytes())};
 }
 
 packed_event immediate_for(const membership& group, immediate value, std::size_t bytes) {

@@ -20,6 +20,8 @@ public:
     const key_fields& fields() const { return fields_; }
     bool is_mapped() const { return target_.requests.load(std::memory_order_relaxed) == nullptr; }
 
+    // Where an immediate goes. If this process has done the put, the region's end must no longer refuse it.
+    region_name addressee() const { return is_mapped() ? way_.mailbox() : fields_.name(); }
     action put() const { return fields_.order == ordering::strong ? strong_put_action : put_action; }
 
     // Both do the whole of a contiguous operation if it is small and right, and otherwise nothing. The first
@@ -32,6 +34,7 @@ public:
         }
         stripe_holder holder;
         perform(holder, target_.memory, what, fields_.start + offset, bytes, source, result);
+        if (what.fetches()) check_was_alive();
         return true;
     }
     [[gnu::always_inline]] bool try_by_request(action what, std::uint64_t offset, std::size_t bytes,
@@ -76,6 +79,12 @@ private:
     };
 
     bool is_alive() const { return hold_->start.load(std::memory_order_relaxed) == fields_.start; }
+    // After a read with no pin, which the region's end may have overtaken. Pairs with the store in
+    // ~registration().
+    void check_was_alive() const {
+        fence(std::memory_order_acquire);
+        check_is_alive();
+    }
     tally* mapped(counter which) const {
         return tallies_ != nullptr ? tallies_ + static_cast<std::size_t>(which) : nullptr;
     }

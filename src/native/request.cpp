@@ -29,9 +29,13 @@ bool request::await(bool remotely, deadline limit) const {
     via.expect_wait(awaited, goal);
     if (!native::await(limit, [&] { return via.test(awaited, goal); })) return false;
     via.check();
-    if (!remotely || !via.has_refusal(awaited)) return true;
-    const std::optional<bool> is_refused =
-        start_ == 0 ? true : is_gone(*static_cast<requester*>(home_), {start_, region_id{region_}}, limit);
+    if (!remotely) return true;
+    std::optional<bool> is_refused = false;
+    if (home_ == nullptr) {
+        is_refused = static_cast<requester&>(via).has_refusal({carrier::ticket{start_}, awaited});
+    } else if (via.has_refusal(awaited)) {
+        is_refused = is_gone(*static_cast<requester*>(home_), {start_, region_id{region_}}, limit);
+    }
     if (is_refused == true) native::fail_stale();
     return is_refused.has_value();
 }

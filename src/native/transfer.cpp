@@ -91,6 +91,9 @@ transfer translate(const detail::operation& asked, action put) {
                    bytes,
                    {address_of(source), what.source_bytes(bytes)},
                    {address_of(asked.result.data()), bytes}};
+    if (what.writes() && what.fetches() && overlap(whole.source, whole.result)) {
+        fail(errc::buffer, "the operands and the results overlap. Give each its own buffer.");
+    }
     if (asked.rows != nullptr) spread(whole, *asked.rows, bytes);
     return whole;
 }

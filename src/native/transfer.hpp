@@ -16,6 +16,12 @@ struct transfer {
     piece result;
 };
 
+// Whether two contiguous buffers share a byte. Strided ones may be woven into each other.
+inline bool overlap(const piece& one, const piece& other) {
+    return one.count == 1 && other.count == 1 && one.start < other.start + other.block &&
+           other.start < one.start + one.block;
+}
+
 // Throws what is wrong with it, whatever the region. `put` is the region's kind of put. The source of one
 // number stays in `asked`.
 transfer translate(const detail::operation& asked, action put);

@@ -83,8 +83,14 @@ public:
     virtual std::string failure() const = 0;
 };
 
+// The end of a reply, where it lies in the target's memory.
+struct reply_tail {
+    byte_view bytes;
+    bool may_be_lent = false;  // Otherwise it must be copied before serve() returns.
+};
+
 // Answers one request. It returns the end of the reply, if it has left that where it lies.
-using request_handler = byte_view (*)(byte_view request, std::span<std::byte> reply) noexcept;
+using request_handler = reply_tail (*)(byte_view request, std::span<std::byte> reply) noexcept;
 
 struct request_server {
     static constexpr std::size_t start_bytes = 32;

@@ -50,13 +50,18 @@ struct regions {
 std::size_t reply_bytes_due = 0;
 
 // Copies of the exact size let the sanitizer see a step past either end.
-byte_view answer(byte_view request, std::span<std::byte> reply) noexcept {
+reply_tail answer(byte_view request, std::span<std::byte> reply) noexcept {
     const std::vector<std::byte> in{request.begin(), request.end()};
     std::vector<std::byte> out(reply.size());
-    const byte_view tail = execute_leaving_tail(in, out);
-    if (tail.size() > reply.size()) std::abort();
+    const reply_tail tail = execute_leaving_tail(in, out);
+    if (tail.bytes.size() > reply.size()) std::abort();
     reply_bytes_due += reply.size();
     return tail;
+}
+
+void conclude(byte_view start, std::optional<byte_view> rest, std::span<std::byte> reply) noexcept {
+    conclude_put(start, rest, reply);
+    reply_bytes_due += reply.size();
 }
 
 std::size_t drain(const descriptor& socket) {
@@ -84,7 +89,7 @@ void feed(byte_view input) {
     const auto send = [&](byte_view bytes) {
         if (tcp::write_some(origin, bytes) != static_cast<std::ptrdiff_t>(bytes.size())) std::abort();
         for (bool moves = true; moves && !target.is_over();) {
-            moves = target.serve({answer, place_put, conclude_put}) || target.waits_to_write();
+            moves = target.serve({answer, place_put, conclude}) || target.waits_to_write();
             replied += drain(origin);
         }
     };

@@ -40,6 +40,7 @@ native_test(seven_ranks tcp 7 Group.*:Rendezvous.*:*G2*:Messages.*)
 native_test(without_process_vm shm 2 *G4*:*G5A*:*Size*:*Flood* $<TARGET_FILE:deny> process_vm_readv,process_vm_writev)
 native_test(flaky_sockets tcp 2 *G4The*/Registered:*G5ANotificationFollowsItsData*/Registered:*Flood/Registered:Group.*
     env LD_PRELOAD=$<TARGET_FILE:flaky_sockets>)
+native_test(loss/collective tcp 5 Loss.AFailedCollective* env FARSIDE_TIMEOUT=2)
 native_test(loss/shm/finished shm 3 Loss.AMemberThatHasFinished* env FARSIDE_TIMEOUT=2)
 native_test(loss/tcp/finished shm 3 Loss.AMemberThatHasFinished* env FARSIDE_TIMEOUT=2 FARSIDE_TRANSPORTS=tcp)
 

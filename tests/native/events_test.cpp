@@ -153,6 +153,9 @@ TEST(Chains, AWrongStepIsRefusedAndLeavesTheChainAsItWas) {
     }
     steps.on(memory.next());
     EXPECT_THAT([&] { steps.put(byte_offset{1}, one); }, Fails(errc::range));
+    word fetched = 0;
+    steps.get({}, fetched);
+    EXPECT_THAT([&] { steps.put({}, fetched); }, Fails(errc::buffer, "earlier step"));
     EXPECT_THAT([&] { steps.put({}, one, counter{1}); }, Fails(errc::counter));
     EXPECT_THAT(
         [&] {

@@ -82,8 +82,8 @@ TEST(Rendezvous, BadArgumentsAreNamed) {
 
 int dial(const std::string& address) {
     addrinfo* found = nullptr;
-    getaddrinfo(address.substr(0, address.find(':')).c_str(), address.substr(address.find(':') + 1).c_str(),
-                nullptr, &found);
+    std::ignore = getaddrinfo(address.substr(0, address.find(':')).c_str(),
+                              address.substr(address.find(':') + 1).c_str(), nullptr, &found);
     const int line = socket(found->ai_family, SOCK_STREAM, 0);
     EXPECT_EQ(connect(line, found->ai_addr, found->ai_addrlen), 0);
     freeaddrinfo(found);
@@ -131,7 +131,18 @@ TEST(Loss, EveryWaitForAStoppedMemberKeepsItsDeadline) {
     EXPECT_FALSE(world().barrier(20ms) || world().receive(2500ms));  // That is past FARSIDE_TIMEOUT.
     while (world().send(next_rank(), before, 20ms)) {
     }
-    kill(stopped, SIGCONT);
+    {
+        // Another thread is stuck in starting operations on the full link.
+        std::atomic<bool> is_over = false;
+        const std::jthread stuck{[&] {
+            while (!is_over) memory.next().accumulate<word>({}, atomic_op::sum, 1);
+        }};
+        std::this_thread::sleep_for(100ms);
+        EXPECT_FALSE(fetch.wait(5ms) || world().flush(5ms) || world().receive(5ms) ||
+                     world().send(next_rank(), {}, 5ms));
+        is_over = true;
+        kill(stopped, SIGCONT);
+    }
     EXPECT_TRUE(fetch.wait());
     EXPECT_EQ(before, 0);
 }
@@ -147,8 +158,9 @@ TEST(Loss, ADeadMemberEndsEveryWait) {
             }
         },
         Fails(errc::network, "rank 1"));
-    EXPECT_THAT([&] { memory.next().accumulate({}, atomic_op::sum, 1).wait(); }, Fails(errc::network));
+    EXPECT_THAT([&] { memory.next().accumulate<int>({}, atomic_op::sum, 1).wait(); }, Fails(errc::network));
     EXPECT_THAT([] { world().barrier(); }, Fails(errc::network, "rank 1"));
+    EXPECT_THAT([] { world().send(rank{1}, {}); }, Fails(errc::network, "rank 1"));
     std::fflush(stdout);
     _exit(0);
 }
@@ -159,8 +171,26 @@ TEST(Loss, AMemberThatHasLeftEndsTheWaitsForIt) {
         EXPECT_THAT([&] { brief->barrier(); }, Fails(errc::network, "left the group"));
         EXPECT_THAT([&] { return brief->receive(); }, Fails(errc::network, "left the group"));
         EXPECT_THAT([&] { brief->send(rank{1}, {}).wait(); }, Fails(errc::key));
+        EXPECT_THAT(
+            [&] {
+                while (true) brief->send(rank{1}, {});
+            },
+            Fails(errc::network, "left the group"));
     }
     brief.reset();
+    world().barrier();
+}
+
+// Of five ranks, some wait only for others that have met the failure, and are still there.
+TEST(Loss, AFailedCollectiveCallFailsOnAll) {
+    std::optional<group> brief{next_meeting()};
+    if (own_rank() == 1) brief.reset();
+    if (brief) {
+        EXPECT_THAT([&] { brief->barrier(); }, Fails(errc::network));
+    }
+    const group disagreeing{next_meeting()};
+    EXPECT_THROW(own_rank() == 1 ? disagreeing.all_gather(0).empty() : disagreeing.barrier(), error);
+    EXPECT_THROW(disagreeing.barrier(), error);
     world().barrier();
 }
 

@@ -1,5 +1,6 @@
 #include <thread>
 
+#include "../tools/pattern.hpp"
 #include "support.hpp"
 
 namespace {
@@ -79,6 +80,11 @@ TEST_P(EveryMemory, ARefusalFailsOnlyItsOwnRequest) {
     EXPECT_THAT(live.words(), Each(1));
 }
 
+// If it was the target that refused, the flush says so again.
+void flush_refusals() try { world().flush(); } catch (const error& again) {
+    ASSERT_EQ(again.code(), errc::key);
+}
+
 TEST_P(EveryMemory, NothingIsWrittenOnceARegionIsDestroyedUnderAFlood) {
     constexpr std::size_t bytes = 1'200'000;
     const std::vector<std::byte> ones(bytes, std::byte{1});
@@ -101,12 +107,45 @@ TEST_P(EveryMemory, NothingIsWrittenOnceARegionIsDestroyedUnderAFlood) {
                 }
             },
             Fails(errc::key));
-        try {
-            world().flush();
-        } catch (const error& again) {  // If it was the target that refused.
-            ASSERT_EQ(again.code(), errc::key);
-        }
+        flush_refusals();
         world().barrier();
+    }
+}
+
+TEST_P(EveryMemory, AGetThatTheRegionsEndOvertakesFailsOrIsWhole) {
+    constexpr std::size_t bytes = 200'000;
+    std::vector<std::uint8_t> back(bytes);
+    for (std::size_t round = 0; round < scaled(60); ++round) {
+        regions memory{GetParam(), bytes};
+        std::fill_n(memory.own.as<std::uint8_t>().begin(), bytes, 1);
+        world().barrier();
+        if (own_rank() == 0) {
+            std::this_thread::sleep_for(std::chrono::microseconds{round * 37 % 500});
+            memory.own = {};
+            std::fill(memory.heap.begin(), memory.heap.end(), std::byte{0});
+            continue;
+        }
+        const auto read_until_refused = [&] {
+            do {
+                const request get = memory.all[0].get({}, back);
+                if (round % 2 == 0) std::this_thread::sleep_for(200us);  // The reply waits in the kernel.
+                get.wait_local();
+            } while (round % 4 == 1 ? back.back() == 1 : is_whole(back, 1));
+        };
+        ASSERT_THAT(read_until_refused, Fails(errc::key));
+        flush_refusals();
+    }
+}
+
+// The owner may be done with a region as soon as it is notified.
+TEST_P(EveryMemory, TheRestOfAChainOutlivesARegionThatItHasDoneWith) {
+    for (std::size_t round = 0; round < scaled(200); ++round) {
+        regions memory{GetParam(), sizeof(word)};
+        const request posted = chain{memory.next()}.put({}, round, counter{0}).send(round).post();
+        memory.own.wait(counter{0}, 1);
+        memory.own = {};
+        ASSERT_EQ(world().receive().index(), 0);
+        ASSERT_TRUE(posted.wait());
     }
 }
 

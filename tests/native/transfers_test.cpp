@@ -20,6 +20,17 @@ static_assert(!std::is_convertible_v<const std::vector<int>&, mutable_bytes> &&
 static_assert(!std::is_convertible_v<std::vector<std::string>&, const_bytes> &&
               !std::is_convertible_v<int, counter>);
 
+template <class Operands>
+constexpr bool accumulates = requires(remote_region to, Operands&& operands) {
+    to.accumulate({}, {}, std::forward<Operands>(operands));
+};
+template <class Operands>
+constexpr bool fetches = requires(remote_region to, Operands&& operands, std::span<int> before) {
+    to.fetch({}, {}, std::forward<Operands>(operands), before);
+};
+static_assert(accumulates<std::vector<int>&> && !accumulates<std::vector<int>> && !accumulates<int>);
+static_assert(fetches<std::vector<int>&> && !fetches<std::vector<int>> && !fetches<std::vector<long>&>);
+
 TEST_P(EveryMemory, PutsAndGetsOfEverySizeTouchOnlyTheirBytes) {
     regions memory{GetParam(), 3'000'000};
     for (const std::size_t bytes :
@@ -81,7 +92,7 @@ template <class T>
 void check_atomics(remote_region& other) {
     std::vector<T> seen(8);
     const T minus_two = static_cast<T>(-2);
-    other.accumulate({}, atomic_op::replace, T{6});
+    other.accumulate<T>({}, atomic_op::replace, 6);
     other.fetch({}, atomic_op::sum, 3, seen[0]);
     other.fetch({}, atomic_op::product, 2, seen[1]);
     other.fetch({}, atomic_op::max, minus_two, seen[2]);
@@ -100,7 +111,7 @@ void check_atomics(remote_region& other) {
     const std::array<T, 3> operands{1, 2, 3};
     other.accumulate(byte_offset{64}, atomic_op::replace, operands);
     other.fetch(byte_offset{64}, atomic_op::sum, operands, std::span{seen}.first(3));
-    other.fetch(byte_offset{64}, atomic_op::read, {}, std::span{seen}.subspan(3, 3)).wait_local();
+    other.read(byte_offset{64}, std::span{seen}.subspan(3, 3)).wait_local();
     EXPECT_THAT(seen, ElementsAre(1, 2, 3, 2, 4, 6, 0, 0));
 }
 
@@ -142,7 +153,7 @@ TEST_P(EveryMemory, G6OperationsFinishWhileTheOwnerSleeps) {
             word before = 1;
             each.fetch({}, atomic_op::sum, 1, before).wait();
             EXPECT_EQ(before, 0);
-            each.accumulate({}, atomic_op::sum, word{1});  // Nor does this one need a flush.
+            each.accumulate<word>({}, atomic_op::sum, 1);  // Nor does this one need a flush.
         }
     }
     [](const word* flag) __attribute__((no_sanitize("thread"))) {
@@ -162,7 +173,7 @@ TEST_P(EveryMemory, WrongOperationsAreRefusedAndTouchNothing) {
         EXPECT_THAT([&] { other.put(byte_offset{at}, data, immediate{0}); }, Fails(errc::range));
         EXPECT_THAT([&] { other.get(byte_offset{at}, data); }, Fails(errc::range));
     }
-    EXPECT_THAT([&] { other.accumulate(byte_offset{57}, atomic_op::sum, word{1}); }, Fails(errc::range));
+    EXPECT_THAT([&] { other.accumulate<word>(byte_offset{57}, atomic_op::sum, 1); }, Fails(errc::range));
     EXPECT_THAT([&] { other.put({}, data, counter{1}); }, Fails(errc::counter, "the region has 1"));
     EXPECT_THAT([&] { memory.own.count(counter{1}); }, Fails(errc::counter));
     EXPECT_THAT([&] { other.put({}, data, strided{2, 8, 8, 57}); }, Fails(errc::range));
@@ -176,9 +187,10 @@ TEST_P(EveryMemory, WrongOperationsAreRefusedAndTouchNothing) {
         Fails(errc::argument, "whole"));
     EXPECT_THAT([&] { other.put({}, const_bytes(nullptr, 8)); }, Fails(errc::buffer));
     EXPECT_THAT([&] { other.fetch({}, atomic_op::bit_or, 1, real); }, Fails(errc::op));
-    EXPECT_THAT([&] { other.accumulate({}, atomic_op::read, 1); }, Fails(errc::op));
+    EXPECT_THAT([&] { other.accumulate<int>({}, atomic_op::read, 1); }, Fails(errc::op));
     EXPECT_THAT([&] { other.fetch({}, atomic_op::sum, std::span{data}.first(1), data); },
                 Fails(errc::buffer));
+    EXPECT_THAT([&] { other.fetch({}, atomic_op::sum, data, data); }, Fails(errc::buffer, "overlap"));
     EXPECT_THAT([&] { remote_region{}.put({}, data); }, Fails(errc::argument, "empty"));
     EXPECT_THAT([&] { world().flush(rank{world_size()}); }, Fails(errc::rank));
     EXPECT_THAT([&] { world().send(rank{-1}, data); }, Fails(errc::rank));
@@ -202,7 +214,7 @@ TEST_P(EveryMemory, EachAccessFlagAllowsOnlyItsOperations) {
         };
         attempt(access_flags::write, [&] { return memory.next().put({}, value); });
         attempt(access_flags::atomic,
-                [&] { return memory.next().accumulate(at_word(1), atomic_op::sum, value); });
+                [&] { return memory.next().accumulate<word>(at_word(1), atomic_op::sum, value); });
         attempt(access_flags::read, [&] { return memory.next().get({}, value); });
         world().barrier();
         EXPECT_THAT(memory.words(),

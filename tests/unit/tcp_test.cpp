@@ -96,7 +96,7 @@ TEST_F(Handshake, TheRightKeyIsAdmitted) {
     store(line->open_request(), std::uint64_t{20});
     line->send(8, 8, link::sequel::awaits_reply, {});
     const auto add_one = [](byte_view request, std::span<std::byte> out) noexcept {
-        return store(out.data(), load<std::uint64_t>(request.data()) + 1), byte_view{};
+        return store(out.data(), load<std::uint64_t>(request.data()) + 1), reply_tail{};
     };
     const std::byte* reply = nullptr;
     while ((reply = line->take_reply()) == nullptr) target.serve({add_one, nullptr});

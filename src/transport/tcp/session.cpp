@@ -78,11 +78,11 @@ void session::answer_next(const request_server& server) {
     commit_reply(next);
 }
 
-void session::commit_reply(frame header, byte_view tail) {
+void session::commit_reply(frame header, reply_tail tail) {
     constexpr int most_held = declared.max_in_flight / 2;
     replies_are_due_ |= !header.reply_may_wait || ++held_replies_ > most_held;
-    stream_.commit(header.reply_bytes - tail.size());
-    if (!tail.empty()) send_replies(tail);
+    stream_.commit(header.reply_bytes - tail.bytes.size());
+    if (!tail.bytes.empty()) send_replies(tail);
     is_one_way_ = header.reply_may_wait;
 }
 
@@ -92,8 +92,8 @@ void session::release_replies() {
     if (holds_replies() && !is_blocked_) stream_.flush();
 }
 
-void session::send_replies(byte_view tail) {
-    is_blocked_ = !stream_.flush(tail, 0);
+void session::send_replies(reply_tail tail) {
+    is_blocked_ = !stream_.flush(tail.bytes, 0, tail.may_be_lent);
     replies_are_due_ = false;
     held_replies_ = 0;
 }

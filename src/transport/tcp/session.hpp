@@ -24,8 +24,8 @@ private:
     std::span<std::byte> place_for_rest(const request_server& server);
     bool serve_in_place(const request_server& server, std::span<std::byte> place);
     void answer_next(const request_server& server);
-    void commit_reply(frame header, byte_view tail = {});
-    void send_replies(byte_view tail = {});
+    void commit_reply(frame header, reply_tail tail = {});
+    void send_replies(reply_tail tail = {});
 
     stream stream_;
     bool is_blocked_ = false;

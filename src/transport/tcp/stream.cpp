@@ -176,8 +176,10 @@ bool stream::flush() {
            note_written(moved(write_some(socket_, {&out_[write_at_], write_end_ - write_at_})));
 }
 
-std::size_t stream::write_with_tail(byte_view head, byte_view tail, std::size_t padding) {
-    if (tail.size() < declared.least_lent_bytes) return moved(write_some(socket_, head, tail, padding));
+std::size_t stream::write_with_tail(byte_view head, byte_view tail, std::size_t padding, bool may_lend) {
+    if (!may_lend || tail.size() < declared.least_lent_bytes) {
+        return moved(write_some(socket_, head, tail, padding));
+    }
     const std::size_t of_head = moved(write_plainly(socket_, head, MSG_MORE));
     if (of_head < head.size()) return of_head;
     const std::size_t lent = lend_pages(socket_, tail);
@@ -185,11 +187,11 @@ std::size_t stream::write_with_tail(byte_view head, byte_view tail, std::size_t 
     return of_head + lent + moved(write_some(socket_, {}, tail.subspan(lent), padding));
 }
 
-bool stream::flush(byte_view tail, std::size_t padding) {
+bool stream::flush(byte_view tail, std::size_t padding, bool may_lend) {
     if (tail.empty() || failure_ != 0) return flush();
     const std::size_t tail_at = write_end_;
     const byte_view head{&out_[write_at_], tail_at - write_at_};
-    const std::size_t written = flush_zeroes() ? write_with_tail(head, tail, padding) : 0;
+    const std::size_t written = flush_zeroes() ? write_with_tail(head, tail, padding, may_lend) : 0;
     commit(tail.size() + padding);
     if (note_written(written)) return true;
     const std::size_t taken = std::min(tail.size(), written - std::min(written, head.size()));

@@ -60,13 +60,13 @@ public:
     void commit(std::size_t bytes) { write_end_ += bytes; }
     // Both return whether the kernel has taken everything. What it leaves of a tail is copied to space().
     bool flush();
-    bool flush(byte_view tail, std::size_t padding);
+    bool flush(byte_view tail, std::size_t padding, bool may_lend = true);
     // Between messages. It leaves space() alone, where the next one may be half built.
     void write_zeroes(std::size_t bytes);
 
 private:
     std::size_t moved(std::ptrdiff_t result);
-    std::size_t write_with_tail(byte_view head, byte_view tail, std::size_t padding);
+    std::size_t write_with_tail(byte_view head, byte_view tail, std::size_t padding, bool may_lend);
     bool flush_zeroes();
     bool note_written(std::size_t bytes);
 

@@ -7,16 +7,18 @@ endif()
 
 add_library(farside_core STATIC
     base/backoff.cpp base/descriptor.cpp base/error.cpp base/fence.cpp base/machine.cpp base/settings.cpp
-    base/text.cpp
+    base/hostility.cpp base/text.cpp
     data/kernels.cpp data/layout.cpp data/scalar_kernels.cpp
     transport/shm/arena.cpp transport/shm/arena_view.cpp transport/shm/endpoint.cpp transport/shm/ring.cpp
     transport/shm/ring_link.cpp
+    transport/hostile/endpoint.cpp transport/hostile/origin_adapter.cpp transport/hostile/target_adapters.cpp
     transport/tcp/address.cpp transport/tcp/alarm.cpp
     transport/tcp/dialer.cpp transport/tcp/endpoint.cpp transport/tcp/page_lender.cpp
     transport/tcp/rails.cpp transport/tcp/reception.cpp transport/tcp/session.cpp transport/tcp/socket_link.cpp
     transport/tcp/stream.cpp
     agent/action.cpp agent/agent_thread.cpp agent/atomic_domain.cpp agent/executor.cpp agent/gate.cpp
-    agent/network_service.cpp agent/progress.cpp agent/requester.cpp agent/requester_packing.cpp
+    agent/enrolment.cpp agent/network_service.cpp agent/progress.cpp agent/requester.cpp agent/requester_packing.cpp
+    engine/adapter_atomics.cpp engine/offload.cpp engine/offload_planning.cpp engine/rail.cpp
     engine/attachments.cpp engine/bulk.cpp engine/inbox.cpp engine/network.cpp engine/network_region.cpp
     engine/region_access.cpp engine/region_set.cpp engine/remote_attachments.cpp engine/remote_peer.cpp
     engine/runtime.cpp engine/striper.cpp engine/target.cpp engine/team.cpp
@@ -58,12 +60,14 @@ if(FARSIDE_SANITIZE)
     target_link_options(farside_mpi PRIVATE -fno-sanitize=all)
 endif()
 
-add_library(farside_library SHARED
+add_library(farside_native OBJECT
     native/chain.cpp native/chain_plan.cpp native/channel.cpp native/credit.cpp native/gathering.cpp native/group.cpp
     native/key.cpp native/meeting_point.cpp native/membership.cpp native/opened_region.cpp native/region.cpp
     native/registration.cpp native/remote_region.cpp native/rendezvous.cpp native/request.cpp native/transfer.cpp
     native/waiting.cpp)
-target_link_libraries(farside_library PRIVATE farside_core PkgConfig::sodium)
+target_link_libraries(farside_native PUBLIC farside_core PkgConfig::sodium)
+add_library(farside_library SHARED)
+target_link_libraries(farside_library PRIVATE farside_native)
 target_compile_features(farside_library PUBLIC cxx_std_20)
 # Its threads outlive every group, so it must never be unloaded.
 target_link_options(farside_library PRIVATE LINKER:-z,nodelete LINKER:--gc-sections LINKER:-Bsymbolic-functions

@@ -27,10 +27,17 @@ enum class ordering : bool {
     strong,  // The last byte of each put becomes visible after its others, so the owner may poll it.
 };
 
+enum class atomics_by : bool {
+    cpu,
+    // Where the network has atomics. Everywhere, only sums, reads and compare_swap of aligned 8-byte integers fit.
+    adapter,
+};
+
 struct region_options {
     access_flags access = access_flags::all;
     ordering order = ordering::relaxed;
     std::uint32_t counters = 1;  // At most 1,048,576. They start at zero.
+    atomics_by atomics = atomics_by::cpu;
 };
 
 // Lets the members of its group open a region. Copy it, store it and send it as it is.

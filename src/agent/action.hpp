@@ -24,6 +24,7 @@ enum class opcode : std::uint8_t {
     deliver,
     guard,
     call,
+    enrol,
     list_ranges
 };
 

@@ -3,6 +3,8 @@
 #include <atomic>
 #include <span>
 
+#include "agent/atomic_home.hpp"
+#include "agent/enrolment.hpp"
 #include "agent/protocol.hpp"
 #include "agent/tally.hpp"
 #include "transport/transport.hpp"
@@ -39,6 +41,7 @@ class event_sink {
 public:
     // Returns false if no origin could have sent it.
     virtual bool deliver(byte_view payload) noexcept = 0;
+    virtual void deliver_immediate(int origin, std::uint32_t value, std::size_t bytes_written) noexcept = 0;
 
 protected:
     ~event_sink() = default;
@@ -51,6 +54,7 @@ struct permissions {
     static constexpr std::uint8_t bit_of(opcode code) {
         return static_cast<std::uint8_t>(1U << static_cast<unsigned>(code) % 8);
     }
+    constexpr permissions without_atomics() const { return {static_cast<std::uint8_t>(bits & (bit_of(opcode::accumulate) - 1))}; }
     constexpr bool allow(opcode code) const { return (bits & bit_of(code)) != 0; }
 };
 
@@ -67,6 +71,7 @@ public:
         permissions allowed;
         std::span<tally> tallies;
         event_sink* events = nullptr;
+        atomic_home atomics;
         bool is_revocable = false;  // It may end while requests, or their replies, are on their way.
     };
 
@@ -80,6 +85,9 @@ public:
     region_id key() const { return key_; }
     const local_region& memory() const { return parts_.memory; }
     const parts& shown() const { return parts_; }
+    // What the executor may do. Its atomics would not exclude an adapter's.
+    permissions executable() const { return executable_; }
+    enrolment enrol(const enrolment_wish& wish) const { return enrolled_.grant(*this, wish); }
     // While no notification is on its way.
     void replace_tallies(std::span<tally> tallies) { parts_.tallies = tallies; }
 
@@ -92,6 +100,8 @@ public:
 
 private:
     parts parts_;
+    permissions executable_;
+    mutable enrolments enrolled_;
     region_id key_;
 };
 

@@ -47,7 +47,9 @@ bool gate::try_hold(action what, cursor there, std::size_t bytes, cursor source,
     if (added.there.bytes() < bytes || added.result.bytes() < bytes) return false;
     const std::lock_guard guard{via_.lock_};
     start_asking();
-    if (!is_asking() || held_bytes_ + bytes > most_held_bytes) return false;
+    // Some may go in both directions, behind what is staged, and with the last call.
+    const std::size_t room = std::min(most_held_bytes, (via_.capacity_ - via_.burst_bytes_) / 2 - 8 * command::max_size);
+    if (!is_asking() || held_bytes_ + bytes > room || (what.writes() && via_.borrows(bytes))) return false;
     std::byte* packed = hold(added);
     if (!what.writes()) return true;
     const byte_view whole = via_.pack(packed, source, what.source_bytes(bytes));
@@ -77,7 +79,7 @@ bool gate::advance() {
     if (is(state::asked)) {
         while (via_.answered_.get() < request_ && via_.collect_one()) {
         }
-        if (via_.answered_.get() < request_ && !via_.give_up_if_lost()) return false;
+        if (via_.answered_.get() < request_ && !via_.give_up_if_lost() && via_.keep_waiting()) return false;
         hear_answer();
     }
     if (is(state::granted)) {

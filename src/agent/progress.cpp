@@ -56,13 +56,18 @@ void progress::pass_time() {
     if (crowded) sched_yield();
 }
 
-void progress::serve_also(network_listener& incoming) {
+void progress::serve_also(network_transport& incoming) {
+    enrolments::use(incoming);
+    const auto take_immediate = [](std::uint32_t value, std::size_t bytes) noexcept {
+        const std::lock_guard guard{serving_};
+        execute_immediate(value, bytes);
+    };
     const auto answer = [](byte_view request, std::span<std::byte> reply) noexcept {
         const std::lock_guard guard{serving_};
         return execute_leaving_tail(request, reply);
     };
     auto service =
-        std::make_unique<network_service>(incoming, request_server{answer, place_put, conclude_put});
+        std::make_unique<network_service>(incoming, request_server{answer, place_put, conclude_put, take_immediate});
     start_agent();
     service->agent().start();
     network_.store(service.release(), std::memory_order_release);

@@ -36,7 +36,7 @@ public:
     progress(listener& incoming, hooks chores) : incoming_{incoming}, hooks_{chores} {}
 
     // Once, and before any peer knows of the listener.
-    void serve_also(network_listener& incoming);
+    void serve_also(network_transport& incoming);
 
     bool serve() {
         if (incoming_.has_requests() && serve_now()) return true;

@@ -9,6 +9,7 @@
 #include <bit>
 #include <cstdint>
 #include <span>
+#include <tuple>
 
 #include "agent/action.hpp"
 
@@ -22,7 +23,8 @@ enum class region_id : std::uint32_t {};
 // rest of the request is skipped. For both, `offset` is the start of the range. For a call, `offset` and the
 // source are the arguments of the region's procedure. Unless that returns zero, the rest of the request is
 // skipped, and fetches zeroes. A list_ranges fetches offset_ranges: in order, the valid ones around `offset`,
-// and then empty ones.
+// and then empty ones. An enrol sends an enrolment_wish for the range that starts at `offset`, and fetches an
+// enrolment.
 struct command {
     struct rows {
         std::uint32_t block;
@@ -56,6 +58,13 @@ struct command {
         store(to + 24, there.stride);
     }
 
+    // What write() has written.
+    static std::tuple<action, region_id, piece> read(const std::byte* from) {
+        const auto order = load<command>(from);
+        const rows form = order.short_bytes != 0 ? rows{order.short_bytes, 1, 0} : load<rows>(from + sizeof order);
+        return {order.what, region_id{order.region}, {order.offset, form.block, form.count, form.stride}};
+    }
+
     // For a short command that stays short.
     [[gnu::always_inline]] static bool try_lengthen(std::byte* written, std::size_t bytes) {
         const auto first = load<std::uint64_t>(written);
@@ -75,6 +84,7 @@ inline constexpr action notify_action{opcode::notify, reduction::no_op};
 inline constexpr action event_action{opcode::deliver, reduction::replace};
 inline constexpr action guard_action{opcode::guard, reduction::no_op};
 inline constexpr action call_action{opcode::call, reduction::replace};
+inline constexpr action enrol_action{opcode::enrol, reduction::replace};
 inline constexpr action list_action{opcode::list_ranges, reduction::no_op};
 
 // The work of the layer above on a region's words, done at the target for a rank that cannot map them.

@@ -17,6 +17,7 @@ requester::requester(link& line, progress& waiting)
       least_tail_{line.declared().least_tail_bytes},
       least_lent_{line.declared().least_lent_bytes},
       passes_cache_lines_{line.declared().maps_memory},
+      needs_pushing_{line.declared().needs_pushing},
       deliveries_(std::bit_ceil(line.declared().max_in_flight + 1)),
       delivery_mask_{deliveries_.size() - 1} {
     link_.connect();
@@ -31,7 +32,7 @@ void requester::send_staged() {
 void requester::dispatch() {
     if (settled_.get()) return;
     const std::unique_lock guard{lock_, std::try_to_lock};
-    if (guard && staged_ > 0) send_promptly();
+    if (guard) staged_ > 0 ? send_promptly() : await_departure();
 }
 
 // A reply costs the target a packet before it can act on what has come. So it may hold that back, unless this
@@ -39,6 +40,16 @@ void requester::dispatch() {
 void requester::send_promptly() {
     const bool wants_reply = std::exchange(is_awaited_, false) || last_fetch_ > sent_;
     send(passes_cache_lines_ ? more_requests : wants_reply ? awaits_reply : leaves);
+    await_departure();
+}
+
+void requester::await_departure() {
+    if (!needs_pushing_) return;
+    progress_.wait_until([&] { return link_.push(); },
+                         [&](std::uint64_t /*round*/) {
+                             link_.wake_peer();
+                             give_up_if_lost();
+                         });
 }
 
 void requester::ask_for_replies() {
@@ -142,6 +153,7 @@ requester::status requester::poll() {
     advance_gates();
     collect_all();
     link_.hurry();
+    if (answered_.get() < sent_) keep_waiting();
     give_up_if_lost();
     return {ticket{answered_.get()}, staged_ > 0 || link_.open_request() != nullptr};
 }

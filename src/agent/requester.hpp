@@ -143,6 +143,10 @@ public:
     bool has_refusal(ticket_run answered);
     // The requests that have had one.
     std::uint64_t refusal_count() const { return refusal_count_.get(); }
+    // Whether a source of that size stays in use until its reply.
+    bool borrows(std::size_t bytes) const { return bytes >= least_lent_; }
+    // For changing what the link knows, which it reads only under this lock.
+    std::unique_lock<visited_lock> pause() { return std::unique_lock{lock_}; }
     // A hint that takes no lock.
     bool seems_answered(ticket awaited) const { return ticket{answered_.get()} >= awaited; }
 
@@ -222,6 +226,7 @@ private:
     void make_room() {
         if (used() >= burst_bytes_) send(link::sequel::more_requests);
     }
+    void await_departure();
     // Sends what another rank may be waiting for.
     void send_promptly();
     void hurry() {
@@ -231,11 +236,11 @@ private:
     void ask_for_replies();
     bool keep_waiting();
     void append(action what, region_id region, cursor& there, std::size_t bytes, cursor& source,
-                cursor& result);
+                cursor& result, const chained_command* marker = nullptr);
     void stage_whole(const chained_command& order);
     [[gnu::cold]] void note_refusal(verdict outcome, std::uint64_t request);
     bool was_refused(ticket_run requests) const;
-    byte_view pack(std::byte* to, cursor& source, std::size_t bytes) const;
+    byte_view pack(std::byte* to, cursor& source, std::size_t bytes, bool may_lend = true) const;
     std::span<std::byte> expect(cursor& result, std::size_t bytes, element item);
     // Sends them in one request, with nothing after them.
     bool try_send_together(region_id region, std::span<const prepared_command> commands,
@@ -279,6 +284,7 @@ private:
     std::size_t least_tail_;
     std::size_t least_lent_;
     bool passes_cache_lines_;
+    bool needs_pushing_;
     std::byte* open_request_ = nullptr;
     std::size_t staged_ = 0;
     std::size_t reply_bytes_ = sizeof(verdict);

@@ -43,7 +43,7 @@ requester::ticket requester::issue(action what, region_id region, cursor& there,
 }
 
 void requester::append(action what, region_id region, cursor& there, std::size_t bytes, cursor& source,
-                       cursor& result) {
+                       cursor& result, const chained_command* marker) {
     constexpr std::size_t overhead = command::max_size + 7;  // With the padding.
     constexpr std::size_t least_worth_adding = 256;          // Holds the largest element in both directions.
     const std::size_t directions = what.writes() && what.fetches() ? 2 : 1;
@@ -51,6 +51,7 @@ void requester::append(action what, region_id region, cursor& there, std::size_t
     const std::size_t request_goal =
         std::min(capacity_, std::max(bytes * directions / 4, 4 * burst_bytes_) + 4 * cache_line);
 
+    const bool may_lend = !source.is_temporary() && what.code != opcode::compare_swap;
     const link::sequel at_end = announcement_follows_.get() && !what.fetches() ? leaves : more_requests;
     announcement_follows_.set(false);
     while (bytes > 0) {
@@ -58,6 +59,7 @@ void requester::append(action what, region_id region, cursor& there, std::size_t
         if (is_full || (staged_ > 0 && deliveries_of(sent_ + 1).size() > most_deliveries)) {
             send(more_requests);
         }
+        if (marker != nullptr && staged_ == 0) stage_whole(*marker);
         std::size_t limit = (request_goal - used() - overhead) >> (directions - 1);
         // Large parts keep the alignment of the whole, which copies depend on.
         limit = bytes <= limit ? bytes
@@ -69,7 +71,7 @@ void requester::append(action what, region_id region, cursor& there, std::size_t
         const piece part = there.take(limit);
         bytes -= part.bytes();
         std::byte* packed = stage(what.for_part(bytes == 0), region, part);
-        const tails ends{what.writes() ? pack(packed, source, what.source_bytes(part.bytes())) : byte_view{},
+        const tails ends{what.writes() ? pack(packed, source, what.source_bytes(part.bytes()), may_lend) : byte_view{},
                          what.fetches() ? expect(result, part.bytes(), what.item) : std::span<std::byte>{}};
         if (ends.of_request.size() >= least_lent_) last_fetch_ = last_lent_source_ = sent_ + 1;
         if (part.bytes() >= least_lent_ && what.code == opcode::get) last_lent_result_ = sent_ + 1;
@@ -77,15 +79,15 @@ void requester::append(action what, region_id region, cursor& there, std::size_t
             send(bytes == 0 ? at_end : more_requests, ends);
         }
     }
-    if (used() >= least_tail_) send(at_end);
+    if (staged_ > 0 && used() >= least_tail_) send(at_end);
 }
 
 // Returns the bytes instead, if the link had better take them from where they lie.
-byte_view requester::pack(std::byte* to, cursor& source, std::size_t bytes) const {
+byte_view requester::pack(std::byte* to, cursor& source, std::size_t bytes, bool may_lend) const {
     const kernel copy = kernels.find(reduction::replace, element{});
     byte_view tail;
     source.walk(bytes, [&](const piece& from) {
-        if (from.block == bytes && bytes >= least_tail_) {
+        if (from.block == bytes && bytes >= least_tail_ && may_lend) {
             tail = {pointer_to(from.start), bytes};
         } else if (from.count == 1) {
             copy_to_cold(to, pointer_to(from.start), from.block);
@@ -174,19 +176,18 @@ requester::ticket_run requester::issue_chain(std::span<const chained_command> gu
     for (const chained_command& each : commands) {
         await_lent_results();
         make_room();
-        if (staged_ == 0) stage_whole(guards.front());  // It marks the request as a chain's.
+        const chained_command& marker = guards.front();  // It keeps the order within its request, and before it.
         if (each.what.code >= opcode::compare_swap) {
+            if (staged_ == 0) stage_whole(marker);
             stage_whole(each);
             continue;
         }
-        const std::uint64_t sent_before = sent_;
         cursor there{each.there};
         cursor source{each.source};
         cursor result{each.result};
-        append(each.what, each.region, there, each.there.bytes(), source, result);
-        if (staged_ > 0 && sent_ != sent_before) send(more_requests);  // Its end is in an unmarked request.
+        append(each.what, each.region, there, each.there.bytes(), source, result, &marker);
     }
-    if (staged_ > 0) send_promptly();
+    staged_ > 0 ? send_promptly() : await_departure();
     return sent_so_far();
 }
 
@@ -210,6 +211,7 @@ void requester::send_signal(region_id region, std::size_t word, std::uint64_t va
     store(stage(signal_action, region, {word, sizeof value}), value);
     send(is_awaited ? awaits_reply : leaves);
     last_operation_ = operation;
+    await_departure();
 }
 
 void requester::signal(region_id region, std::size_t word, std::uint64_t value, then next) {
@@ -233,6 +235,7 @@ void requester::send_call(region_id region, std::uint64_t selector, std::uint64_
     store(stage(call_action, region, {selector, sizeof result}), std::uint64_t{0});
     expect({address_of(&result), sizeof result}, {});
     send(next == then::completes ? awaits_reply : leaves);
+    await_departure();
 }
 
 std::uint64_t requester::call(region_id region, std::uint64_t selector) {

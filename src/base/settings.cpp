@@ -69,20 +69,30 @@ void read_timeout(std::string_view value, settings& into) {
     into.timeout = std::chrono::milliseconds{static_cast<std::int64_t>(seconds * 1000)};
 }
 
+// It is read after FARSIDE_TRANSPORTS, which it overrides.
+void read_hostile(std::string_view value, settings& into) {
+    const auto asked = hostility::parse(value);
+    if (!asked) throw mend{hostility::valid_words().c_str()};
+    if (asked->is_on) into.transports = {asked->has(hostility::trait::between_hosts), true, true, *asked};
+}
+
 struct variable {
     const char* name;
     void (*read)(std::string_view value, settings& into);
 };
 
-constexpr std::array<variable, 5> variables{{{"FARSIDE_TRANSPORTS", read_transports},
+constexpr std::array<variable, 6> variables{{{"FARSIDE_TRANSPORTS", read_transports},
                                              {"FARSIDE_RAILS", read_rails},
                                              {"FARSIDE_PORTS", read_ports},
                                              {"FARSIDE_TIMEOUT", read_timeout},
-                                             {"FARSIDE_ASSUME_HOST_MEMORY", read_assume_host_memory}}};
+                                             {"FARSIDE_ASSUME_HOST_MEMORY", read_assume_host_memory}, {"FARSIDE_HOSTILE", read_hostile}}};
 
 }  // namespace
 
-std::string transport_choice::names() const { return shm && tcp ? "shm,tcp" : shm ? "shm" : "tcp"; }
+std::string transport_choice::names() const {
+    const char* network = hostile.is_on ? "hostile" : "tcp";
+    return !tcp ? "shm" : shm ? text("shm,{}", network) : network;
+}
 
 settings settings::read() {
     settings values;

@@ -5,12 +5,15 @@
 #include <string>
 #include <vector>
 
+#include "base/hostility.hpp"
+
 namespace farside {
 
 struct transport_choice {
     bool shm = true;
     bool tcp = true;
     bool is_explicit = false;
+    hostility hostile;  // FARSIDE_HOSTILE. If it is on, that network takes the place of TCP.
 
     std::string names() const;
 };

@@ -10,6 +10,7 @@
 #include "cli/commands.hpp"
 #include "cli/host_mpi.hpp"
 #include "engine/support.hpp"
+#include "transport/hostile/wire.hpp"
 #include "transport/shm/endpoint.hpp"
 #include "transport/tcp/wire.hpp"
 
@@ -48,6 +49,9 @@ std::string describe_transports(const transport_choice& allowed) {
             text("not used: {} is an active RDMA device, so windows that span hosts are left to the host MPI",
                  device);
     }
+    if (allowed.hostile.is_on) {
+        return text("  shm      {}\n  hostile  {}, in place of tcp: FARSIDE_HOSTILE={}\n", allowed.shm ? shm : "not used", tcp, allowed.hostile.to_string());
+    }
     return text("  shm  {}\n  tcp  {}\n", shm, tcp);
 }
 
@@ -64,14 +68,14 @@ std::string describe_rails(const settings& chosen) {
     return lines;
 }
 
-std::string describe_guarantees() {
+std::string describe_guarantees(const hostility& hostile) {
     struct guarantee {
         const char* name;
         support peer_support::*given;
         const char* emulation;
     };
     constexpr std::array<guarantee, 7> all{
-        {{"G1 remote completion", &peer_support::remote_completion, "the target acknowledges"},
+        {{"G1 remote completion", &peer_support::remote_completion, "a read back, or the target acknowledges"},
          {"G2 coherent atomics", &peer_support::coherent_atomics, "done by the target's CPU"},
          {"G3 unified memory model", &peer_support::unified_memory, "the target's CPU fences"},
          {"G4 strong ordering", &peer_support::strong_ordering, "the last byte goes apart"},
@@ -79,7 +83,7 @@ std::string describe_guarantees() {
          {"G6 progress", &peer_support::progress, "an agent thread"},
          {"G7 all rails", &peer_support::all_rails, "a flush covers each rail"}}};
     std::string lines;
-    for (const capabilities& transport : {shm::endpoint::declared, tcp::declared}) {
+    for (const capabilities& transport : {shm::endpoint::declared, hostile.is_on ? hostile::declared_for(hostile) : tcp::declared}) {
         lines += text("\nGuarantees on {}\n", transport.name);
         for (const auto& [name, given, emulation] : all) {
             lines += text("  {:<25} {}\n", name,
@@ -105,7 +109,7 @@ int info(const std::string& library) {
         text("Farside {} on {}\nHost MPI: {}\nPorts: {}\nTime-out: {} s\n\nTransports\n{}\nRails\n{}{}",
              FARSIDE_VERSION, host_name(), describe_mpi(library), ports,
              static_cast<double>(chosen.timeout.count()) / 1000, describe_transports(chosen.transports),
-             describe_rails(chosen), describe_guarantees());
+             describe_rails(chosen), describe_guarantees(chosen.transports.hostile));
     return std::fputs(report.c_str(), stdout) < 0 ? 1 : 0;  // In one piece, since every rank may be printing.
 }
 

@@ -1,5 +1,6 @@
 #include <CLI/CLI.hpp>
 #include <cstdio>
+#include <cstdlib>
 
 #include "cli/commands.hpp"
 
@@ -10,6 +11,8 @@ int main(int argc, char** argv) try {
 
     CLI::App* run =
         app.add_subcommand("run", "Run a program on Farside: mpirun -n 4 farside run ./app [ARG...]");
+    std::string hostile;
+    run->add_flag("--hostile{on}", hostile, "Run it on the worst network that the guarantees allow. --hostile=SEED repeats a run");
     CLI::App* bench =
         app.add_subcommand("bench", "Time Farside beside the host MPI: mpirun -n 2 farside bench");
     bench->allow_extras()->set_help_flag();
@@ -32,6 +35,7 @@ int main(int argc, char** argv) try {
 
     if (*info) return farside::cli::info(library);
     if (*bench) return farside::cli::bench(library, bench->remaining());
+    if (!hostile.empty()) setenv("FARSIDE_HOSTILE", hostile.c_str(), 1);
     if (own_count < argc) return farside::cli::run(argv + own_count);
     throw std::runtime_error{"name the program to run, as in: mpirun -n 4 farside run ./app"};
 } catch (const std::exception& failure) {

@@ -26,6 +26,10 @@ public:
         stride_ = form.stride;
     }
 
+    // Its bytes are Farside's own copy, and last only as long as the call.
+    void mark_temporary() { is_temporary_ = true; }
+    bool is_temporary() const { return is_temporary_; }
+
     // Otherwise it is a single piece.
     bool is_irregular() const { return pattern_ != nullptr; }
 
@@ -120,6 +124,7 @@ private:
     std::uint64_t origin_ = 0;
     std::uint64_t pass_origin_ = 0;
     std::int64_t stride_ = 0;
+    bool is_temporary_ = false;
 };
 
 }  // namespace farside

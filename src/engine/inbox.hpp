@@ -30,6 +30,10 @@ public:
         store(bytes_.data(), header{what, origin});
         copy_bytes(&bytes_[sizeof(header)], body.data(), body.size());
     }
+    static packed_event immediate(int origin, std::uint32_t value, std::size_t bytes_written) {
+        const immediate_body body{value, bytes_written};
+        return {kind::immediate, origin, std::as_bytes(std::span{&body, 1})};
+    }
     byte_view bytes() const { return {bytes_.data(), size_}; }
 
 private:
@@ -49,6 +53,9 @@ public:
     explicit inbox(int origins) : origins_{origins}, in_use_{static_cast<std::size_t>(origins)} {}
 
     bool deliver(byte_view packed) noexcept override;
+    void deliver_immediate(int origin, std::uint32_t value, std::size_t bytes_written) noexcept override {
+        deliver(packed_event::immediate(origin, value, bytes_written).bytes());
+    }
     std::optional<event> take();
     // What an origin has sent for collective calls is one stream. This takes nothing unless it can fill
     // `into`, and throws if it never can.

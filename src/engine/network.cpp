@@ -1,27 +1,34 @@
 #include "engine/network.hpp"
 
 #include "base/machine.hpp"
+#include "transport/hostile/endpoint.hpp"
+#include "transport/tcp/endpoint.hpp"
 
 namespace farside {
 
-network::network(progress& waiting, std::string name) : progress_{waiting}, name_{std::move(name)} {
-    progress_.serve_also(transport_);
+decltype(network::make_transport) network::make_transport = [](const hostility& hostile) -> std::unique_ptr<network_transport> {
+    if (hostile.is_on) return std::make_unique<hostile::endpoint>(hostile);
+    return std::make_unique<tcp::endpoint>(settings::get());
+};
+
+network::network(std::unique_ptr<network_transport> transport, progress& waiting, std::string name)
+    : transport_{std::move(transport)}, id_{random_number() >> 8}, progress_{waiting}, name_{std::move(name)} {
+    progress_.serve_also(*transport_);
 }
 
 network_card network::listen(bool beyond_loopback) {
     network_card own{
-        .contact = transport_.listen(beyond_loopback), .machine = machine_id(), .cores = allowed_cores()};
+        .id = id_, .contact = transport_->listen(beyond_loopback), .machine = machine_id(), .cores = allowed_cores()};
     text("{} on {}", name_, host_name()).copy(own.name.data(), own.name.size() - 1);
     return own;
 }
 
 remote_peer& network::meet(const network_card& who) {
     const auto dial = [this, contact = who.contact, name = std::string{who.name.data()}] {
-        return transport_.dial(contact, name);
+        return transport_->dial(contact, name);
     };
     const std::lock_guard guard{peers_lock_};
-    const std::uint64_t id = who.contact.id >> 8;
-    return peers_.try_emplace(id, id, dial, progress_).first->second;
+    return peers_.try_emplace(who.id, who.id, dial, progress_).first->second;
 }
 
 bool network::has_lost(std::uint64_t peer_id) {

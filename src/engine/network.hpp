@@ -5,14 +5,15 @@
 #include <mutex>
 #include <unordered_map>
 
+#include "base/hostility.hpp"
 #include "engine/remote_peer.hpp"
-#include "transport/tcp/endpoint.hpp"
 
 namespace farside {
 
 // What processes tell each other if they are to meet over the network.
 struct network_card {
-    tcp::contact contact;
+    std::uint64_t id = 0;  // 56 random bits.
+    network_transport::address contact{};
     std::array<char, 96> name{};  // For errors.
     // Hosts may be containers that share their cores.
     std::uint64_t machine = 0;
@@ -23,18 +24,24 @@ struct network_card {
 // This process on the network, and its peers there. It exists only once a group needs it.
 class network {
 public:
+    // A variable, so that tests that are linked with the engine can bring their own.
+    static std::unique_ptr<network_transport> (*make_transport)(const hostility& hostile);
+
     // `name` is what peers call this process.
-    network(progress& waiting, std::string name);
+    network(std::unique_ptr<network_transport> transport, progress& waiting, std::string name);
+
+    const network_transport& transport() const { return *transport_; }
 
     network_card listen(bool beyond_loopback);
     remote_peer& meet(const network_card& who);
     bool has_lost(std::uint64_t peer_id);
     // Lets what is in flight arrive.
     void drain();
-    void stop_listening() { transport_.stop_listening(); }
+    void stop_listening() { transport_->stop_listening(); }
 
 private:
-    tcp::endpoint transport_{settings::get()};
+    std::unique_ptr<network_transport> transport_;
+    const std::uint64_t id_;
     progress& progress_;
     std::string name_;
     std::mutex peers_lock_;

@@ -6,15 +6,17 @@ namespace farside {
 
 using milestone = carrier::milestone;
 
-network_region::network_region(remote_peer& owner, requester& home, region_id key, std::uint64_t size,
+network_region::network_region(remote_peer& owner, requester& home, const distant_region& region,
                                bool is_dynamic, shortcut& to_home, std::function<void()> check_entry)
     : owner_{owner},
       home_{home},
-      key_{key},
-      size_{size},
+      key_{region.id},
+      size_{region.range.start + region.range.size},
       is_dynamic_{is_dynamic},
       shortcut_{to_home},
-      check_entry_{std::move(check_entry)} {}
+      check_entry_{std::move(check_entry)} {
+    for (const auto& each : owner_.rails().all()) each->introduce(region);
+}
 
 pending network_region::transfer(action what, cursor& there, std::size_t bytes, offset_range hull,
                                  cursor& source, cursor& result) {
@@ -59,7 +61,8 @@ pending network_region::transfer(action what, cursor& there, std::size_t bytes, 
 }
 
 void network_region::open_shortcut(std::uint64_t offset) {
-    if (striped_high_ != 0 || (is_dynamic_ && callers_are_concurrent.get())) return;
+    // The short paths copy the source, and a link that would borrow even the smallest is to do that.
+    if (striped_high_ != 0 || (is_dynamic_ && callers_are_concurrent.get()) || home_.borrows(1)) return;
     home_may_have_atomics_ = true;
     const offset_range range = is_dynamic_ ? attachments_.known_at(offset) : offset_range{0, size_};
     if (is_dynamic_) shortcut_.start = range.start;

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "agent/requester.hpp"
+#include "engine/offload.hpp"
 
 namespace farside {
 
@@ -31,10 +32,23 @@ private:
     double ns_ = 0;
 };
 
+// What an origin knows of another process's region.
+struct distant_region {
+    region_id id{};
+    offset_range range;
+    permissions allowed;
+    atomic_home atomics;
+    int origin = 0;  // This process's rank among its users.
+};
+
 // A link to a remote peer.
 struct rail {
-    rail(std::unique_ptr<link> made, progress& waiting) : line{std::move(made)}, requests{*line, waiting} {}
+    rail(std::unique_ptr<link> made, progress& waiting);
 
+    // Lets the adapter reach the region, if there is one. That takes a round trip.
+    void introduce(const distant_region& region);
+
+    offload* adapter = nullptr;  // The same as `line`, on a network that has RDMA.
     std::unique_ptr<link> line;
     requester requests;
     relaxed<bool> is_slow;  // Far slower than another, by what they have carried.

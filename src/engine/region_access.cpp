@@ -29,6 +29,26 @@ void region_set::add_requested(int rank) {
     if (entry.requests.load(std::memory_order_relaxed) == nullptr) list(rank, entry.owner->requests());
 }
 
+distant_region region_set::distant_at(int rank) const {
+    const remote_card& theirs = card_of(rank);
+    return {theirs.key, {0, own().is_dynamic ? ~std::uint64_t{0} : theirs.size}, {}, theirs.atomics, rank_};
+}
+
+pending region_set::transfer_atomically(int rank, action what, std::uint64_t offset, const shape& form, std::size_t bytes, const buffer& source, const buffer& result) {
+    const target& to = reach(rank);
+    to.check_range(offset, form);
+    check_fits_adapter(what, {offset, form}, bytes);
+    const distant_region region = distant_at(rank);
+    if (region.atomics.uses_locks()) return to.transfer(what, offset, form, bytes, source, result);
+
+    if (to.is_remote()) to.remote->await_entry();
+    std::unique_lock guard{requested_lock_};
+    adapter_atomics& way = adapters_.try_emplace(rank, members_->remote(rank), region, to).first->second;
+    guard.unlock();
+    way.apply(what, {offset, form}, bytes, {source.address, source.form}, {result.address, result.form});
+    return {};
+}
+
 void region_set::add_remote(int rank) {
     remote_peer& owner = members_->remote(rank);
     owner.connect();
@@ -43,7 +63,7 @@ void region_set::add_remote(int rank) {
     entry.label = label_ & 0x3fffffff;
     entry.remote = remotes_
                        .emplace_back(std::make_unique<network_region>(
-                           owner, owner.home_rail(turn_), entry.key, entry.size, bool{entry.is_dynamic},
+                           owner, owner.home_rail(turn_), distant_at(rank), bool{entry.is_dynamic},
                            entry.requested, [this, rank] { protocol_.check_entry(*this, rank); }))
                        .get();
     if (entry_selector_ != 0) entry.remote->enter(entry_selector_, gate::asking::on_first_use);

@@ -28,6 +28,7 @@ struct region_set::card {
     obstacle objection = obstacle::none;
     bool is_private = false;
     bool is_strong = false;
+    atomic_home atomics;
     bool has_agent = false;
     bool in_new_segment = false;
 };
@@ -45,12 +46,16 @@ region_set::region_set(std::shared_ptr<team> members, collectives& together, reg
     const card own = prepare(together, request);
     const std::vector<card> cards = together.gather(own);
     fail_if_any(request.failure, cards, &card::failure);
-    uses_requests_ = has_remote_ranks();
+    wants_adapter_ = request.wants_adapter;
+    uses_requests_ = has_remote_ranks() || !own.atomics.uses_locks();
     bool needs_mapping = false;
     bool lacks_agent = false;
     for (const card& each : cards) {
         if (each.objection != obstacle::none) throw declined{each.objection};
         uses_requests_ |= each.is_private && size_ > 1;
+        if (each.atomics.is_limited() != request.wants_adapter) {
+            fail(errc::argument, "only some ranks ask for the adapter's atomics. Give all the same farside_atomics.");
+        }
         is_strong_ |= each.is_strong;
         needs_mapping |= each.in_new_segment;
         lacks_agent |= !each.has_agent;
@@ -129,6 +134,8 @@ void region_set::expose(const region_request& request, card& own) {
     control_ = arena.allocate(control.words_offset() + word_count * sizeof(std::uint64_t));
     if (is_dynamic) attachments_.emplace(*reinterpret_cast<attachment_list*>(control_.get()));
 
+    if (request.wants_adapter && is_dynamic) fail(errc::argument, "a dynamic window's atomics are the CPU's. Leave farside_atomics out.");
+    if (request.wants_adapter) own.atomics = choose_adapter(*members_, turn_, request.base);
     own.address = address_of(request.base);
     own.control = arena.locate(control_.get(), 1);
     own.data = arena.locate(request.base, request.size);
@@ -145,14 +152,14 @@ void region_set::expose(const region_request& request, card& own) {
                         .range = {0, own.size},
                         .map = own_attachments(),
                         .words = {control.words(control_.get()), word_count},
-                        .on_words = protocol_.on_words});
+                        .on_words = protocol_.on_words, .atomics = own.atomics});
     own.key = exposure_->key();
     // Pairs with the acquire in execute(), which then sees what the caller has stored in the region.
     fence(std::memory_order_release);
 }
 
 void region_set::keep_remote_cards(const std::vector<card>& cards) {
-    const auto short_form = [](const card& whole) { return remote_card{whole.size, whole.unit, whole.key}; };
+    const auto short_form = [](const card& whole) { return remote_card{whole.size, whole.unit, whole.key, whole.atomics}; };
     const bool are_alike = std::all_of(cards.begin(), cards.end(), [&](const card& each) {
         return short_form(each) == short_form(cards.front());
     });
@@ -195,7 +202,7 @@ void region_set::connect(const std::vector<card>& cards, region_kind kind) {
         }
         if (!theirs.is_private || entry.is_self) entry.mapped_size = theirs.size;
     }
-    if (has_remote_ranks()) keep_remote_cards(cards);
+    if (has_remote_ranks() || wants_adapter_) keep_remote_cards(cards);
 }
 
 }  // namespace farside

@@ -3,12 +3,12 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <unordered_map>
 #include <vector>
 
 #include "base/long_wait.hpp"
 #include "base/sparse_array.hpp"
-#include "engine/target.hpp"
-#include "engine/team.hpp"
+#include "engine/adapter_atomics.hpp"
 
 namespace farside {
 
@@ -28,6 +28,7 @@ struct region_request {
     std::size_t alignment = cache_line;
     bool may_be_apart = false;  // If all say so, a contiguous set is allocated for each rank.
     bool is_strong = false;     // If any says so, all the regions are.
+    bool wants_adapter = false;  // For its atomics. All must agree.
     std::uint32_t label = 0;    // The caller's name for the set.
     // A rank that cannot go on still takes part, so that the others hear of it.
     std::optional<error> failure;
@@ -63,6 +64,9 @@ public:
     bool has_remote_ranks() const { return neighbours_.size() < static_cast<std::size_t>(size_); }
     std::string transport_names() const;
     bool is_strong() const { return is_strong_; }
+    // If so, all atomics must go through the second.
+    bool wants_adapter() const { return wants_adapter_; }
+    pending transfer_atomically(int rank, action what, std::uint64_t offset, const shape& form, std::size_t bytes, const buffer& source, const buffer& result);
     void expose_tallies(std::span<tally> own) { exposure_->replace_tallies(own); }
 
     // Connects to a remote rank, the first time.
@@ -142,6 +146,7 @@ private:
         std::uint64_t size;
         std::uint64_t unit;
         region_id key;
+        atomic_home atomics;
 
         friend bool operator==(const remote_card&, const remote_card&) = default;
     };
@@ -152,6 +157,7 @@ private:
     void connect(const std::vector<card>& cards, region_kind kind);
     void keep_remote_cards(const std::vector<card>& cards);
     const remote_card& card_of(int rank) const;
+    distant_region distant_at(int rank) const;
     void add_requested(int rank);
     void add_remote(int rank);
     void list(int rank, requester& via);
@@ -161,10 +167,12 @@ private:
     int rank_;
     bool uses_requests_ = false;
     bool is_strong_ = false;
+    bool wants_adapter_ = false;
     std::atomic<std::size_t> requested_count_{0};
     sparse_array<int> requested_;
-    caller_lock requested_lock_;  // Also guards the two below.
+    caller_lock requested_lock_;  // Also guards the three below.
     std::vector<std::unique_ptr<network_region>> remotes_;
+    std::unordered_map<int, adapter_atomics> adapters_;
     std::uint64_t entry_selector_ = 0;
     std::shared_ptr<team> members_;
     std::span<const neighbour> neighbours_;

@@ -4,6 +4,7 @@
 
 #include "base/machine.hpp"
 #include "engine/bulk.hpp"
+#include "transport/tcp/rails.hpp"
 
 namespace farside {
 namespace {
@@ -58,9 +59,11 @@ void runtime::note_cores(std::uint64_t process_id, const cpu_set_t& cores) {
     host_is_crowded.set(on_machine_.size() > static_cast<std::size_t>(CPU_COUNT(&cores_of_peers_)));
 }
 
-network& runtime::beyond_host() {
+network& runtime::start_network(const hostility& hostile, bool speaks) {
     const std::lock_guard guard{network_lock_};
-    if (!network_) network_ = std::make_unique<network>(progress_, name_);
+    if (network_) return *network_;
+    network_ = std::make_unique<network>(network::make_transport(hostile), progress_, name_);
+    if (hostile.is_on && speaks) announce(text("the network is hostile. To repeat its choices, set FARSIDE_HOSTILE={}", hostile.to_string()));
     return *network_;
 }
 

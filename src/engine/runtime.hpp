@@ -39,8 +39,9 @@ public:
     // Counts a process towards those that compete for this machine's cores.
     void note_cores(std::uint64_t process_id, const cpu_set_t& cores);
 
-    // Starts it the first time.
-    network& beyond_host();
+    // Only the first call starts it. It then tells the user of a hostile one, if it `speaks`.
+    network& start_network(const hostility& hostile, bool speaks);
+    network& beyond_host() { return start_network(settings::get().transports.hostile, false); }
 
     // Before and after the last collective call of the job.
     void drain();

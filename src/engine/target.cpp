@@ -131,6 +131,11 @@ pending target::transfer(action what, std::uint64_t offset, const shape& form, s
     return {&via, ticket};
 }
 
+void target::check_range(std::uint64_t offset, const shape& form) const {
+    const std::uint64_t start = offset + static_cast<std::uint64_t>(form.extent.low);
+    if (!fits(start, form.extent.span(), size)) fail_range(start, form.extent.span());
+}
+
 requester& target::link_behind_operations() const {
     if (!is_remote()) return owner->requests();
     remote->prepare_to_signal();

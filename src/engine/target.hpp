@@ -69,6 +69,9 @@ struct alignas(cache_line) target {
     pending transfer(action what, std::uint64_t offset, const shape& form, std::size_t bytes,
                      const buffer& source, const buffer& result) const;
 
+    // Throws unless all of the shape lies in the region, which is not dynamic.
+    void check_range(std::uint64_t offset, const shape& form) const;
+
     // The link on which a command follows all earlier operations on this region. A remote one must have been
     // entered.
     requester& link_behind_operations() const;

@@ -101,6 +101,7 @@ public:
     std::span<const neighbour> all_as_neighbours() const;
     std::size_t index_among_neighbours() const { return uses_shm_ ? index_on_host_ : 0; }
     peer* neighbour_at(int rank) const;  // Null if it is remote.
+    bool has_network() const { return !remotes_.empty(); }
     remote_peer& remote(int rank) const { return *remotes_[static_cast<std::size_t>(rank)]; }
     // Those that reach from any member to any other.
     const transport_choice& transports() const { return transports_; }

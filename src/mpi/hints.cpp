@@ -70,6 +70,7 @@ struct known_key {
 
 constexpr const char* noncontiguous_key = "alloc_shared_noncontig";
 constexpr const char* strong_key = "farside_strong_ordering";
+constexpr const char* atomics_key = "farside_atomics";
 constexpr const char* alignment_key = "mpi_minimum_memory_alignment";
 
 constexpr std::array known_keys{
@@ -106,6 +107,14 @@ std::optional<bool> asks_for_strong_ordering(MPI_Info info) {
     return truth;
 }
 
+std::optional<bool> asks_for_adapter_atomics(MPI_Info info) {
+    const auto value = info_value(info, atomics_key);
+    if (!value) return std::nullopt;
+    const spelling word = as_list(*value);
+    if (word != "adapter" && word != "cpu") fail(errc::argument, "the info key {} is {}. Set it to adapter or cpu.", atomics_key, in_quotes(*value));
+    return word == "adapter";
+}
+
 void hints::read(MPI_Info info, occasion when) {
     if (info == MPI_INFO_NULL) return;
     for (const known_key& key : known_keys) {
@@ -116,7 +125,7 @@ void hints::read(MPI_Info info, occasion when) {
     }
 }
 
-MPI_Info hints::to_info(std::string_view transports, bool is_strong) const {
+MPI_Info hints::to_info(std::string_view transports, bool is_strong, bool wants_adapter) const {
     MPI_Info info = MPI_INFO_NULL;
     check_host(PMPI_Info_create(&info), "MPI_Info_create");
     for (const known_key& key : known_keys) {
@@ -127,6 +136,7 @@ MPI_Info hints::to_info(std::string_view transports, bool is_strong) const {
     PMPI_Info_set(info, "mpi_memory_alloc_kinds", "mpi,system");
     PMPI_Info_set(info, "farside_transports", std::string{transports}.c_str());
     PMPI_Info_set(info, strong_key, is_strong ? "true" : "false");
+    PMPI_Info_set(info, atomics_key, wants_adapter ? "adapter" : "cpu");
     return info;
 }
 

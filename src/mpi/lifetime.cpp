@@ -100,6 +100,7 @@ void make_window(const window_order& order, host_collectives& together) {
         made->info.read(order.info, hints::occasion::creation);
         request.alignment = made->info.alignment();
         request.is_strong = asks_for_strong_ordering(order.info).value_or(false);
+        request.wants_adapter = asks_for_adapter_atomics(order.info).value_or(false);
         request.may_be_apart = made->info.allows_noncontiguous();
         if (may_use_device_memory(order.info, order.comm)) request.objection = obstacle::device_memory;
         request.label = served_windows.insert(made.get(), "windows");

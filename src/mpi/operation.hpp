@@ -86,7 +86,7 @@ inline std::byte* result_of(const operation& asked) {
     }
     action what{asked.code, asked.op};
     if (what.is_atomic()) {
-        if (!type->math.allows(asked.op) ||
+        if (!type->math.allows(asked.op) || where.regions().wants_adapter() ||
             (asked.code == opcode::compare_swap && !type->math.allows_compare_swap())) {
             return false;
         }

@@ -22,6 +22,9 @@ int set_info(MPI_Win win, MPI_Info info) {
             fail(errc::argument,
                  "the window has relaxed ordering for good. Set farside_strong_ordering when it is made.");
         }
+        if (asks_for_adapter_atomics(info) == !where.core->regions().wants_adapter()) {
+            fail(errc::argument, "the window's atomics cannot move. Set farside_atomics when it is made.");
+        }
         const std::lock_guard guard{where.lock};
         where.info.read(info, hints::occasion::later);
     };
@@ -32,7 +35,7 @@ int get_info(MPI_Win win, MPI_Info* info) {
     const auto body = [&](served_window& where) {
         MPI_Info& answer = required(info, "info_used");
         const std::lock_guard guard{where.lock};
-        answer = where.info.to_info(where.core->regions().transport_names(), where.core->is_strong());
+        answer = where.info.to_info(where.core->regions().transport_names(), where.core->is_strong(), where.core->regions().wants_adapter());
     };
     return serve<"MPI_Win_get_info">(win, body, win, info);
 }

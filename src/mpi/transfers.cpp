@@ -77,7 +77,7 @@ template <opcode Code, class Decline, class... Request>
         return decline();
     }
     window& where = *found->core;
-    if (Code == opcode::put && where.is_strong()) [[unlikely]] {
+    if (Code == opcode::put ? where.is_strong() : Code != opcode::get && where.regions().wants_adapter()) [[unlikely]] {
         return decline();
     }
 

@@ -34,12 +34,13 @@ std::byte* chain_plan::keep(byte_view bytes) { return kept_.emplace_back(bytes.b
 
 void chain_plan::add_command(const region_name& where, action what, piece there, const piece& source,
                              const piece& result) {
+    auto& [direct, guards, commands] = segments_.back();
     const auto is_guard = [&](const chained_command& each) { return each.there.start == where.start; };
-    if (std::none_of(guards_.begin(), guards_.end(), is_guard)) {
-        guards_.push_back({guard_action, where.id, {where.start, 1}});
+    if (std::none_of(guards.begin(), guards.end(), is_guard)) {
+        guards.push_back({guard_action, where.id, {where.start, 1}});
     }
     there.start += where.start;
-    commands_.push_back({what, where.id, there, source, result});
+    commands.push_back({what, where.id, there, source, result});
     fetches_ |= what.fetches();
 }
 
@@ -64,7 +65,8 @@ void chain_plan::add(const detail::operation& asked) {
         end = std::max(end, whole.result.start + whole.result.block);
     }
     if (asked.is_one_number) whole.source.start = address_of(keep(asked.operands));
-    if (is_direct(on)) return direct_.push_back({&on, whole, std::nullopt});
+    if (on.needs_adapter(whole.what) && !segments_.back().commands.empty()) segments_.emplace_back();
+    if (is_direct(on) || on.needs_adapter(whole.what)) return segments_.back().direct.push_back({&on, whole, std::nullopt});
 
     add_command(on.fields().name(), whole.what, whole.there, whole.source, whole.result);
 }
@@ -72,7 +74,7 @@ void chain_plan::add(const detail::operation& asked) {
 void chain_plan::add_notification(counter which) {
     opened_region& on = current();
     on.check(which);
-    if (is_direct(on)) return direct_.push_back({&on, {}, which});
+    if (is_direct(on)) return segments_.back().direct.push_back({&on, {}, which});
     add_command(on.fields().name(), notify_action, {static_cast<std::uint64_t>(which), 1});
 }
 
@@ -104,27 +106,31 @@ void chain_plan::add_message(const_bytes message) {
     event_cost_ += inbox::cost_of_message(message.size());
 }
 
-request chain_plan::issue() {
-    for (const auto& each : regions_) each->check_is_alive();
-    for (const auto& [on, moves, notifies] : direct_) {
-        const auto& [what, there, reach, source, result] = moves;
+request chain_plan::issue(const segment& part) {
+    for (const auto& [on, moves, notifies] : part.direct) {
+        const auto& [what, there, reach, source, result, is_temporary] = moves;
         if (notifies) {
             on->notify(*notifies);
         } else if (there.count > 1 || source.count > 1 ||
-                   !on->try_directly(what, there.start, reach, pointer_to(source.start),
-                                     pointer_to(result.start))) {
+                   !on->try_directly(what, there.start, reach, pointer_to(source.start), pointer_to(result.start))) {
             on->start(moves);
         }
         fence(std::memory_order_release);  // Pairs with the acquire of whoever sees a later step.
     }
-    if (commands_.empty()) return {};
-    for (const auto& [to, from] : messages_) copy_bytes(to, from.data(), from.size());
+    if (part.commands.empty()) return {};
     requester& via = way_.home();
-    return request_access::make(via, via.issue_chain(guards_, commands_), fetches_);
+    return request_access::make(via, via.issue_chain(part.guards, part.commands), fetches_);
+}
+
+request chain_plan::issue() {
+    for (const auto& each : regions_) each->check_is_alive();
+    for (const auto& [to, from] : messages_) copy_bytes(to, from.data(), from.size());
+    for (const segment& part : std::span{segments_}.first(segments_.size() - 1)) issue(part).wait();
+    return issue(segments_.back());
 }
 
 std::optional<request> chain_plan::post(deadline limit) {
-    if (commands_.empty()) return issue();
+    if (segments_.front().commands.empty()) return issue();
     return group_->with_credit(way_, event_cost_, limit, [&] { return issue(); });
 }
 

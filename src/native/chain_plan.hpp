@@ -30,6 +30,12 @@ private:
         transfer moves;
         std::optional<counter> notifies;
     };
+    // What this process does itself, and then what it sends. A further one starts where an adapter must do an atomic.
+    struct segment {
+        std::vector<direct_step> direct;
+        std::vector<chained_command> guards;
+        std::vector<chained_command> commands;
+    };
     struct message_copy {
         std::byte* to;
         const_bytes from;
@@ -37,11 +43,12 @@ private:
 
     opened_region& current() const;
     // Whether a step for the region can be done by this process, which is so until the first that cannot.
-    bool is_direct(const opened_region& on) const { return commands_.empty() && on.is_mapped(); }
+    bool is_direct(const opened_region& on) const { return segments_.back().commands.empty() && on.is_mapped(); }
     void add_command(const region_name& where, action what, piece there, const piece& source = {},
                      const piece& result = {});
     void check_source(const piece& source) const;
     std::byte* keep(byte_view bytes);
+    request issue(const segment& part);
     request issue();
 
     std::shared_ptr<membership> group_;
@@ -49,9 +56,7 @@ private:
     std::vector<std::shared_ptr<opened_region>> regions_;
     opened_region* current_ = nullptr;
 
-    std::vector<direct_step> direct_;
-    std::vector<chained_command> guards_;
-    std::vector<chained_command> commands_;
+    std::vector<segment> segments_{1};
     std::vector<message_copy> messages_;
     std::deque<std::vector<std::byte>> kept_;         // Operands and events.
     std::map<std::uint64_t, std::uint64_t> results_;  // The ends of the contiguous ones, by their starts.

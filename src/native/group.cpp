@@ -67,7 +67,7 @@ int group::size() const { return own()->members().size(); }
 
 peer_support group::query(rank member, memory_kind memory) const {
     const bool is_neighbour = own()->channel_to(member).neighbour() != nullptr;
-    return support_of(is_neighbour ? shm::endpoint::declared : tcp::declared,
+    return support_of(is_neighbour ? shm::endpoint::declared : runtime::get().beyond_host().transport().declared(),
                       member == own_rank() ? memory_kind::allocated : memory);
 }
 

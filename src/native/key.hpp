@@ -24,7 +24,7 @@ struct key_fields {
     std::uint32_t counters;
     access_flags access;
     ordering order;
-    std::uint16_t unused = 0;
+    atomic_home atomics;
 
     region_name name() const { return {start, id}; }
 };

@@ -7,6 +7,8 @@
 namespace farside::native {
 namespace {
 
+constinit std::atomic<std::uint64_t> groups_made{0};
+
 team form(collectives& together) try {
     return {
         together,
@@ -38,6 +40,7 @@ membership::membership(collectives& together, std::function<void()> while_waitin
     : foreign_{std::move(while_waiting)},
       members_{form(together)},
       inbox_{members_.size()},
+      turn_{groups_made++},
       channels_{static_cast<std::size_t>(members_.size())},
       used_{static_cast<std::size_t>(members_.size())} {
     struct card {
@@ -82,7 +85,7 @@ channel& membership::add_channel(int rank) {
     const std::lock_guard guard{adding_};
     if (channel* known = channels_[index].load(std::memory_order_relaxed)) return *known;
     // The two ends take turns with other pairs and groups in choosing a rail.
-    const std::uint64_t turn = secret_ % 1024 + index + static_cast<std::size_t>(members_.rank());
+    const std::uint64_t turn = turn_ + index + static_cast<std::size_t>(members_.rank());
     channel* made =
         owned_.emplace_back(std::make_unique<channel>(members_, rank, mailboxes_[index], turn)).get();
     used_[owned_.size() - 1] = made;

@@ -40,6 +40,7 @@ public:
     const team& members() const { return members_; }
     std::uint64_t secret() const { return secret_; }
     inbox& events() { return inbox_; }
+    std::uint64_t next_adapter_turn() { return adapter_turns_++; }
     gathering& collective() { return gathering_; }
 
     // Throws unless there is such a member.
@@ -106,6 +107,8 @@ private:
     std::uint64_t secret_ = 0;
     std::vector<region_name> mailboxes_;
     gathering gathering_{*this};
+    const std::uint64_t turn_;
+    std::atomic<std::uint64_t> adapter_turns_{0};
     relaxed<bool> has_staged_;
     relaxed<std::int64_t> next_absence_check_ns_;
 

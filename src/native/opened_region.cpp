@@ -29,14 +29,16 @@ opened_region::opened_region(std::shared_ptr<membership> group, const region_key
       way_{group_->channel_to(fields_.owner)} {
     target_.key = fields_.id;
     target_.size = fields_.start + fields_.size;
+    allowed_ = permissions_for(fields_.access);  // Only to fail early: the owner's record decides.
+    const distant_region distant{fields_.id, {fields_.start, fields_.size}, allowed_, fields_.atomics, group_->members().rank()};
     if (way_.neighbour() != nullptr) {
         map(*way_.neighbour());
-        return;
+    } else {
+        target_.requests.store(&way_.home(), std::memory_order_relaxed);
+        target_.remote = &remote_.emplace(*way_.remote(), way_.home(), distant, false, target_.requested, [] {});
     }
-    allowed_ = permissions_for(fields_.access);  // Only to fail early: the target checks.
-    target_.requests.store(&way_.home(), std::memory_order_relaxed);
-    target_.remote = &remote_.emplace(*way_.remote(), way_.home(), fields_.id, target_.size, false,
-                                      target_.requested, [] {});
+    on_short_paths_ = fields_.atomics.is_limited() ? allowed_.without_atomics() : allowed_;
+    if (!fields_.atomics.uses_locks()) adapter_.emplace(group_->members().remote(way_.rank()), distant, target_);
 }
 
 void opened_region::map(peer& owner) {
@@ -79,6 +81,7 @@ void opened_region::check(const transfer& asked) const {
              "{} bytes at byte offset {} lie outside the region's {}. Check the offset and the size.",
              asked.reach, asked.there.start, fields_.size);
     }
+    if (asked.what.is_atomic() && fields_.atomics.is_limited()) check_fits_adapter(asked.what, cursor{asked.there}, asked.there.bytes());
     check_is_alive();
 }
 
@@ -87,9 +90,18 @@ void opened_region::check(counter which) const {
     check_is_alive();
 }
 
-pending opened_region::hand_over(const transfer& asked) const {
+pending opened_region::hand_over(const transfer& asked) {
     const std::uint64_t offset = fields_.start + asked.there.start;
     const std::size_t bytes = asked.there.bytes();
+    if (needs_adapter(asked.what) || remote_) {
+        cursor there{piece{offset, asked.there.block, asked.there.count, asked.there.stride}};
+        cursor source{asked.source};
+        cursor result{asked.result};
+        if (asked.source_is_temporary) source.mark_temporary();
+        if (!needs_adapter(asked.what)) return remote_->transfer(asked.what, there, bytes, {offset, asked.reach}, source, result);
+        if (!adapter_->apply(asked.what, there, bytes, source, result)) fail_stale();
+        return {};
+    }
     if (asked.there.count == 1 && asked.source.count == 1) {
         return target_.transfer(asked.what, offset, bytes, pointer_to(asked.source.start),
                                 pointer_to(asked.result.start));
@@ -111,7 +123,7 @@ pending opened_region::start(const transfer& asked) {
     }
     const pending left = hand_over(asked);
     if (left.via == nullptr && !pinned && asked.what.fetches()) check_was_alive();
-    if (remote_ && left.via != &remote_->home()) way_.note_stripes(left.ticket);
+    if (remote_ && left.via != nullptr && left.via != &remote_->home()) way_.note_stripes(left.ticket);
     if (left.via != nullptr) group_->note_staged();
     return left;
 }
@@ -122,8 +134,7 @@ pending opened_region::announce(const packed_event& packed) const {
 }
 
 packed_event immediate_for(const membership& group, immediate value, std::size_t bytes) {
-    const packed_event::immediate_body body{static_cast<std::uint32_t>(value), bytes};
-    return {packed_event::kind::immediate, group.members().rank(), std::as_bytes(std::span{&body, 1})};
+    return packed_event::immediate(group.members().rank(), static_cast<std::uint32_t>(value), bytes);
 }
 
 void check_message(const_bytes message) {

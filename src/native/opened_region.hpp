@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/target.hpp"
+#include "engine/adapter_atomics.hpp"
 #include "native/membership.hpp"
 #include "native/region_header.hpp"
 #include "native/transfer.hpp"
@@ -20,6 +20,8 @@ public:
     const key_fields& fields() const { return fields_; }
     bool is_mapped() const { return target_.requests.load(std::memory_order_relaxed) == nullptr; }
 
+    // Such an operation is done within its call.
+    bool needs_adapter(action what) const { return what.is_atomic() && adapter_; }
     // Where an immediate goes. If this process has done the put, the region's end must no longer refuse it.
     region_name addressee() const { return is_mapped() ? way_.mailbox() : fields_.name(); }
     action put() const { return fields_.order == ordering::strong ? strong_put_action : put_action; }
@@ -29,7 +31,7 @@ public:
     [[gnu::always_inline]] bool try_directly(action what, std::uint64_t offset, std::size_t bytes,
                                              const std::byte* source, std::byte* result) const {
         if (!fits(offset, bytes, direct_size_) || bytes - 1 >= least_bulk_to_mapped - 1 ||
-            !allowed_.allow(what.code) || !is_alive()) {
+            !on_short_paths_.allow(what.code) || !is_alive()) {
             return false;
         }
         stripe_holder holder;
@@ -41,7 +43,7 @@ public:
                                                const std::byte* source, std::byte* result,
                                                pending& left) const {
         if (!fits(offset, bytes, fields_.size) || bytes - 1 >= least_bulk_to_private - 1 ||
-            !allowed_.allow(what.code) || !target_.is_requested(fields_.start + offset, bytes) ||
+            !on_short_paths_.allow(what.code) || !target_.is_requested(fields_.start + offset, bytes) ||
             (hold_ && !is_alive())) {
             return false;
         }
@@ -89,18 +91,20 @@ private:
         return tallies_ != nullptr ? tallies_ + static_cast<std::size_t>(which) : nullptr;
     }
     void map(peer& owner);
-    pending hand_over(const transfer& asked) const;
+    pending hand_over(const transfer& asked);
 
     std::uint64_t direct_size_ = 0;  // Zero unless it is a neighbour's allocated region.
-    permissions allowed_;
+    permissions on_short_paths_;
     std::unique_ptr<region_header, unholder> hold_;  // A neighbour's.
     std::shared_ptr<membership> group_;
     key_fields fields_;
     channel& way_;
+    permissions allowed_;
     tally* tallies_ = nullptr;
     std::atomic<std::uint64_t>* pin_ = nullptr;
     target target_;
     std::optional<network_region> remote_;
+    std::optional<adapter_atomics> adapter_;
 };
 
 // The event that follows a put.

@@ -2,6 +2,8 @@
 
 #include <deque>
 
+#include "engine/adapter_atomics.hpp"
+
 namespace farside::native {
 namespace {
 
@@ -74,6 +76,7 @@ registration::registration(std::shared_ptr<membership> group, std::optional<std:
     pins_ = control.words(shared_.control.get());
 
     const std::uint64_t start = claim_offsets(std::max<std::uint64_t>(size, options.counters));
+    const atomic_home atomics = options.atomics == atomics_by::adapter ? choose_adapter(group_->members(), group_->next_adapter_turn(), bytes_.data()) : atomic_home{};
     const permissions allowed = permissions_for(options.access);
     exposure_.emplace(exposure::parts{
         .memory = {address_of(bytes_.data()) - start,
@@ -81,7 +84,7 @@ registration::registration(std::shared_ptr<membership> group, std::optional<std:
         .range = {start, size},
         .allowed = allowed,
         .tallies = tallies_,
-        .events = &group_->events()});
+        .events = &group_->events(), .atomics = atomics});
 
     region_header& header = *(shared_.header = &immortal<header_pool>().take());
     header.address = address_of(bytes_.data());
@@ -91,7 +94,7 @@ registration::registration(std::shared_ptr<membership> group, std::optional<std:
     header.allowed = allowed;
     header.start.store(start);
     key_ = seal({start, size, arena.locate(&header, 1), exposure_->key(), rank{group_->members().rank()},
-                 options.counters, options.access, options.order},
+                 options.counters, options.access, options.order, atomics},
                 group_->secret());
     // Pairs with the acquire in execute(), which then sees what the caller has stored in the region.
     fence(std::memory_order_release);

@@ -16,7 +16,7 @@ using native::opened_region;
 
 [[gnu::noinline]] request submit_in_full(opened_region& on, const detail::operation& asked) {
     const native::transfer whole = native::translate(asked, on.put());
-    const auto& [what, there, reach, source, result] = whole;
+    const auto& [what, there, reach, source, result, is_temporary] = whole;
     pending left;
     if (asked.rows != nullptr ||
         !(on.try_directly(what, there.start, reach, pointer_to(source.start), pointer_to(result.start)) ||

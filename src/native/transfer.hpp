@@ -14,6 +14,7 @@ struct transfer {
     std::uint64_t reach = 0;  // From the first byte of `there` to its last.
     piece source;
     piece result;
+    bool source_is_temporary = false;
 };
 
 // Whether two contiguous buffers share a byte. Strided ones may be woven into each other.

@@ -1,18 +1,63 @@
 // The contract between the agent protocol and whatever moves its bytes. A transport holds no policy.
 #pragma once
 
+#include <array>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace farside {
 
 using byte_view = std::span<const std::byte>;
+
+// What a network's adapters do by themselves, and what they promise of it. Unless stated here, nothing on a link
+// has an order but its requests and immediates, which the target handles in the order of posting.
+struct rdma_capabilities {
+    bool has_write = false;
+    bool has_read = false;
+    bool has_atomics = false;
+    bool has_immediates = false;  // One is handled after the data of its own write.
+
+    bool completion_is_remote = false;  // A write that is complete is in the target's memory.
+    bool places_in_order = false;       // The bytes of a write, and successive writes.
+    bool reads_follow_writes = false;   // Once a read is complete, so are earlier writes, in the target's memory.
+    bool sends_follow_writes = false;   // The same once a request or an immediate is handled.
+    bool atomics_are_coherent = false;  // With the CPU's atomic instructions, and with other adapters.
+    std::size_t max_transfer_bytes = 0;
+
+    // A write whose landing could never be known is of no use.
+    constexpr bool can_put() const {
+        return has_write && (completion_is_remote || sends_follow_writes);
+    }
+};
+
+enum class memory_key : std::uint64_t { none };
+
+// A work request. Its local memory belongs to the link until it is complete.
+struct rdma_operation {
+    enum class verb : std::uint8_t { write, write_with_immediate, read, fetch_add, compare_swap };
+
+    verb what = verb::write;
+    std::uint32_t immediate = 0;
+    memory_key key{};
+    std::uint64_t offset = 0;   // In the enrolled memory.
+    std::span<std::byte> local;  // For an atomic, the aligned word that gets the old value.
+    std::uint64_t operand = 0;
+    std::uint64_t expected = 0;
+    std::uint64_t label = 0;
+};
+
+struct rdma_completion {
+    std::uint64_t label;
+    bool is_refused;  // The key is not, or no longer, good for it. The link stays usable.
+};
 
 struct capabilities {
     static constexpr std::size_t never = ~std::size_t{0};
@@ -27,7 +72,10 @@ struct capabilities {
         never;                     // From this size, they must not change until the reply has been taken.
     bool maps_memory = false;      // The two ends are cores that pass cache lines.
     bool has_put_and_get = false;  // Their completion is remote.
+    bool needs_pushing = false;             // What has been sent may stay here until push().
     std::chrono::nanoseconds round_trip{};  // Of this link, if it is known.
+    rdma_capabilities rdma;
+    std::uint8_t peer_adapter = 0;  // The one at which this link ends, as the peer numbers them.
 };
 
 // The ends of a request, but for its padding, and of its reply, where they lie in the caller's memory.
@@ -59,12 +107,19 @@ public:
     virtual void send(std::size_t request_bytes, std::size_t reply_bytes, sequel next, const tails& ends) = 0;
     // The oldest reply not yet taken, or null. It stays valid until the next call.
     virtual const std::byte* take_reply() = 0;
+    // The origin is waiting for what it has sent or posted.
     virtual void hurry() {}
+    // Returns whether all of that has left, and will arrive with no further call.
+    virtual bool push() { return true; }
     // Makes sure that someone at the peer looks at the requests.
     virtual void wake_peer() = 0;
     // Why the peer is out of reach, naming it and the rail, or null. A caller that keeps asking, and taking
     // replies, hears of that within the time-out. From then on requests are dropped.
     virtual const std::string* failure() = 0;
+
+    // Returns false if it has to be tried again. Completions come in any order.
+    virtual bool post(const rdma_operation& /*work*/) { return false; }
+    virtual std::optional<rdma_completion> take_completion() { return std::nullopt; }
 
     // These copy without the peer's help. They return false, having moved nothing, if the system refuses.
     virtual bool put(std::uint64_t /*remote_address*/, byte_view /*data*/) { return false; }
@@ -102,6 +157,7 @@ struct request_server {
     std::span<std::byte> (*place)(byte_view start, std::size_t request_bytes) noexcept;
     // Answers such a request. `rest` is that end, or nothing if the place was withdrawn before it was full.
     void (*conclude)(byte_view start, std::optional<byte_view> rest, std::span<std::byte> reply) noexcept;
+    void (*take_immediate)(std::uint32_t value, std::size_t bytes_written) noexcept;
 };
 
 // The target's end of all connections of a transport that is polled in memory.
@@ -132,6 +188,41 @@ public:
     virtual void wake() = 0;
     // For that long from now, requests do not end a sleep. It wakes nobody, and any thread may call it.
     virtual void let_sleep(std::chrono::nanoseconds time) = 0;
+};
+
+struct rdma_access {
+    bool read = false;
+    bool write = false;
+    bool atomic = false;
+};
+
+// This process on a network.
+class network_transport : public network_listener {
+public:
+    // All that a peer needs to reach it, in the transport's own form.
+    using address = std::array<std::byte, 384>;
+
+    template <class Contact>
+    static address as_address(const Contact& own) {
+        static_assert(sizeof own <= sizeof(address));
+        address packed{};
+        std::memcpy(packed.data(), &own, sizeof own);
+        return packed;
+    }
+
+    virtual capabilities declared() const = 0;
+    // It may be called again, to listen on more than loopback.
+    virtual address listen(bool beyond_loopback) = 0;
+    virtual void stop_listening() {}
+    virtual std::unique_ptr<connector> dial(const address& peer, std::string peer_name) = 0;
+
+    // The rest is for networks that have RDMA. Any thread may call it.
+    virtual std::vector<std::chrono::nanoseconds> adapter_latencies() const { return {}; }
+    // Lets one adapter use the memory, if it can. Once the key has been withdrawn, nothing touches it any more.
+    virtual memory_key enrol(std::uint8_t /*adapter*/, std::span<std::byte> /*memory*/, rdma_access /*allowed*/) {
+        return memory_key::none;
+    }
+    virtual void withdraw(memory_key /*key*/) {}
 };
 
 }  // namespace farside

@@ -20,9 +20,14 @@ void learn_hosts() {
     MPI_Allgather(&own, sizeof own, MPI_BYTE, host_of_rank.data(), sizeof own, MPI_BYTE, MPI_COMM_WORLD);
 }
 
-bool tcp_is_forced() {
-    const char* chosen = std::getenv("FARSIDE_TRANSPORTS");
-    return chosen != nullptr && chosen == std::string_view{"tcp"};
+std::string_view setting(const char* name) {
+    const char* value = std::getenv(name);
+    return value != nullptr ? value : "";
+}
+
+bool network_is_forced() {
+    if (is_hostile()) return setting("FARSIDE_HOSTILE").find("between_hosts") == std::string_view::npos;
+    return setting("FARSIDE_TRANSPORTS") == "tcp";
 }
 
 std::string transports_due(MPI_Win win) {
@@ -42,8 +47,9 @@ std::string transports_due(MPI_Win win) {
     }
     MPI_Group_free(&members);
     MPI_Group_free(&world);
-    if (tcp_is_forced()) return *kind == MPI_WIN_FLAVOR_SHARED && size > 1 ? "shm" : "tcp";
-    return hosts.size() == 1 ? "shm" : static_cast<int>(hosts.size()) == size ? "tcp" : "shm,tcp";
+    std::string network = is_hostile() ? "hostile" : "tcp";
+    if (network_is_forced()) return *kind == MPI_WIN_FLAVOR_SHARED && size > 1 ? "shm" : network;
+    return hosts.size() == 1 ? "shm" : static_cast<int>(hosts.size()) == size ? network : "shm," + network;
 }
 
 bool is_dynamic(flavor kind) { return kind == flavor::dynamic || kind == flavor::dynamic_on_mpi_memory; }
@@ -94,11 +100,13 @@ bool threads_are_allowed() {
     return level == MPI_THREAD_MULTIPLE;
 }
 
+bool is_hostile() { return !setting("FARSIDE_HOSTILE").empty(); }
+
 bool world_spans_hosts() { return std::set(host_of_rank.begin(), host_of_rank.end()).size() > 1; }
 
 bool is_remote(int rank) {
     const auto host_of = [](int each) { return host_of_rank[static_cast<std::size_t>(each)]; };
-    return rank != world_rank() && (tcp_is_forced() || host_of(rank) != host_of(world_rank()));
+    return rank != world_rank() && (network_is_forced() || host_of(rank) != host_of(world_rank()));
 }
 
 int class_of(int code) {

@@ -18,7 +18,8 @@ inline int previous_rank() { return (world_rank() + world_size() - 1) % world_si
 inline void barrier() { MPI_Barrier(MPI_COMM_WORLD); }
 bool threads_are_allowed();
 bool world_spans_hosts();
-// Whether this rank reaches that one over TCP.
+bool is_hostile();
+// Whether this rank reaches that one over a network.
 bool is_remote(int rank);
 
 int class_of(int code);

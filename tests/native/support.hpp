@@ -15,7 +15,7 @@ inline int own_rank() { return to_int(world().own_rank()); }
 inline int world_size() { return world().size(); }
 inline farside::rank next_rank() { return farside::rank{(own_rank() + 1) % world_size()}; }
 inline farside::rank previous_rank() { return farside::rank{(own_rank() + world_size() - 1) % world_size()}; }
-inline bool is_remote(farside::rank member) { return world().query(member).transport == "tcp"; }
+inline bool is_remote(farside::rank member) { return world().query(member).transport != "shm"; }
 inline farside::byte_offset at_word(std::size_t index) { return farside::byte_offset{index * sizeof(word)}; }
 // Fewer where ranks share cores, or a sanitizer slows them.
 std::size_t scaled(std::size_t rounds);

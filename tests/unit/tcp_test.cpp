@@ -74,7 +74,7 @@ TEST(Rails, AMistypedNameIsReportedWithTheValidOnes) {
 class Handshake : public testing::Test {
 protected:
     std::unique_ptr<link> dial(const contact& peer) {
-        attempts = origin.dial(peer, "the target");
+        attempts = origin.dial(endpoint::as_address(peer), "the target");
         while (attempts->is_trying()) {
             if (std::unique_ptr<link> made = attempts->take_link()) return made;
             target.wake();
@@ -86,7 +86,7 @@ protected:
     settings chosen{.rails = {"lo"}, .timeout = std::chrono::seconds{1}};
     endpoint origin{chosen};
     endpoint target{chosen};
-    contact right = target.listen(false);
+    contact right = load<contact>(target.listen(false).data());
     std::unique_ptr<connector> attempts;
 };
 
@@ -106,7 +106,7 @@ TEST_F(Handshake, TheRightKeyIsAdmitted) {
 TEST_F(Handshake, AnOldJobsKeyIsNot) {
     for (const std::size_t half : {0U, 1U}) {
         contact old = right;
-        old.key[half] = origin.listen(false).key[half];
+        old.key[half] = load<contact>(origin.listen(false).data()).key[half];
         EXPECT_EQ(dial(old), nullptr);
     }
 }

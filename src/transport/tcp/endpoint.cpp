@@ -28,7 +28,7 @@ endpoint::endpoint(const settings& chosen)
     recent_.reserve(most_recent);
 }
 
-contact endpoint::listen(bool beyond_loopback) {
+endpoint::address endpoint::listen(bool beyond_loopback) {
     const std::lock_guard guard{lock_};
     bool has_loopback = false;
     for (std::size_t index = 0; index < addresses_.size() && addresses_[index].unused_because == nullptr;
@@ -45,7 +45,7 @@ contact endpoint::listen(bool beyond_loopback) {
         }
         is_tried_[index] = true;
     }
-    return own_;
+    return as_address(own_);
 }
 
 void endpoint::stop_listening() {
@@ -53,7 +53,8 @@ void endpoint::stop_listening() {
     reception_.close_doors();
 }
 
-std::unique_ptr<connector> endpoint::dial(const contact& peer, std::string peer_name) const {
+std::unique_ptr<connector> endpoint::dial(const address& packed, std::string peer_name) {
+    const auto peer = load<contact>(packed.data());
     return std::make_unique<dialer>(addresses_, peer, peer.stack == stack_, std::move(peer_name),
                                     settings_.timeout);
 }

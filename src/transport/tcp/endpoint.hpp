@@ -12,15 +12,15 @@
 namespace farside::tcp {
 
 // This process on the TCP transport.
-class endpoint final : public network_listener {
+class endpoint final : public network_transport {
 public:
     // It opens no port yet. Throws if FARSIDE_RAILS names what this host does not have.
     explicit endpoint(const settings& chosen);
 
-    // Listens on the rails, or only on loopback if that will do. It may be called again to listen on more.
-    contact listen(bool beyond_loopback);
-    void stop_listening();
-    std::unique_ptr<connector> dial(const contact& peer, std::string peer_name) const;
+    capabilities declared() const override { return tcp::declared; }
+    address listen(bool beyond_loopback) override;
+    void stop_listening() override;
+    std::unique_ptr<connector> dial(const address& packed, std::string peer_name) override;
 
     bool serve(const request_server& server) override;
     void release_replies() override;

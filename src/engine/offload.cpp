@@ -1,0 +1,141 @@
+// How an offload's steps are posted and completed.
+#include "engine/offload.hpp"
+
+namespace farside {
+namespace {
+
+bool is_write(const rdma_operation& work) { return work.what < rdma_operation::verb::read; }
+
+}  // namespace
+
+offload::offload(std::unique_ptr<link> raw) : raw_{std::move(raw)}, exchanges_(declared().max_in_flight + 1) {
+    for (exchange& each : exchanges_) each.buffer = sparse_array<std::byte>{declared().max_exchange_bytes};
+}
+
+void offload::learn(region_id id, const known_region& region) {
+    regions_.erase(id);
+    if (region.granted.key == memory_key::none) return;
+    regions_.emplace(id, region);
+    flush_key_ = region.granted.flush_key;
+}
+
+capabilities offload::declared() const {
+    capabilities own = raw_->declared();
+    own.max_in_flight = 31;
+    own.least_lent_bytes = own.least_tail_bytes;  // A step may be posted long after send().
+    own.needs_pushing = true;
+    return own;
+}
+
+std::byte* offload::open_request() {
+    if (sent_ - taken_ + 1 < exchanges_.size()) return exchange_at(sent_).buffer.data();
+    hurry();
+    return nullptr;
+}
+
+void offload::send(std::size_t request_bytes, std::size_t /*reply_bytes*/, sequel next, const tails& ends) {
+    plan(exchange_at(sent_), request_bytes, next, ends);
+    ++sent_;
+    next == sequel::awaits_reply ? hurry() : move_on();
+}
+
+const std::byte* offload::take_reply() {
+    if (taken_ == sent_) return nullptr;
+    const exchange& oldest = exchange_at(taken_);
+    const auto is_done = [&] { return oldest.steps_left == 0 && reached_.covers(oldest.needs); };
+    if (!is_done()) move_on();
+    if (!is_done()) return nullptr;
+    ++taken_;
+    return oldest.reply;
+}
+
+// A flush costs a round trip, so there is none until somebody waits.
+void offload::hurry() {
+    wanted_until_ = sent_;
+    plan_flush(true);
+    move_on();
+}
+
+bool offload::push() {
+    move_on();
+    return raw_->push() && unposted_.empty();
+}
+
+void offload::wake_peer() {
+    hurry();
+    raw_->wake_peer();
+}
+
+const std::string* offload::failure() {
+    const std::string* cause = raw_->failure();
+    if (cause == nullptr) return nullptr;
+    unposted_.clear();
+    posted_.clear();
+    requested_.clear();
+    fetches_in_flight_ = writes_in_flight_ = 0;
+    reached_ = promised_ = planned_;
+    taken_ = sent_;
+    return cause;
+}
+
+bool offload::try_send(const step& next) {
+    std::byte* const start = raw_->open_request();
+    if (start == nullptr) return false;
+    std::byte* end = start;
+    std::size_t reply_bytes = sizeof(verdict);
+    tails ends;
+    if (const exchange* whole = next.part_of) {
+        for (const byte_view part : whole->commands) end = std::copy(part.begin(), part.end(), end);
+        for (const std::span<std::byte> part : whole->results) reply_bytes += part.size();
+        ends = whole->ends;
+    }
+    raw_->send(static_cast<std::size_t>(end - start) + padded(ends.of_request.size()), reply_bytes + ends.of_reply.size(), next.next, ends);
+    requested_.push_back(next);
+    return true;
+}
+
+bool offload::try_post(const step& next) {
+    const bool lacks_writes = can_.completion_is_remote ? next.awaits_writes > 0 && writes_in_flight_ > 0 : next.awaits_writes > reached_.writes;
+    if (lacks_writes || (next.awaits_fetches && fetches_in_flight_ > 0)) return false;
+    if (next.is_request()) return try_send(next);
+    rdma_operation work = next.work;
+    work.label = labels_;
+    if (!raw_->post(work)) return false;
+    ++(is_write(work) ? writes_in_flight_ : fetches_in_flight_);
+    posted_.emplace(labels_++, next);
+    return true;
+}
+
+void offload::complete(const step& done, verdict said) {
+    reached_.advance_to(done.proves);
+    if (done.part_of == nullptr) return;
+    if (said != verdict::done) store(done.part_of->reply, said);
+    --done.part_of->steps_left;
+}
+
+void offload::take_completions() {
+    while (const auto completion = posted_.empty() ? std::nullopt : raw_->take_completion()) {
+        const step done = posted_.extract(completion->label).mapped();
+        --(is_write(done.work) ? writes_in_flight_ : fetches_in_flight_);
+        if (completion->is_refused && !is_write(done.work)) std::ranges::fill(done.work.local, std::byte{});
+        complete(done, completion->is_refused ? refusal_for(done.region) : verdict::done);
+    }
+    while (const std::byte* reply = requested_.empty() ? nullptr : raw_->take_reply()) {
+        const step done = requested_.front();
+        requested_.pop_front();
+        complete(done, load<verdict>(reply));
+        if (done.part_of == nullptr) continue;
+        reply += sizeof(verdict);
+        for (const std::span<std::byte> part : done.part_of->results) {
+            std::copy_n(std::exchange(reply, reply + part.size()), part.size(), part.begin());
+        }
+    }
+}
+
+void offload::move_on() {
+    take_completions();
+    while (!unposted_.empty() && try_post(unposted_.front())) unposted_.pop_front();
+    if (taken_ < wanted_until_) raw_->hurry();
+}
+
+}  // namespace farside

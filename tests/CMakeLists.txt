@@ -28,6 +28,7 @@ farside_test(unit unit_tests)
 farside_test(layers ${CMAKE_CURRENT_SOURCE_DIR}/jobs/layers.sh ${PROJECT_SOURCE_DIR}/src)
 
 add_subdirectory(fuzz)
+add_subdirectory(models)
 
 add_executable(deny tools/deny.cpp)
 add_library(flaky_sockets SHARED tools/flaky_sockets.cpp)

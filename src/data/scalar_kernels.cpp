@@ -1,3 +1,7 @@
+#ifdef __aarch64__
+#pragma GCC diagnostic ignored "-Wfloat-conversion"  // Arithmetic on __fp16 is done in float.
+#endif
+
 #include "data/scalar_kernels.hpp"
 
 #include <compare>
@@ -11,6 +15,12 @@ namespace {
 using quad = __float128;
 #else
 using quad = long double;
+#endif
+
+#ifdef __aarch64__
+using half = __fp16;  // There GCC 12 has _Float16 only in C.
+#elif defined(__FLT16_MAX__)
+using half = _Float16;
 #endif
 
 template <class Step>
@@ -39,8 +49,8 @@ struct plain_complex {
     Real imaginary;
 
     void operator*=(const plain_complex& other) {
-        *this = {real * other.real - imaginary * other.imaginary,
-                 real * other.imaginary + imaginary * other.real};
+        *this = {static_cast<Real>(real * other.real - imaginary * other.imaginary),
+                 static_cast<Real>(real * other.imaginary + imaginary * other.real)};
     }
 };
 
@@ -68,7 +78,7 @@ comparison comparison_for(scalar kind) {
         case scalar::uint64: return compare<std::uint64_t>;
         case scalar::uint128: return compare<__uint128_t>;
 #ifdef __FLT16_MAX__
-        case scalar::float16: return compare<_Float16>;
+        case scalar::float16: return compare<half>;
 #endif
         case scalar::float32: return compare<float>;
         case scalar::float64: return compare<double>;
@@ -109,8 +119,8 @@ void add_scalar_kernels(kernel_set& set) {
     fill.add<std::complex<long double>, reduction::product>(scalar::complex_extended);
     fill.add<plain_complex<quad>, reduction::product>(scalar::complex_float128);
 #ifdef __FLT16_MAX__
-    fill.add_reals<_Float16>(scalar::float16, scalar::complex_float16);
-    fill.add<plain_complex<_Float16>, reduction::product>(scalar::complex_float16);
+    fill.add_reals<half>(scalar::float16, scalar::complex_float16);
+    fill.add<plain_complex<half>, reduction::product>(scalar::complex_float16);
 #endif
 
     set.replace_pairs = combine_pairs<reduction::replace>;

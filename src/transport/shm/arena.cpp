@@ -27,6 +27,20 @@ std::size_t page_size() {
     return bytes;
 }
 
+// qemu-user reports success for MADV_REMOVE, and does nothing.
+bool can_punch_holes() {
+    static const bool can = [] {
+        void* page = mmap(nullptr, page_size(), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+        if (page == MAP_FAILED) return false;
+        volatile char& mark = *static_cast<char*>(page);
+        mark = 1;
+        const bool is_cleared = madvise(page, page_size(), MADV_REMOVE) == 0 && mark == 0;
+        munmap(page, page_size());
+        return is_cleared;
+    }();
+    return can;
+}
+
 std::uint64_t memory_of_host() {
     static const std::uint64_t bytes = [] {
         struct sysinfo host {};
@@ -119,7 +133,7 @@ bool arena::release(void* start) {
 
     const std::uint64_t hole_start = round_up(run_start, page_size());
     const std::uint64_t hole_end = round_down(run_start + merged.bytes, page_size());
-    if (!keep && hole_start < hole_end &&
+    if (!keep && hole_start < hole_end && can_punch_holes() &&
         madvise(pointer_to(hole_start), hole_end - hole_start, MADV_REMOVE) == 0) {
         clear(block_start, std::min(hole_start, block_end));
         clear(std::max(hole_end, block_start), block_end);

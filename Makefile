@@ -5,7 +5,7 @@ CTEST = ctest --output-on-failure --no-tests=error --test-dir
 # $(call compile,DIRECTORY,OPTIONS)
 compile = cmake -G Ninja -B $(1) $(2) && cmake --build $(1) --parallel $(JOBS)
 
-.PHONY: build demo test test-all test-sanitized fuzz lint format compare compare-ucx clean
+.PHONY: build demo test test-all test-sanitized test-aarch64 fuzz lint format compare compare-ucx clean
 .NOTPARALLEL:
 
 build:
@@ -33,6 +33,15 @@ test-sanitized:
 	$(CTEST) build/address
 	$(call compile,build/thread,-DFARSIDE_SANITIZE=thread -DFARSIDE_ABIS=openmpi -DFARSIDE_HOSTS=ompi4)
 	$(CTEST) build/thread
+
+# A build type of its own, since -O2 and link-time optimization would take most of the time. At -O1 one warning misfires.
+test-aarch64:
+	scripts/install-packages build aarch64
+	cmake -G Ninja -B build/aarch64 --toolchain cmake/aarch64.cmake -DFARSIDE_ABIS= -DFARSIDE_HOSTS= \
+	    -DCMAKE_BUILD_TYPE=Quick -DCMAKE_CXX_FLAGS_QUICK='-O1 -Wno-maybe-uninitialized' \
+	    -DCMAKE_INTERPROCEDURAL_OPTIMIZATION_QUICK=OFF
+	cmake --build build/aarch64 --parallel $(JOBS) --target native_tests
+	$(CTEST) build/aarch64 --parallel $(JOBS) -R '^(codegen|emulated)/'
 
 FUZZ_RUNS ?= 200000
 fuzz:

@@ -27,6 +27,7 @@ target_link_libraries(unit_tests PRIVATE farside_core GTest::gmock GTest::gtest_
 farside_test(unit unit_tests)
 farside_test(layers ${CMAKE_CURRENT_SOURCE_DIR}/jobs/layers.sh ${PROJECT_SOURCE_DIR}/src)
 
+add_subdirectory(codegen)
 add_subdirectory(fuzz)
 add_subdirectory(models)
 

@@ -3,6 +3,9 @@ add_executable(native_tests events_test.cpp group_test.cpp keys_test.cpp orderin
 target_link_libraries(native_tests PRIVATE farside::farside GTest::gmock)
 target_compile_options(native_tests PRIVATE -Og)
 
+if(CMAKE_CROSSCOMPILING)
+    include(emulated.cmake)
+endif()
 if(NOT FARSIDE_HOSTS)
     return()
 endif()

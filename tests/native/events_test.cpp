@@ -8,7 +8,6 @@
 namespace {
 
 using namespace farside;
-using testing::Each;
 using testing::ElementsAre;
 
 template <class T>
@@ -133,8 +132,9 @@ TEST_P(EveryMemory, AChainIsCarriedOutInOrderEachTimeThatItIsPosted) {
             ASSERT_THAT(first.words().last(2), ElementsAre(round, 0));
             ASSERT_EQ(std::get<immediate_event>(world().receive()).value, immediate{3});
             posted.wait_local();
-            ASSERT_THAT(after_put, Each(round));
-            ASSERT_THAT(after_sum, Each(2 * round));
+            // Not Each(), which makes a stream for every element and takes seconds in an emulator.
+            ASSERT_EQ(std::ranges::count(after_put, round), std::ssize(sent));
+            ASSERT_EQ(std::ranges::count(after_sum, 2 * round), std::ssize(sent));
             ASSERT_THAT(seen, ElementsAre(round - 1, round == 1 ? 0 : 9));
             world().barrier();
         }

@@ -37,6 +37,7 @@ test-sanitized:
 # A build type of its own, since -O2 and link-time optimization would take most of the time. At -O1 one warning misfires.
 test-aarch64:
 	scripts/install-packages build aarch64
+	scripts/unpack-arm64 build/aarch64/packages
 	cmake -G Ninja -B build/aarch64 --toolchain cmake/aarch64.cmake -DFARSIDE_ABIS= -DFARSIDE_HOSTS= \
 	    -DCMAKE_BUILD_TYPE=Quick -DCMAKE_CXX_FLAGS_QUICK='-O1 -Wno-maybe-uninitialized' \
 	    -DCMAKE_INTERPROCEDURAL_OPTIMIZATION_QUICK=OFF

@@ -1,6 +1,12 @@
 # The build tree is laid out like an installation, so the command finds its libraries the same way in both.
 set(FARSIDE_LIBRARY_DIR lib/farside)
 
+# Parsing these again for each file would take a third of the build.
+function(farside_precompile target)
+    target_precompile_headers(${target} PRIVATE <algorithm> <array> <atomic> <chrono> <deque> <functional> <map> <memory>
+        <mutex> <optional> <span> <string> <thread> <unordered_map> <unordered_set> <vector> ${ARGN})
+endfunction()
+
 # A library that is loaded into other people's programs. It exports only `exports`, a list of patterns.
 function(farside_add_module name exports)
     add_library(${name} ${ARGN})

@@ -27,6 +27,7 @@ add_library(farside_core STATIC
 target_include_directories(farside_core PUBLIC . ../include)
 target_include_directories(farside_core SYSTEM PUBLIC $<TARGET_PROPERTY:fmt::fmt,INTERFACE_INCLUDE_DIRECTORIES>)
 target_link_libraries(farside_core PUBLIC Threads::Threads)
+farside_precompile(farside_core)
 # Packing a few scalars into a vector makes later loads of them wait for the store.
 target_compile_options(farside_core PUBLIC -fno-tree-slp-vectorize -fno-plt)
 # A check that always passes is cheapest as a branch of its own.
@@ -44,6 +45,7 @@ foreach(abi IN LISTS FARSIDE_ABIS)
         mpi/host.cpp mpi/lifetime.cpp mpi/memory.cpp mpi/notified.cpp mpi/operation.cpp mpi/party.cpp
         mpi/properties.cpp mpi/requests.cpp mpi/status_arrays.cpp mpi/transfers.cpp)
     target_link_libraries(farside_${abi} PRIVATE farside_core ${abi}::headers)
+    farside_precompile(farside_${abi})
     target_link_options(farside_${abi} PRIVATE ${own_runtime})
 endforeach()
 
@@ -66,6 +68,7 @@ add_library(farside_native OBJECT
     native/registration.cpp native/remote_region.cpp native/rendezvous.cpp native/request.cpp native/transfer.cpp
     native/waiting.cpp)
 target_link_libraries(farside_native PUBLIC farside_core PkgConfig::sodium)
+farside_precompile(farside_native)
 add_library(farside_library SHARED)
 target_link_libraries(farside_library PRIVATE farside_native)
 target_compile_features(farside_library PUBLIC cxx_std_20)

@@ -22,8 +22,10 @@ macro(ranks_of_case source)
     string(REGEX MATCH "[0-9]+" ranks "${ranks}")
 endmacro()
 
-add_executable(unit_tests unit/core_test.cpp unit/data_test.cpp unit/settings_test.cpp unit/tcp_test.cpp)
+add_executable(unit_tests unit/core_test.cpp unit/data_test.cpp unit/hostile_test.cpp unit/settings_test.cpp unit/tcp_test.cpp)
 target_link_libraries(unit_tests PRIVATE farside_core GTest::gmock GTest::gtest_main)
+target_compile_options(unit_tests PRIVATE -Og)
+farside_precompile(unit_tests <gmock/gmock.h>)
 farside_test(unit unit_tests)
 farside_test(layers ${CMAKE_CURRENT_SOURCE_DIR}/jobs/layers.sh ${PROJECT_SOURCE_DIR}/src)
 
@@ -42,16 +44,20 @@ add_compile_options(-Wno-stringop-overflow)
 file(GLOB cases CONFIGURE_DEPENDS cases/*.c)
 foreach(abi IN LISTS FARSIDE_ABIS)
     add_executable(mpi_tests_${abi}
-        mpi/epochs_test.cpp mpi/extensions_test.cpp mpi/faults_test.cpp mpi/rails_test.cpp
+        mpi/adapter_test.cpp mpi/epochs_test.cpp mpi/extensions_test.cpp mpi/faults_test.cpp mpi/rails_test.cpp
         mpi/errors_test.cpp mpi/guarantees_test.cpp mpi/process_test.cpp mpi/property_test.cpp mpi/random_types.cpp
         mpi/reductions_test.cpp mpi/requests_test.cpp mpi/support.cpp mpi/transfers_test.cpp mpi/windows_test.cpp)
     target_link_libraries(mpi_tests_${abi} PRIVATE GTest::gmock ${abi}::library farside::farside farside::mpi)
     target_compile_options(mpi_tests_${abi} PRIVATE -Og)  # They build in half the time.
+    farside_precompile(mpi_tests_${abi} <gmock/gmock.h>)
 
     add_library(assert_served_${abi} SHARED tools/assert_served.c)
     target_link_libraries(assert_served_${abi} PRIVATE ${abi}::headers)
     add_executable(scenario_${abi} jobs/scenario.c)
     target_link_libraries(scenario_${abi} PRIVATE ${abi}::library)
+    add_executable(mistakes_${abi} jobs/mistakes.c)
+    target_link_libraries(mistakes_${abi} PRIVATE ${abi}::library)
+
     foreach(source IN LISTS cases)
         cmake_path(GET source STEM case)
         add_executable(${case}_${abi} ${source})
@@ -85,6 +91,7 @@ foreach(host IN LISTS FARSIDE_HOSTS)
         include(jobs/jobs.cmake)
         include(clients/clients.cmake)
     endif()
+    include(jobs/hostile.cmake)
     include(jobs/network.cmake)
 endforeach()
 

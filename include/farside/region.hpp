@@ -29,7 +29,8 @@ enum class ordering : bool {
 
 enum class atomics_by : bool {
     cpu,
-    // Where the network has atomics. Everywhere, only sums, reads and compare_swap of aligned 8-byte integers fit.
+    // Where the network has atomics. Everywhere, only sums, reads and compare_swap of aligned 8-byte integers
+    // fit.
     adapter,
 };
 

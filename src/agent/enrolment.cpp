@@ -42,7 +42,8 @@ void enrolments::use(network_transport& network) {
     auto& all = immortal<registry>();
     all.network = &network;
     while (all.flush_keys.size() < network.adapter_latencies().size()) {
-        all.flush_keys.push_back(network.enrol(static_cast<std::uint8_t>(all.flush_keys.size()), all.flush_word, {.read = true}));
+        all.flush_keys.push_back(
+            network.enrol(static_cast<std::uint8_t>(all.flush_keys.size()), all.flush_word, {.read = true}));
     }
 }
 
@@ -65,9 +66,10 @@ enrolment enrolments::grant(const exposure& region, const enrolment_wish& wish) 
     if (key == memory_key::none) {
         const atomic_home& atomics = shown.atomics;
         const auto adapter = static_cast<std::uint8_t>(wish.adapter);
-        key = all.network->enrol(adapter, {pointer_to(shown.memory.base + shown.range.start), shown.range.size},
-                                 {shown.allowed.allow(opcode::get), shown.allowed.allow(opcode::put),
-                                  shown.allowed.allow(opcode::accumulate) && atomics.takes(adapter)});
+        key =
+            all.network->enrol(adapter, {pointer_to(shown.memory.base + shown.range.start), shown.range.size},
+                               {shown.allowed.allow(opcode::get), shown.allowed.allow(opcode::put),
+                                shown.allowed.allow(opcode::accumulate) && atomics.takes(adapter)});
     }
     auto known = std::lower_bound(tokens_.begin(), tokens_.end(), std::pair{wish.origin, std::uint32_t{0}});
     if (known == tokens_.end() || known->first != wish.origin) {
@@ -87,7 +89,9 @@ void execute_immediate(std::uint32_t value, std::size_t bytes_written) noexcept 
     if (found == all.tokens.end()) return;
     const exposure::parts& region = found->second.region->shown();
     if (said.is_users == 0 && said.value < region.tallies.size()) region.tallies[said.value].add();
-    if (said.is_users != 0 && region.events != nullptr) region.events->deliver_immediate(found->second.origin, said.value, bytes_written);
+    if (said.is_users != 0 && region.events != nullptr) {
+        region.events->deliver_immediate(found->second.origin, said.value, bytes_written);
+    }
 }
 
 }  // namespace farside

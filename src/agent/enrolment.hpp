@@ -24,8 +24,8 @@ struct enrolment_wish {
 };
 static_assert(sizeof(enrolment_wish) == sizeof(enrolment));
 
-// An immediate has 32 bits, and says what it is, so that a user's is never taken for a notification (G5). Larger
-// values go by request.
+// An immediate has 32 bits, and says what it is, so that a user's is never taken for a notification (G5).
+// Larger values go by request.
 struct wire_immediate {
     static constexpr unsigned token_bits = 19;
     static constexpr std::uint32_t value_limit = 1 << 12;
@@ -50,7 +50,7 @@ public:
     enrolment grant(const exposure& region, const enrolment_wish& wish) noexcept;
 
 private:
-    std::vector<memory_key> keys_;  // By adapter.
+    std::vector<memory_key> keys_;                                // By adapter.
     std::vector<std::pair<std::int64_t, std::uint32_t>> tokens_;  // With their origins, in order.
 };
 

@@ -43,7 +43,8 @@ bool is_valid(action what, const piece& there) {
         case opcode::notify:
         case opcode::guard: return what.op == reduction::no_op && there.bytes() == 1;
         case opcode::deliver: return what.op == reduction::replace && there.count == 1;
-        case opcode::enrol: return what.op == reduction::replace && there.count == 1 && there.block == sizeof(enrolment);
+        case opcode::enrol:
+            return what.op == reduction::replace && there.count == 1 && there.block == sizeof(enrolment);
         case opcode::signal:
         case opcode::call:
             return what.op == reduction::replace && there.count == 1 && there.block == word_bytes;
@@ -194,7 +195,8 @@ bool announce(const exposure::parts& region, opcode code, std::uint64_t offset, 
             region->shown().on_words(region->shown().words, order.offset, load<std::uint64_t>(source));
         store(result, returned);
         if (returned != 0) at.in = at.in_end;
-    } else if (region != nullptr && what.code == opcode::enrol && order.offset == region->shown().range.start) {
+    } else if (region != nullptr && what.code == opcode::enrol &&
+               order.offset == region->shown().range.start) {
         store(result, region->enrol(load<enrolment_wish>(source)));
     } else if (what.code >= opcode::signal) {
         so_far.is_chain |= what.code == opcode::guard;
@@ -258,8 +260,8 @@ std::span<std::byte> place_of_put(byte_view start) {
     const piece there{order.offset, rows.block, rows.count};
     const exposure* region = exposure::find(region_id{order.region});
     if (order.what.for_part(false).code != opcode::put || order.short_bytes != 0 || there.count != 1 ||
-        region == nullptr || !is_valid(order.what, there) ||
-        !region->executable().allow(order.what.code) || !region->covers(there)) {
+        region == nullptr || !is_valid(order.what, there) || !region->executable().allow(order.what.code) ||
+        !region->covers(there)) {
         return {};
     }
     return {pointer_to(region->memory().base + there.start), there.block};
@@ -267,7 +269,10 @@ std::span<std::byte> place_of_put(byte_view start) {
 
 }  // namespace
 
-exposure::exposure(const parts& shown) : parts_{shown}, executable_{shown.atomics.uses_locks() ? shown.allowed : shown.allowed.without_atomics()}, key_{exposures.insert(this, "windows or regions")} {}
+exposure::exposure(const parts& shown)
+    : parts_{shown},
+      executable_{shown.atomics.uses_locks() ? shown.allowed : shown.allowed.without_atomics()},
+      key_{exposures.insert(this, "windows or regions")} {}
 
 exposure::~exposure() { exposures.erase(static_cast<std::uint32_t>(key_)); }
 

@@ -54,7 +54,9 @@ struct permissions {
     static constexpr std::uint8_t bit_of(opcode code) {
         return static_cast<std::uint8_t>(1U << static_cast<unsigned>(code) % 8);
     }
-    constexpr permissions without_atomics() const { return {static_cast<std::uint8_t>(bits & (bit_of(opcode::accumulate) - 1))}; }
+    constexpr permissions without_atomics() const {
+        return {static_cast<std::uint8_t>(bits & (bit_of(opcode::accumulate) - 1))};
+    }
     constexpr bool allow(opcode code) const { return (bits & bit_of(code)) != 0; }
 };
 

@@ -48,7 +48,8 @@ bool gate::try_hold(action what, cursor there, std::size_t bytes, cursor source,
     const std::lock_guard guard{via_.lock_};
     start_asking();
     // Some may go in both directions, behind what is staged, and with the last call.
-    const std::size_t room = std::min(most_held_bytes, (via_.capacity_ - via_.burst_bytes_) / 2 - 8 * command::max_size);
+    const std::size_t room =
+        std::min(most_held_bytes, (via_.capacity_ - via_.burst_bytes_) / 2 - 8 * command::max_size);
     if (!is_asking() || held_bytes_ + bytes > room || (what.writes() && via_.borrows(bytes))) return false;
     std::byte* packed = hold(added);
     if (!what.writes()) return true;

@@ -66,8 +66,8 @@ void progress::serve_also(network_transport& incoming) {
         const std::lock_guard guard{serving_};
         return execute_leaving_tail(request, reply);
     };
-    auto service =
-        std::make_unique<network_service>(incoming, request_server{answer, place_put, conclude_put, take_immediate});
+    auto service = std::make_unique<network_service>(
+        incoming, request_server{answer, place_put, conclude_put, take_immediate});
     start_agent();
     service->agent().start();
     network_.store(service.release(), std::memory_order_release);

@@ -61,7 +61,8 @@ struct command {
     // What write() has written.
     static std::tuple<action, region_id, piece> read(const std::byte* from) {
         const auto order = load<command>(from);
-        const rows form = order.short_bytes != 0 ? rows{order.short_bytes, 1, 0} : load<rows>(from + sizeof order);
+        const rows form =
+            order.short_bytes != 0 ? rows{order.short_bytes, 1, 0} : load<rows>(from + sizeof order);
         return {order.what, region_id{order.region}, {order.offset, form.block, form.count, form.stride}};
     }
 

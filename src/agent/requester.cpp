@@ -38,7 +38,7 @@ void requester::dispatch() {
 // A reply costs the target a packet before it can act on what has come. So it may hold that back, unless this
 // origin has lately been waiting for its replies.
 void requester::send_promptly() {
-    const bool wants_reply = std::exchange(is_awaited_, false) || last_fetch_ > sent_;
+    const bool wants_reply = (std::exchange(is_awaited_, false) && !needs_pushing_) || last_fetch_ > sent_;
     send(passes_cache_lines_ ? more_requests : wants_reply ? awaits_reply : leaves);
     await_departure();
 }

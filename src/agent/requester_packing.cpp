@@ -71,8 +71,9 @@ void requester::append(action what, region_id region, cursor& there, std::size_t
         const piece part = there.take(limit);
         bytes -= part.bytes();
         std::byte* packed = stage(what.for_part(bytes == 0), region, part);
-        const tails ends{what.writes() ? pack(packed, source, what.source_bytes(part.bytes()), may_lend) : byte_view{},
-                         what.fetches() ? expect(result, part.bytes(), what.item) : std::span<std::byte>{}};
+        const tails ends{
+            what.writes() ? pack(packed, source, what.source_bytes(part.bytes()), may_lend) : byte_view{},
+            what.fetches() ? expect(result, part.bytes(), what.item) : std::span<std::byte>{}};
         if (ends.of_request.size() >= least_lent_) last_fetch_ = last_lent_source_ = sent_ + 1;
         if (part.bytes() >= least_lent_ && what.code == opcode::get) last_lent_result_ = sent_ + 1;
         if (!ends.of_request.empty() || !ends.of_reply.empty()) {
@@ -176,7 +177,8 @@ requester::ticket_run requester::issue_chain(std::span<const chained_command> gu
     for (const chained_command& each : commands) {
         await_lent_results();
         make_room();
-        const chained_command& marker = guards.front();  // It keeps the order within its request, and before it.
+        const chained_command& marker =
+            guards.front();  // It keeps the order within its request, and before it.
         if (each.what.code >= opcode::compare_swap) {
             if (staged_ == 0) stage_whole(marker);
             stage_whole(each);

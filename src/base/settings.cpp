@@ -85,7 +85,8 @@ constexpr std::array<variable, 6> variables{{{"FARSIDE_TRANSPORTS", read_transpo
                                              {"FARSIDE_RAILS", read_rails},
                                              {"FARSIDE_PORTS", read_ports},
                                              {"FARSIDE_TIMEOUT", read_timeout},
-                                             {"FARSIDE_ASSUME_HOST_MEMORY", read_assume_host_memory}, {"FARSIDE_HOSTILE", read_hostile}}};
+                                             {"FARSIDE_ASSUME_HOST_MEMORY", read_assume_host_memory},
+                                             {"FARSIDE_HOSTILE", read_hostile}}};
 
 }  // namespace
 

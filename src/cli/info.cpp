@@ -50,7 +50,8 @@ std::string describe_transports(const transport_choice& allowed) {
                  device);
     }
     if (allowed.hostile.is_on) {
-        return text("  shm      {}\n  hostile  {}, in place of tcp: FARSIDE_HOSTILE={}\n", allowed.shm ? shm : "not used", tcp, allowed.hostile.to_string());
+        return text("  shm      {}\n  hostile  {}, in place of tcp: FARSIDE_HOSTILE={}\n",
+                    allowed.shm ? shm : "not used", tcp, allowed.hostile.to_string());
     }
     return text("  shm  {}\n  tcp  {}\n", shm, tcp);
 }
@@ -75,7 +76,8 @@ std::string describe_guarantees(const hostility& hostile) {
         const char* emulation;
     };
     constexpr std::array<guarantee, 7> all{
-        {{"G1 remote completion", &peer_support::remote_completion, "a read back, or the target acknowledges"},
+        {{"G1 remote completion", &peer_support::remote_completion,
+          "a read back, or the target acknowledges"},
          {"G2 coherent atomics", &peer_support::coherent_atomics, "done by the target's CPU"},
          {"G3 unified memory model", &peer_support::unified_memory, "the target's CPU fences"},
          {"G4 strong ordering", &peer_support::strong_ordering, "the last byte goes apart"},
@@ -83,7 +85,8 @@ std::string describe_guarantees(const hostility& hostile) {
          {"G6 progress", &peer_support::progress, "an agent thread"},
          {"G7 all rails", &peer_support::all_rails, "a flush covers each rail"}}};
     std::string lines;
-    for (const capabilities& transport : {shm::endpoint::declared, hostile.is_on ? hostile::declared_for(hostile) : tcp::declared}) {
+    for (const capabilities& transport :
+         {shm::endpoint::declared, hostile.is_on ? hostile::declared_for(hostile) : tcp::declared}) {
         lines += text("\nGuarantees on {}\n", transport.name);
         for (const auto& [name, given, emulation] : all) {
             lines += text("  {:<25} {}\n", name,

@@ -12,7 +12,8 @@ int main(int argc, char** argv) try {
     CLI::App* run =
         app.add_subcommand("run", "Run a program on Farside: mpirun -n 4 farside run ./app [ARG...]");
     std::string hostile;
-    run->add_flag("--hostile{on}", hostile, "Run it on the worst network that the guarantees allow. --hostile=SEED repeats a run");
+    run->add_flag("--hostile{on}", hostile,
+                  "Run it on the worst network that the guarantees allow. --hostile=SEED repeats a run");
     CLI::App* bench =
         app.add_subcommand("bench", "Time Farside beside the host MPI: mpirun -n 2 farside bench");
     bench->allow_extras()->set_help_flag();

@@ -6,19 +6,25 @@
 
 namespace farside {
 
-decltype(network::make_transport) network::make_transport = [](const hostility& hostile) -> std::unique_ptr<network_transport> {
+decltype(network::make_transport) network::make_transport =
+    [](const hostility& hostile) -> std::unique_ptr<network_transport> {
     if (hostile.is_on) return std::make_unique<hostile::endpoint>(hostile);
     return std::make_unique<tcp::endpoint>(settings::get());
 };
 
 network::network(std::unique_ptr<network_transport> transport, progress& waiting, std::string name)
-    : transport_{std::move(transport)}, id_{random_number() >> 8}, progress_{waiting}, name_{std::move(name)} {
+    : transport_{std::move(transport)},
+      id_{random_number() >> 8},
+      progress_{waiting},
+      name_{std::move(name)} {
     progress_.serve_also(*transport_);
 }
 
 network_card network::listen(bool beyond_loopback) {
-    network_card own{
-        .id = id_, .contact = transport_->listen(beyond_loopback), .machine = machine_id(), .cores = allowed_cores()};
+    network_card own{.id = id_,
+                     .contact = transport_->listen(beyond_loopback),
+                     .machine = machine_id(),
+                     .cores = allowed_cores()};
     text("{} on {}", name_, host_name()).copy(own.name.data(), own.name.size() - 1);
     return own;
 }

@@ -89,13 +89,15 @@ bool offload::try_send(const step& next) {
         for (const std::span<std::byte> part : whole->results) reply_bytes += part.size();
         ends = whole->ends;
     }
-    raw_->send(static_cast<std::size_t>(end - start) + padded(ends.of_request.size()), reply_bytes + ends.of_reply.size(), next.next, ends);
+    raw_->send(static_cast<std::size_t>(end - start) + padded(ends.of_request.size()),
+               reply_bytes + ends.of_reply.size(), next.next, ends);
     requested_.push_back(next);
     return true;
 }
 
 bool offload::try_post(const step& next) {
-    const bool lacks_writes = can_.completion_is_remote ? next.awaits_writes > 0 && writes_in_flight_ > 0 : next.awaits_writes > reached_.writes;
+    const bool lacks_writes = can_.completion_is_remote ? next.awaits_writes > 0 && writes_in_flight_ > 0
+                                                        : next.awaits_writes > reached_.writes;
     if (lacks_writes || (next.awaits_fetches && fetches_in_flight_ > 0)) return false;
     if (next.is_request()) return try_send(next);
     rdma_operation work = next.work;

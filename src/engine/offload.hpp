@@ -8,9 +8,9 @@
 
 namespace farside {
 
-// A link on which the adapter does what it can. It turns a request's puts, gets, atomics and notifications into
-// RDMA operations, and sends the rest on as a request. It adds only the waits and the reads that the declared
-// capabilities leave to it, so that above it a link means the same on every network:
+// A link on which the adapter does what it can. It turns a request's puts, gets, atomics and notifications
+// into RDMA operations, and sends the rest on as a request. It adds only the waits and the reads that the
+// declared capabilities leave to it, so that above it a link means the same on every network:
 //
 // - A reply says that everything in the request is in the target's memory (G1).
 // - The last byte of a strong put lands after all earlier puts (G4).
@@ -45,7 +45,9 @@ private:
         std::uint64_t writes = 0;
         std::uint64_t immediates = 0;
 
-        void advance_to(frontier other) { *this = {std::max(writes, other.writes), std::max(immediates, other.immediates)}; }
+        void advance_to(frontier other) {
+            *this = {std::max(writes, other.writes), std::max(immediates, other.immediates)};
+        }
         bool covers(frontier other) const { return writes >= other.writes && immediates >= other.immediates; }
     };
 
@@ -87,7 +89,8 @@ private:
     // From commands to steps (offload_planning.cpp).
     void plan(exchange& whole, std::size_t request_bytes, sequel next, const tails& ends);
     bool try_plan(exchange& whole, const parsed& order);
-    void plan_transfer(exchange& whole, const parsed& order, const known_region& region, std::span<std::byte> local, std::size_t skipped = 0);
+    void plan_transfer(exchange& whole, const parsed& order, const known_region& region,
+                       std::span<std::byte> local, std::size_t skipped = 0);
     void plan_strong_put(exchange& whole, const parsed& order, const known_region& region);
     void plan_atomics(exchange& whole, const parsed& order, const known_region& region);
     bool try_plan_immediate(exchange& whole, const parsed& order, const known_region& region);

@@ -18,14 +18,21 @@ void offload::plan(exchange& whole, std::size_t request_bytes, sequel next, cons
     whole.ends = {};
     whole.has_order = false;
 
-    bool is_conditional = false;  // What follows a call or a guard may be skipped, which only the agent can do.
+    bool is_conditional =
+        false;  // What follows a call or a guard may be skipped, which only the agent can do.
     for (std::byte* out = whole.reply + sizeof(verdict); at != end;) {
         const auto [what, region, there] = command::read(at);
         std::byte* const source = at + command::size_for(there);
-        parsed order{what, region, there, {source, what.source_bytes(there.bytes())}, {out, what.fetches() ? there.bytes() : 0}};
+        parsed order{what,
+                     region,
+                     there,
+                     {source, what.source_bytes(there.bytes())},
+                     {out, what.fetches() ? there.bytes() : 0}};
         std::byte* const following = source + padded(order.source.size());
         const tails own_ends = following == end ? ends : tails{};
-        if (!own_ends.of_request.empty()) order.source = {const_cast<std::byte*>(ends.of_request.data()), ends.of_request.size()};
+        if (!own_ends.of_request.empty()) {
+            order.source = {const_cast<std::byte*>(ends.of_request.data()), ends.of_request.size()};
+        }
         if (!own_ends.of_reply.empty()) order.result = ends.of_reply;
 
         is_conditional |= what.code == opcode::call || what.code == opcode::guard;
@@ -53,12 +60,15 @@ bool offload::try_plan(exchange& whole, const parsed& order) {
 
     // Rows travel in compact form, which only the agent can read.
     if (order.there.count > 1 || !(code == opcode::get ? can_.has_read : can_.can_put())) return false;
-    if (code != opcode::strong_put) return plan_transfer(whole, order, region, code == opcode::get ? order.result : order.source), true;
+    if (code != opcode::strong_put) {
+        return plan_transfer(whole, order, region, code == opcode::get ? order.result : order.source), true;
+    }
     // The agent may have yet to place an earlier part of it.
     return agent_puts_until_ <= taken_ && (plan_strong_put(whole, order, region), true);
 }
 
-void offload::plan_transfer(exchange& whole, const parsed& order, const known_region& region, std::span<std::byte> local, std::size_t skipped) {
+void offload::plan_transfer(exchange& whole, const parsed& order, const known_region& region,
+                            std::span<std::byte> local, std::size_t skipped) {
     const std::uint64_t offset = order.there.start - region.range.start + skipped;
     for (std::size_t done = 0; done < local.size(); done += can_.max_transfer_bytes) {
         add({.work = {.what = order.what.fetches() ? verb::read : verb::write,
@@ -87,7 +97,8 @@ void offload::plan_atomics(exchange& whole, const parsed& order, const known_reg
     for (std::size_t done = 0; done < order.there.bytes(); done += word) {
         add({.work = {.what = swaps ? verb::compare_swap : verb::fetch_add,
                       .key = region.granted.key,
-                      .offset = order.there.row(done / order.there.block) + done % order.there.block - region.range.start,
+                      .offset = order.there.row(done / order.there.block) + done % order.there.block -
+                                region.range.start,
                       .local = order.what.fetches() ? order.result.subspan(done, word) : flush_word_,
                       .operand = order.what.writes() ? load<std::uint64_t>(&order.source[done]) : 0,
                       .expected = swaps ? load<std::uint64_t>(&order.source[word]) : 0},
@@ -99,16 +110,21 @@ void offload::plan_atomics(exchange& whole, const parsed& order, const known_reg
 // It rides on the write just before it, or on an empty one.
 bool offload::try_plan_immediate(exchange& whole, const parsed& order, const known_region& region) {
     const std::uint64_t index = order.there.start - region.range.start;
-    if (!can_.has_immediates || !can_.can_put() || !region.allowed.allow(opcode::put) || region.granted.token == 0 || !whole.commands.empty()) {
+    if (!can_.has_immediates || !can_.can_put() || !region.allowed.allow(opcode::put) ||
+        region.granted.token == 0 || !whole.commands.empty()) {
         return false;
     }
     step* last = unposted_.empty() ? nullptr : &unposted_.back();
-    const bool can_ride = last != nullptr && last->part_of == &whole && last->work.what == verb::write && last->work.key == region.granted.key;
+    const bool can_ride = last != nullptr && last->part_of == &whole && last->work.what == verb::write &&
+                          last->work.key == region.granted.key;
 
     std::uint64_t value = index;
     bool rides = can_ride;
     if (order.what.code == opcode::deliver) {
-        if (index != 0 || load<packed_event::header>(order.source.data()).what != packed_event::kind::immediate) return false;
+        if (index != 0 ||
+            load<packed_event::header>(order.source.data()).what != packed_event::kind::immediate) {
+            return false;
+        }
         // The target learns the size of the put from that of the write.
         const auto body = load<packed_event::immediate_body>(&order.source[sizeof(packed_event::header)]);
         rides = can_ride && body.bytes == last->work.local.size();
@@ -120,8 +136,9 @@ bool offload::try_plan_immediate(exchange& whole, const parsed& order, const kno
     if (!rides) add({.work = {.key = region.granted.key}, .part_of = &whole, .region = order.region});
     step& carrying = unposted_.back();
     carrying.work.what = verb::write_with_immediate;
-    carrying.work.immediate = std::bit_cast<std::uint32_t>(wire_immediate{static_cast<std::uint32_t>(value) % wire_immediate::value_limit,
-                                                                          region.granted.token % (1 << wire_immediate::token_bits), order.what.code == opcode::deliver});
+    carrying.work.immediate = std::bit_cast<std::uint32_t>(wire_immediate{
+        static_cast<std::uint32_t>(value) % wire_immediate::value_limit,
+        region.granted.token % (1 << wire_immediate::token_bits), order.what.code == opcode::deliver});
     follow_everything(carrying);
     whole.needs.immediates = ++planned_.immediates;
     return true;
@@ -141,7 +158,9 @@ void offload::plan_request(exchange* whole, sequel next) {
 
 // Only the agent can tell that an immediate has been handled.
 void offload::plan_flush(bool of_immediates) {
-    if (of_immediates && promised_.immediates < planned_.immediates) return plan_request(nullptr, sequel::awaits_reply);
+    if (of_immediates && promised_.immediates < planned_.immediates) {
+        return plan_request(nullptr, sequel::awaits_reply);
+    }
     if (can_.completion_is_remote || promised_.writes == planned_.writes) return;
     if (!can_.has_read || !can_.reads_follow_writes) return plan_request(nullptr, sequel::awaits_reply);
     add({.work = {.what = verb::read, .key = flush_key_, .local = flush_word_}});

@@ -34,7 +34,8 @@ distant_region region_set::distant_at(int rank) const {
     return {theirs.key, {0, own().is_dynamic ? ~std::uint64_t{0} : theirs.size}, {}, theirs.atomics, rank_};
 }
 
-pending region_set::transfer_atomically(int rank, action what, std::uint64_t offset, const shape& form, std::size_t bytes, const buffer& source, const buffer& result) {
+pending region_set::transfer_atomically(int rank, action what, std::uint64_t offset, const shape& form,
+                                        std::size_t bytes, const buffer& source, const buffer& result) {
     const target& to = reach(rank);
     to.check_range(offset, form);
     check_fits_adapter(what, {offset, form}, bytes);

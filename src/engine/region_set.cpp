@@ -54,7 +54,8 @@ region_set::region_set(std::shared_ptr<team> members, collectives& together, reg
         if (each.objection != obstacle::none) throw declined{each.objection};
         uses_requests_ |= each.is_private && size_ > 1;
         if (each.atomics.is_limited() != request.wants_adapter) {
-            fail(errc::argument, "only some ranks ask for the adapter's atomics. Give all the same farside_atomics.");
+            fail(errc::argument,
+                 "only some ranks ask for the adapter's atomics. Give all the same farside_atomics.");
         }
         is_strong_ |= each.is_strong;
         needs_mapping |= each.in_new_segment;
@@ -134,7 +135,9 @@ void region_set::expose(const region_request& request, card& own) {
     control_ = arena.allocate(control.words_offset() + word_count * sizeof(std::uint64_t));
     if (is_dynamic) attachments_.emplace(*reinterpret_cast<attachment_list*>(control_.get()));
 
-    if (request.wants_adapter && is_dynamic) fail(errc::argument, "a dynamic window's atomics are the CPU's. Leave farside_atomics out.");
+    if (request.wants_adapter && is_dynamic) {
+        fail(errc::argument, "a dynamic window's atomics are the CPU's. Leave farside_atomics out.");
+    }
     if (request.wants_adapter) own.atomics = choose_adapter(*members_, turn_, request.base);
     own.address = address_of(request.base);
     own.control = arena.locate(control_.get(), 1);
@@ -152,14 +155,17 @@ void region_set::expose(const region_request& request, card& own) {
                         .range = {0, own.size},
                         .map = own_attachments(),
                         .words = {control.words(control_.get()), word_count},
-                        .on_words = protocol_.on_words, .atomics = own.atomics});
+                        .on_words = protocol_.on_words,
+                        .atomics = own.atomics});
     own.key = exposure_->key();
     // Pairs with the acquire in execute(), which then sees what the caller has stored in the region.
     fence(std::memory_order_release);
 }
 
 void region_set::keep_remote_cards(const std::vector<card>& cards) {
-    const auto short_form = [](const card& whole) { return remote_card{whole.size, whole.unit, whole.key, whole.atomics}; };
+    const auto short_form = [](const card& whole) {
+        return remote_card{whole.size, whole.unit, whole.key, whole.atomics};
+    };
     const bool are_alike = std::all_of(cards.begin(), cards.end(), [&](const card& each) {
         return short_form(each) == short_form(cards.front());
     });

@@ -26,10 +26,10 @@ struct region_request {
     std::uint64_t size = 0;
     std::uint64_t unit = 1;
     std::size_t alignment = cache_line;
-    bool may_be_apart = false;  // If all say so, a contiguous set is allocated for each rank.
-    bool is_strong = false;     // If any says so, all the regions are.
+    bool may_be_apart = false;   // If all say so, a contiguous set is allocated for each rank.
+    bool is_strong = false;      // If any says so, all the regions are.
     bool wants_adapter = false;  // For its atomics. All must agree.
-    std::uint32_t label = 0;    // The caller's name for the set.
+    std::uint32_t label = 0;     // The caller's name for the set.
     // A rank that cannot go on still takes part, so that the others hear of it.
     std::optional<error> failure;
     obstacle objection = obstacle::none;
@@ -66,7 +66,8 @@ public:
     bool is_strong() const { return is_strong_; }
     // If so, all atomics must go through the second.
     bool wants_adapter() const { return wants_adapter_; }
-    pending transfer_atomically(int rank, action what, std::uint64_t offset, const shape& form, std::size_t bytes, const buffer& source, const buffer& result);
+    pending transfer_atomically(int rank, action what, std::uint64_t offset, const shape& form,
+                                std::size_t bytes, const buffer& source, const buffer& result);
     void expose_tallies(std::span<tally> own) { exposure_->replace_tallies(own); }
 
     // Connects to a remote rank, the first time.

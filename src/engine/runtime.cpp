@@ -63,7 +63,10 @@ network& runtime::start_network(const hostility& hostile, bool speaks) {
     const std::lock_guard guard{network_lock_};
     if (network_) return *network_;
     network_ = std::make_unique<network>(network::make_transport(hostile), progress_, name_);
-    if (hostile.is_on && speaks) announce(text("the network is hostile. To repeat its choices, set FARSIDE_HOSTILE={}", hostile.to_string()));
+    if (hostile.is_on && speaks) {
+        announce(text("the network is hostile. To repeat its choices, set FARSIDE_HOSTILE={}",
+                      hostile.to_string()));
+    }
     return *network_;
 }
 

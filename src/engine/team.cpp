@@ -23,8 +23,11 @@ std::vector<introduction> introduce_all(collectives& together, const runtime::op
     }
     for (std::size_t rank = 1; rank < all.size(); ++rank) {
         const hostility& first = all[0].transports.hostile;
-        if (const hostility& other = all[rank].transports.hostile; other.is_on != first.is_on || other.traits != first.traits) {
-            fail(errc::argument, "FARSIDE_HOSTILE is {} on rank 0 and {} on rank {}. Give all ranks the same.", first.to_string(), other.to_string(), rank);
+        if (const hostility& other = all[rank].transports.hostile;
+            other.is_on != first.is_on || other.traits != first.traits) {
+            fail(errc::argument,
+                 "FARSIDE_HOSTILE is {} on rank 0 and {} on rank {}. Give all ranks the same.",
+                 first.to_string(), other.to_string(), rank);
         }
         if (all[rank].transports.shm == all[0].transports.shm &&
             all[rank].transports.tcp == all[0].transports.tcp) {
@@ -74,7 +77,8 @@ team::team(collectives& together, const runtime::options& options, fallback othe
 
     meet_neighbours(together, all, !uses_shm_ || (allowed.tcp && otherwise == fallback::none));
     transports_ = {.shm = uses_shm_ && (hosts.size() < all.size() || !spans_hosts_),
-                   .tcp = spans_hosts_ || !uses_shm_, .hostile = allowed.hostile};
+                   .tcp = spans_hosts_ || !uses_shm_,
+                   .hostile = allowed.hostile};
     if (transports_.tcp && size_ > 1) meet_over_network(together, all);
 }
 
@@ -105,7 +109,9 @@ void team::meet_over_network(collectives& together, const std::vector<introducti
         std::any_of(all.begin(), all.end(), [&](const auto& who) { return who.stack != all[0].stack; });
     network_card own;
     std::optional<error> failure;
-    attempt(failure, [&] { own = runtime::get().start_network(transports_.hostile, rank_ == 0).listen(beyond_loopback); });
+    attempt(failure, [&] {
+        own = runtime::get().start_network(transports_.hostile, rank_ == 0).listen(beyond_loopback);
+    });
     own.failure = code_of(failure);
     const std::vector<network_card> cards = together.gather(own);
     fail_if_any(failure, cards, &network_card::failure);

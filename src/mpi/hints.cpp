@@ -111,7 +111,10 @@ std::optional<bool> asks_for_adapter_atomics(MPI_Info info) {
     const auto value = info_value(info, atomics_key);
     if (!value) return std::nullopt;
     const spelling word = as_list(*value);
-    if (word != "adapter" && word != "cpu") fail(errc::argument, "the info key {} is {}. Set it to adapter or cpu.", atomics_key, in_quotes(*value));
+    if (word != "adapter" && word != "cpu") {
+        fail(errc::argument, "the info key {} is {}. Set it to adapter or cpu.", atomics_key,
+             in_quotes(*value));
+    }
     return word == "adapter";
 }
 

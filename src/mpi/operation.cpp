@@ -120,14 +120,16 @@ pending carry_out(window& where, const operation& asked) {
     pending left;
     const auto run = [&](action step, std::size_t step_bytes) {
         left = step.is_atomic() && where.regions().wants_adapter()
-                   ? where.regions().transfer_atomically(asked.rank, step, offset, theirs.form, step_bytes, source, result)
+                   ? where.regions().transfer_atomically(asked.rank, step, offset, theirs.form, step_bytes,
+                                                         source, result)
                    : to.transfer(step, offset, theirs.form, step_bytes, source, result);
         where.note(asked.rank, offset, step, left);
     };
     swap_operands operands;
     if (what.code == opcode::compare_swap) {
         check_address(asked.compare, theirs.form.extent, "compare");
-        source = {address_of(operands.pack(asked.source.address, asked.compare, bytes)), shape::contiguous(2 * bytes)};
+        source = {address_of(operands.pack(asked.source.address, asked.compare, bytes)),
+                  shape::contiguous(2 * bytes)};
     }
     // With fewer operands than elements, the rest are only read. The first ones are then fetched again.
     if (what.fetches() && bytes < theirs.form.extent.bytes) {

@@ -35,7 +35,8 @@ int get_info(MPI_Win win, MPI_Info* info) {
     const auto body = [&](served_window& where) {
         MPI_Info& answer = required(info, "info_used");
         const std::lock_guard guard{where.lock};
-        answer = where.info.to_info(where.core->regions().transport_names(), where.core->is_strong(), where.core->regions().wants_adapter());
+        answer = where.info.to_info(where.core->regions().transport_names(), where.core->is_strong(),
+                                    where.core->regions().wants_adapter());
     };
     return serve<"MPI_Win_get_info">(win, body, win, info);
 }

@@ -77,8 +77,8 @@ template <opcode Code, class Decline, class... Request>
         return decline();
     }
     window& where = *found->core;
-    if (Code == opcode::put ? where.is_strong() : Code != opcode::get && where.regions().wants_adapter()) [[unlikely]] {
-        return decline();
+    if (Code == opcode::put ? where.is_strong() : Code != opcode::get && where.regions().wants_adapter()) {
+        [[unlikely]] { return decline(); }
     }
 
     const word_kind word = type->word;

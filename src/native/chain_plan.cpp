@@ -66,7 +66,9 @@ void chain_plan::add(const detail::operation& asked) {
     }
     if (asked.is_one_number) whole.source.start = address_of(keep(asked.operands));
     if (on.needs_adapter(whole.what) && !segments_.back().commands.empty()) segments_.emplace_back();
-    if (is_direct(on) || on.needs_adapter(whole.what)) return segments_.back().direct.push_back({&on, whole, std::nullopt});
+    if (is_direct(on) || on.needs_adapter(whole.what)) {
+        return segments_.back().direct.push_back({&on, whole, std::nullopt});
+    }
 
     add_command(on.fields().name(), whole.what, whole.there, whole.source, whole.result);
 }
@@ -112,7 +114,8 @@ request chain_plan::issue(const segment& part) {
         if (notifies) {
             on->notify(*notifies);
         } else if (there.count > 1 || source.count > 1 ||
-                   !on->try_directly(what, there.start, reach, pointer_to(source.start), pointer_to(result.start))) {
+                   !on->try_directly(what, there.start, reach, pointer_to(source.start),
+                                     pointer_to(result.start))) {
             on->start(moves);
         }
         fence(std::memory_order_release);  // Pairs with the acquire of whoever sees a later step.

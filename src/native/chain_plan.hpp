@@ -30,7 +30,8 @@ private:
         transfer moves;
         std::optional<counter> notifies;
     };
-    // What this process does itself, and then what it sends. A further one starts where an adapter must do an atomic.
+    // What this process does itself, and then what it sends. A further one starts where an adapter must do an
+    // atomic.
     struct segment {
         std::vector<direct_step> direct;
         std::vector<chained_command> guards;
@@ -43,7 +44,9 @@ private:
 
     opened_region& current() const;
     // Whether a step for the region can be done by this process, which is so until the first that cannot.
-    bool is_direct(const opened_region& on) const { return segments_.back().commands.empty() && on.is_mapped(); }
+    bool is_direct(const opened_region& on) const {
+        return segments_.back().commands.empty() && on.is_mapped();
+    }
     void add_command(const region_name& where, action what, piece there, const piece& source = {},
                      const piece& result = {});
     void check_source(const piece& source) const;

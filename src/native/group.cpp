@@ -67,8 +67,9 @@ int group::size() const { return own()->members().size(); }
 
 peer_support group::query(rank member, memory_kind memory) const {
     const bool is_neighbour = own()->channel_to(member).neighbour() != nullptr;
-    return support_of(is_neighbour ? shm::endpoint::declared : runtime::get().beyond_host().transport().declared(),
-                      member == own_rank() ? memory_kind::allocated : memory);
+    return support_of(
+        is_neighbour ? shm::endpoint::declared : runtime::get().beyond_host().transport().declared(),
+        member == own_rank() ? memory_kind::allocated : memory);
 }
 
 region group::allocate(std::size_t bytes, const region_options& options) const {

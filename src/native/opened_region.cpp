@@ -30,15 +30,19 @@ opened_region::opened_region(std::shared_ptr<membership> group, const region_key
     target_.key = fields_.id;
     target_.size = fields_.start + fields_.size;
     allowed_ = permissions_for(fields_.access);  // Only to fail early: the owner's record decides.
-    const distant_region distant{fields_.id, {fields_.start, fields_.size}, allowed_, fields_.atomics, group_->members().rank()};
+    const distant_region distant{
+        fields_.id, {fields_.start, fields_.size}, allowed_, fields_.atomics, group_->members().rank()};
     if (way_.neighbour() != nullptr) {
         map(*way_.neighbour());
     } else {
         target_.requests.store(&way_.home(), std::memory_order_relaxed);
-        target_.remote = &remote_.emplace(*way_.remote(), way_.home(), distant, false, target_.requested, [] {});
+        target_.remote =
+            &remote_.emplace(*way_.remote(), way_.home(), distant, false, target_.requested, [] {});
     }
     on_short_paths_ = fields_.atomics.is_limited() ? allowed_.without_atomics() : allowed_;
-    if (!fields_.atomics.uses_locks()) adapter_.emplace(group_->members().remote(way_.rank()), distant, target_);
+    if (!fields_.atomics.uses_locks()) {
+        adapter_.emplace(group_->members().remote(way_.rank()), distant, target_);
+    }
 }
 
 void opened_region::map(peer& owner) {
@@ -81,7 +85,9 @@ void opened_region::check(const transfer& asked) const {
              "{} bytes at byte offset {} lie outside the region's {}. Check the offset and the size.",
              asked.reach, asked.there.start, fields_.size);
     }
-    if (asked.what.is_atomic() && fields_.atomics.is_limited()) check_fits_adapter(asked.what, cursor{asked.there}, asked.there.bytes());
+    if (asked.what.is_atomic() && fields_.atomics.is_limited()) {
+        check_fits_adapter(asked.what, cursor{asked.there}, asked.there.bytes());
+    }
     check_is_alive();
 }
 
@@ -98,7 +104,9 @@ pending opened_region::hand_over(const transfer& asked) {
         cursor source{asked.source};
         cursor result{asked.result};
         if (asked.source_is_temporary) source.mark_temporary();
-        if (!needs_adapter(asked.what)) return remote_->transfer(asked.what, there, bytes, {offset, asked.reach}, source, result);
+        if (!needs_adapter(asked.what)) {
+            return remote_->transfer(asked.what, there, bytes, {offset, asked.reach}, source, result);
+        }
         if (!adapter_->apply(asked.what, there, bytes, source, result)) fail_stale();
         return {};
     }

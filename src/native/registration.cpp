@@ -76,7 +76,10 @@ registration::registration(std::shared_ptr<membership> group, std::optional<std:
     pins_ = control.words(shared_.control.get());
 
     const std::uint64_t start = claim_offsets(std::max<std::uint64_t>(size, options.counters));
-    const atomic_home atomics = options.atomics == atomics_by::adapter ? choose_adapter(group_->members(), group_->next_adapter_turn(), bytes_.data()) : atomic_home{};
+    const atomic_home atomics =
+        options.atomics == atomics_by::adapter
+            ? choose_adapter(group_->members(), group_->next_adapter_turn(), bytes_.data())
+            : atomic_home{};
     const permissions allowed = permissions_for(options.access);
     exposure_.emplace(exposure::parts{
         .memory = {address_of(bytes_.data()) - start,
@@ -84,7 +87,8 @@ registration::registration(std::shared_ptr<membership> group, std::optional<std:
         .range = {start, size},
         .allowed = allowed,
         .tallies = tallies_,
-        .events = &group_->events(), .atomics = atomics});
+        .events = &group_->events(),
+        .atomics = atomics});
 
     region_header& header = *(shared_.header = &immortal<header_pool>().take());
     header.address = address_of(bytes_.data());

@@ -90,7 +90,8 @@ transfer translate(const detail::operation& asked, action put) {
                    {static_cast<std::uint64_t>(asked.at), bytes},
                    bytes,
                    {address_of(source), what.source_bytes(bytes)},
-                   {address_of(asked.result.data()), bytes}, asked.is_one_number};
+                   {address_of(asked.result.data()), bytes},
+                   asked.is_one_number};
     if (what.writes() && what.fetches() && overlap(whole.source, whole.result)) {
         fail(errc::buffer, "the operands and the results overlap. Give each its own buffer.");
     }

@@ -17,8 +17,8 @@ namespace farside {
 
 using byte_view = std::span<const std::byte>;
 
-// What a network's adapters do by themselves, and what they promise of it. Unless stated here, nothing on a link
-// has an order but its requests and immediates, which the target handles in the order of posting.
+// What a network's adapters do by themselves, and what they promise of it. Unless stated here, nothing on a
+// link has an order but its requests and immediates, which the target handles in the order of posting.
 struct rdma_capabilities {
     bool has_write = false;
     bool has_read = false;
@@ -27,15 +27,14 @@ struct rdma_capabilities {
 
     bool completion_is_remote = false;  // A write that is complete is in the target's memory.
     bool places_in_order = false;       // The bytes of a write, and successive writes.
-    bool reads_follow_writes = false;   // Once a read is complete, so are earlier writes, in the target's memory.
+    bool reads_follow_writes =
+        false;  // Once a read is complete, so are earlier writes, in the target's memory.
     bool sends_follow_writes = false;   // The same once a request or an immediate is handled.
     bool atomics_are_coherent = false;  // With the CPU's atomic instructions, and with other adapters.
     std::size_t max_transfer_bytes = 0;
 
     // A write whose landing could never be known is of no use.
-    constexpr bool can_put() const {
-        return has_write && (completion_is_remote || sends_follow_writes);
-    }
+    constexpr bool can_put() const { return has_write && (completion_is_remote || sends_follow_writes); }
 };
 
 enum class memory_key : std::uint64_t { none };
@@ -47,7 +46,7 @@ struct rdma_operation {
     verb what = verb::write;
     std::uint32_t immediate = 0;
     memory_key key{};
-    std::uint64_t offset = 0;   // In the enrolled memory.
+    std::uint64_t offset = 0;    // In the enrolled memory.
     std::span<std::byte> local;  // For an atomic, the aligned word that gets the old value.
     std::uint64_t operand = 0;
     std::uint64_t expected = 0;
@@ -72,7 +71,7 @@ struct capabilities {
         never;                     // From this size, they must not change until the reply has been taken.
     bool maps_memory = false;      // The two ends are cores that pass cache lines.
     bool has_put_and_get = false;  // Their completion is remote.
-    bool needs_pushing = false;             // What has been sent may stay here until push().
+    bool needs_pushing = false;    // What has been sent may stay here until push().
     std::chrono::nanoseconds round_trip{};  // Of this link, if it is known.
     rdma_capabilities rdma;
     std::uint8_t peer_adapter = 0;  // The one at which this link ends, as the peer numbers them.
@@ -218,8 +217,10 @@ public:
 
     // The rest is for networks that have RDMA. Any thread may call it.
     virtual std::vector<std::chrono::nanoseconds> adapter_latencies() const { return {}; }
-    // Lets one adapter use the memory, if it can. Once the key has been withdrawn, nothing touches it any more.
-    virtual memory_key enrol(std::uint8_t /*adapter*/, std::span<std::byte> /*memory*/, rdma_access /*allowed*/) {
+    // Lets one adapter use the memory, if it can. Once the key has been withdrawn, nothing touches it any
+    // more.
+    virtual memory_key enrol(std::uint8_t /*adapter*/, std::span<std::byte> /*memory*/,
+                             rdma_access /*allowed*/) {
         return memory_key::none;
     }
     virtual void withdraw(memory_key /*key*/) {}

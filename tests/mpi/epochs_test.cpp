@@ -89,7 +89,7 @@ TEST(Locks, LockAllDoesNotDeadlockWithLocksNestedInAnyOrder) {
     if (world_rank() == 0) {
         std::this_thread::sleep_for(std::chrono::milliseconds{1});
         MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
-        put(window, 0, 0, 1);
+        put(window, 0, 0, long_one);
         MPI_Win_unlock(0, window);
         MPI_Win_unlock(1, window);
     } else {

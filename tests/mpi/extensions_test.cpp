@@ -15,15 +15,7 @@ using testing::Each;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-struct ordering_info {
-    explicit ordering_info(const char* value) {
-        MPI_Info_create(&handle);
-        MPI_Info_set(handle, "farside_strong_ordering", value);
-    }
-    ~ordering_info() { MPI_Info_free(&handle); }
-
-    MPI_Info handle = MPI_INFO_NULL;
-};
+info_with ordering_info(const char* value) { return {"farside_strong_ordering", value}; }
 
 MPI_Count value_of(MPI_Win win, int index) {
     MPI_Count value = -1;
@@ -59,7 +51,7 @@ void hand_over(const test_window& window, Give give, Await await) {
 TEST_P(EveryFlavor, G4TheLastByteOfAPutLandsLast) {
     // One rank's word is enough.
     const test_window window{GetParam(), largest_size + 64,
-                             ordering_info{world_rank() == 0 ? " Yes" : "false"}.handle};
+                             ordering_info(world_rank() == 0 ? " Yes" : "false")};
     EXPECT_EQ(info_of(window, "farside_strong_ordering"), "true");
     hand_over(
         window,
@@ -85,15 +77,14 @@ TEST_P(EveryFlavor, G4TheLastByteOfAPutLandsLast) {
 TEST(StrongOrdering, IsOffUnlessAskedForAndNeverSilentlyIgnored) {
     const test_window relaxed{flavor::created, 8};
     MPI_Win_set_errhandler(relaxed, MPI_ERRORS_RETURN);
-    EXPECT_THAT(message_of(MPI_Win_set_info(relaxed, ordering_info{"true"}.handle)),
-                HasSubstr("when it is made"));
+    EXPECT_THAT(message_of(MPI_Win_set_info(relaxed, ordering_info("true"))), HasSubstr("when it is made"));
     EXPECT_EQ(info_of(relaxed, "farside_strong_ordering"), "false");
 
     MPI_Comm lenient = MPI_COMM_NULL;
     MPI_Win win = MPI_WIN_NULL;
     MPI_Comm_dup(MPI_COMM_WORLD, &lenient);
     MPI_Comm_set_errhandler(lenient, MPI_ERRORS_RETURN);
-    EXPECT_THAT(message_of(MPI_Win_create_dynamic(ordering_info{"ture"}.handle, lenient, &win)),
+    EXPECT_THAT(message_of(MPI_Win_create_dynamic(ordering_info("ture"), lenient, &win)),
                 HasSubstr("is \"ture\""));
     MPI_Comm_free(&lenient);
 }

@@ -219,7 +219,8 @@ TEST(Faults, NeitherIsOneThatHoldsALockOrIsLateForAFence) {
     barrier();
     if (world_rank() == 1) {
         std::this_thread::sleep_for(1500ms);
-        put(window, 0, 0, 5);
+        static constexpr long five = 5;
+        put(window, 0, 0, five);
         MPI_Win_unlock(0, window);
         std::this_thread::sleep_for(1500ms);
     } else {

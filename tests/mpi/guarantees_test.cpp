@@ -87,7 +87,7 @@ TEST(Guarantees, G3FlushOrdersAStoreBeforeALaterLoad) {
                 while (fetch(window, 0, rounds * line) < static_cast<long>(round / 8 + 2)) {
                 }
             }
-            put(window, next_rank(), round * line, 1);
+            put(window, next_rank(), round * line, long_one);
             MPI_Win_flush(next_rank(), window);
             missed[round] = static_cast<char>(get(window, world_rank(), round * line) == 0);
         }
@@ -219,7 +219,7 @@ TEST_P(EveryFlavor, G6EverythingFinishesWhileTheTargetComputes) {
                  &request);
         for (int done = 0; done == 0;) MPI_Test(&request, &done, MPI_STATUS_IGNORE);
         EXPECT_EQ(value, 7);
-        put(window, target, 0, 1);
+        put(window, target, 0, long_one);
         MPI_Win_unlock(target, window);
     }
 }

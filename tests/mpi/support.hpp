@@ -36,6 +36,22 @@ int call_by_name(const char* name, Args... arguments) {
     return reinterpret_cast<int (*)(Args...)>(find_call(name))(arguments...);
 }
 
+class info_with {
+public:
+    info_with(const char* key, const char* value) {
+        MPI_Info_create(&handle_);
+        MPI_Info_set(handle_, key, value);
+    }
+    info_with(const info_with&) = delete;
+    info_with& operator=(const info_with&) = delete;
+    ~info_with() { MPI_Info_free(&handle_); }
+
+    operator MPI_Info() const { return handle_; }  // NOLINT(google-explicit-constructor)
+
+private:
+    MPI_Info handle_ = MPI_INFO_NULL;
+};
+
 enum class flavor { allocated, shared, created, created_on_mpi_memory, dynamic, dynamic_on_mpi_memory };
 inline constexpr int flavor_count = 6;
 

@@ -14,6 +14,8 @@ inline long fetch(const test_window& window, int rank, std::size_t word, long op
     return old;
 }
 
+inline constexpr long long_one = 1;
+
 // The value belongs to the put until that is complete, so it cannot be a temporary.
 void put(const test_window& window, int rank, std::size_t word, long&& value) = delete;
 inline void put(const test_window& window, int rank, std::size_t word, const long& value) {

@@ -1,7 +1,12 @@
 # The C++ library. The MPI launcher only starts the processes.
-add_executable(native_tests events_test.cpp group_test.cpp keys_test.cpp ordering_test.cpp support.cpp transfers_test.cpp)
-target_link_libraries(native_tests PRIVATE farside::farside GTest::gmock)
-target_compile_options(native_tests PRIVATE -Og)
+add_library(native_suite OBJECT
+    events_test.cpp group_test.cpp keys_test.cpp ordering_test.cpp support.cpp transfers_test.cpp)
+target_link_libraries(native_suite PUBLIC GTest::gmock)
+target_include_directories(native_suite PUBLIC ${PROJECT_SOURCE_DIR}/include)
+target_compile_options(native_suite PUBLIC -Og)
+farside_precompile(native_suite <gmock/gmock.h>)
+add_executable(native_tests)
+target_link_libraries(native_tests PRIVATE native_suite farside::farside)
 
 if(CMAKE_CROSSCOMPILING)
     include(emulated.cmake)
@@ -24,6 +29,7 @@ function(native_test name placement ranks filter)
         ${member} $<TARGET_FILE:native_tests> ADDRESS RANK ${ranks} --gtest_filter=${filter})
 endfunction()
 
+include(hostile.cmake)
 native_test(shm shm 2 -Loss.*)
 native_test(mixed tcp 3 -Loss.*)
 foreach(placement shm tcp)

@@ -1,12 +1,5 @@
 # The suite in a cross-build. The launcher is this machine's, and each member runs in an emulator of its own.
 
-# Every file would otherwise parse these again.
-set(standard_headers <algorithm> <array> <atomic> <chrono> <deque> <functional> <map> <memory> <mutex> <optional>
-    <span> <string> <thread> <unordered_map> <unordered_set> <vector>)
-target_precompile_headers(farside_core PRIVATE ${standard_headers})
-target_precompile_headers(farside_library PRIVATE ${standard_headers})
-target_precompile_headers(native_tests PRIVATE ${standard_headers} <gmock/gmock.h>)
-
 set(shm ${mpi_run} mpich4)
 set(tcp ${mpi_run} --hosts 2 --rails fast,fast mpich4)
 

@@ -185,7 +185,9 @@ long data_segments() {
 }
 
 TEST(Chains, CrossTcpAsOneTransaction) {
-    if (world().query(next_rank()).transport != "tcp" || world_size() != 2) GTEST_SKIP() << "It takes two ranks and TCP.";
+    if (world().query(next_rank()).transport != "tcp" || world_size() != 2) {
+        GTEST_SKIP() << "It takes two ranks and TCP.";
+    }
     regions memory{memory_kind::registered, 1024};
     if (own_rank() != 0) return;
     std::array<word, 8> results{};

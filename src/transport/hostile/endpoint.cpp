@@ -36,12 +36,15 @@ std::unique_ptr<connector> endpoint::dial(const address& peer, std::string peer_
     try {
         for (const std::chrono::nanoseconds latency : adapter_latencies()) {
             claimed.round_trip = 2 * latency;
-            made->links.push_back(std::make_unique<origin_adapter>(rings_.link_to(load<shm::address>(peer.data())), chosen_, claimed, counts_));
+            made->links.push_back(std::make_unique<origin_adapter>(
+                rings_.link_to(load<shm::address>(peer.data())), chosen_, claimed, counts_));
             ++claimed.peer_adapter;
         }
     } catch (const error& failure) {
         made->links.clear();
-        made->cause = text("cannot reach {} on the hostile network: {}. Run all ranks on one machine, as one user.", peer_name, failure.what());
+        made->cause =
+            text("cannot reach {} on the hostile network: {}. Run all ranks on one machine, as one user.",
+                 peer_name, failure.what());
     }
     return made;
 }

@@ -20,7 +20,8 @@ std::size_t bytes_in(const auto& parts) { return parts[0].size() + parts[1].size
 
 }  // namespace
 
-origin_adapter::origin_adapter(std::unique_ptr<link> ring, const hostility& chosen, const capabilities& claimed, post_counts& counts)
+origin_adapter::origin_adapter(std::unique_ptr<link> ring, const hostility& chosen,
+                               const capabilities& claimed, post_counts& counts)
     : ring_{std::move(ring)},
       chosen_{chosen},
       claimed_{claimed},
@@ -38,7 +39,8 @@ std::byte* origin_adapter::open_request() {
     return nullptr;
 }
 
-void origin_adapter::send(std::size_t request_bytes, std::size_t reply_bytes, sequel next, const tails& ends) {
+void origin_adapter::send(std::size_t request_bytes, std::size_t reply_bytes, sequel next,
+                          const tails& ends) {
     std::byte* start = slot(requests_sent_++);
     const byte_view head{start, request_bytes - round_up(ends.of_request.size(), word_bytes)};
     queued_.push_back({{.lands_held_data = actual_.rdma.sends_follow_writes},
@@ -73,7 +75,8 @@ bool origin_adapter::post(const rdma_operation& work) {
     ++posts_open_;
     ++counts_[claimed_.peer_adapter][static_cast<std::size_t>(work.what)];
 
-    constexpr std::array kinds{kind::write, kind::write_with_immediate, kind::read, kind::fetch_add, kind::compare_swap};
+    constexpr std::array kinds{kind::write, kind::write_with_immediate, kind::read, kind::fetch_add,
+                               kind::compare_swap};
     job added{.order = {.what = kinds.at(static_cast<std::size_t>(work.what)),
                         .immediate = work.immediate,
                         .bytes = static_cast<std::uint32_t>(work.local.size()),
@@ -92,7 +95,9 @@ bool origin_adapter::post(const rdma_operation& work) {
         order.lands_held_data = order.what != kind::write && actual_.rdma.sends_follow_writes;
     }
     if (order.what == kind::write) ++writes_, choose_held_part(order, rolls);
-    if (chosen_.has(trait::no_order) || (fetches(order.what) && chosen_.has(trait::passing_reads))) added.lag = rolls.below(4);
+    if (chosen_.has(trait::no_order) || (fetches(order.what) && chosen_.has(trait::passing_reads))) {
+        added.lag = rolls.below(4);
+    }
     queued_.push_back(added);
     return true;
 }
@@ -167,14 +172,21 @@ void origin_adapter::transmit(job next, std::byte* to) {
     store(to, order);
     std::byte* end = to + sizeof order;
     for (const byte_view part : next.sources) end = std::copy(part.begin(), part.end(), end);
-    ring_->send(round_up(static_cast<std::size_t>(end - to), word_bytes), sizeof(outcome) + bytes_in(next.results), sequel::more_requests, {});
+    ring_->send(round_up(static_cast<std::size_t>(end - to), word_bytes),
+                sizeof(outcome) + bytes_in(next.results), sequel::more_requests, {});
 
     is_in_atomic_ |= order.what == kind::take_word;
     const std::size_t held = order.held_to - order.held_from;
     has_torn_write_ |= held > 0 && held < order.bytes;
     if (held > 0 && actual_.rdma.completion_is_remote) {
         next.completes = false;
-        queued_.push_back({.order = {.what = kind::landing, .lands_held_data = true, .bytes = order.bytes, .key = order.key, .offset = order.offset}, .work = next.work, .lag = next.lag});
+        queued_.push_back({.order = {.what = kind::landing,
+                                     .lands_held_data = true,
+                                     .bytes = order.bytes,
+                                     .key = order.key,
+                                     .offset = order.offset},
+                           .work = next.work,
+                           .lag = next.lag});
     }
     flying_.push_back(next);
 }
@@ -185,7 +197,9 @@ void origin_adapter::hear(job done, const std::byte* reply) {
     if (order.what == kind::take_word && said != outcome::refused) {
         if (said == outcome::done) {
             const auto old = load<std::uint64_t>(reply + sizeof said);
-            order.operand = done.work.what == verb::fetch_add ? old + order.operand : old == order.expected ? order.operand : old;
+            order.operand = done.work.what == verb::fetch_add ? old + order.operand
+                            : old == order.expected           ? order.operand
+                                                              : old;
             order.expected = old;
             order.what = kind::return_word;
         }
@@ -194,7 +208,9 @@ void origin_adapter::hear(job done, const std::byte* reply) {
     if (order.what >= kind::take_word) is_in_atomic_ = false;
     reply += sizeof said;
     for (const std::span<std::byte> part : done.results) {
-        if (said == outcome::done) std::copy_n(std::exchange(reply, reply + part.size()), part.size(), part.begin());
+        if (said == outcome::done) {
+            std::copy_n(std::exchange(reply, reply + part.size()), part.size(), part.begin());
+        }
     }
     if (order.what == kind::request) {
         ++requests_answered_;

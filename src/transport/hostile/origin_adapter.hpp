@@ -12,11 +12,12 @@ namespace farside::hostile {
 // What a process has posted on each adapter, by rdma_operation::verb, and then its requests.
 using post_counts = std::array<std::array<std::atomic<std::uint64_t>, 6>, most_adapters>;
 
-// One connection, which takes every liberty of its traits. It holds work back until it is waited for, and moves
-// only while it is called.
+// One connection, which takes every liberty of its traits. It holds work back until it is waited for, and
+// moves only while it is called.
 class origin_adapter final : public link {
 public:
-    origin_adapter(std::unique_ptr<link> ring, const hostility& chosen, const capabilities& claimed, post_counts& counts);
+    origin_adapter(std::unique_ptr<link> ring, const hostility& chosen, const capabilities& claimed,
+                   post_counts& counts);
 
     capabilities declared() const override { return claimed_; }
     void connect() override { ring_->connect(); }

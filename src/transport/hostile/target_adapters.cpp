@@ -43,7 +43,9 @@ void target_adapters::receive(byte_view arrived, std::span<std::byte> reply, con
         fence(std::memory_order_release);
     }
     store(reply.data(), said);
-    if (order.what == write_with_immediate && said == outcome::done) server.take_immediate(order.immediate, order.bytes);
+    if (order.what == write_with_immediate && said == outcome::done) {
+        server.take_immediate(order.immediate, order.bytes);
+    }
     if (order.what != request) return;
     const byte_view tail = server.answer(data, result).bytes;
     std::copy(tail.begin(), tail.end(), result.last(tail.size()).begin());
@@ -53,7 +55,9 @@ void target_adapters::land(std::uint64_t connection) {
     const auto waiting = held_.extract(connection);
     if (!waiting) return;
     for (const auto& [key, offset, bytes] : waiting.mapped()) {
-        if (const auto found = enrolled_.find(key); found != enrolled_.end()) place_in_order(bytes, &found->second.memory[offset]);
+        if (const auto found = enrolled_.find(key); found != enrolled_.end()) {
+            place_in_order(bytes, &found->second.memory[offset]);
+        }
     }
 }
 
@@ -65,7 +69,9 @@ outcome target_adapters::access(const packet& order, byte_view data, std::span<s
     const bool is_write = order.what < packet::kind::read;
     const bool is_atomic = order.what > packet::kind::read;
     if (adapter != order.adapter || !fits(order.offset, order.bytes, memory.size()) ||
-        !(is_write ? allowed.write : is_atomic ? allowed.atomic : allowed.read) ||
+        !(is_write    ? allowed.write
+          : is_atomic ? allowed.atomic
+                      : allowed.read) ||
         (is_atomic && (address_of(memory.data()) + order.offset) % sizeof(std::uint64_t) != 0)) {
         return outcome::refused;
     }
@@ -84,7 +90,9 @@ void target_adapters::write(const packet& order, byte_view data, std::span<std::
     place_in_order(data.subspan(order.held_to), there.data() + order.held_to);
     place_in_order(data.first(order.held_from), there.data());
     if (order.held_from == order.held_to) return;
-    held_[order.connection].push_back({order.key, order.offset + order.held_from, {data.begin() + order.held_from, data.begin() + order.held_to}});
+    held_[order.connection].push_back({order.key,
+                                       order.offset + order.held_from,
+                                       {data.begin() + order.held_from, data.begin() + order.held_to}});
 }
 
 outcome target_adapters::update(const packet& order, std::uint64_t& word, std::span<std::byte> result) {

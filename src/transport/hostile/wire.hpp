@@ -1,5 +1,5 @@
-// The hostile network is two simulated adapters with a shared-memory ring between them. The origin's makes all
-// the choices, and the target's does as it is told.
+// The hostile network is two simulated adapters with a shared-memory ring between them. The origin's makes
+// all the choices, and the target's does as it is told.
 #pragma once
 
 #include "base/hostility.hpp"
@@ -43,7 +43,8 @@ struct packet {
 
 enum class outcome : std::uint64_t { done, refused, busy };
 
-inline constexpr std::size_t largest_payload = shm::ring::max_exchange_bytes - 2 * cache_line - sizeof(packet);
+inline constexpr std::size_t largest_payload =
+    shm::ring::max_exchange_bytes - 2 * cache_line - sizeof(packet);
 
 constexpr capabilities declared_for(const hostility& chosen) {
     const bool has_rdma = !chosen.has(trait::no_rdma);

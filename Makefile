@@ -51,7 +51,7 @@ fuzz:
 	    -DFARSIDE_SANITIZE=address,undefined,fuzzer-no-link
 	cmake --build build/fuzz --parallel $(JOBS) --target wire_fuzzer write_seeds
 	cd build/fuzz/tests/fuzz && rm -rf corpus && ./write_seeds corpus && \
-	    ./wire_fuzzer -seed=1 -runs=$(FUZZ_RUNS) -max_len=2048 -timeout=20 -verbosity=0 -print_final_stats=1 corpus
+	    ./wire_fuzzer -seed=1 -runs=$(FUZZ_RUNS) -max_len=2048 -timeout=20 -verbosity=0 -print_funcs=0 -print_final_stats=1 corpus
 
 lint:
 	scripts/install-packages build test lint

@@ -30,7 +30,8 @@ public:
     chain& send(const_bytes message);
 
     // They wait until the member has room for all of its events, and the second does nothing if that outlasts
-    // the deadline. If one of its regions has been destroyed, none of it is carried out.
+    // the deadline. If one of its regions has been destroyed, none of it is carried out, except for what
+    // precedes an atomic that an adapter does.
     request post() { return *post({}); }
     [[nodiscard]] std::optional<request> post(deadline limit);
 

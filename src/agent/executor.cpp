@@ -195,9 +195,9 @@ bool announce(const exposure::parts& region, opcode code, std::uint64_t offset, 
             region->shown().on_words(region->shown().words, order.offset, load<std::uint64_t>(source));
         store(result, returned);
         if (returned != 0) at.in = at.in_end;
-    } else if (region != nullptr && what.code == opcode::enrol &&
-               order.offset == region->shown().range.start) {
-        store(result, region->enrol(load<enrolment_wish>(source)));
+    } else if (what.code == opcode::enrol) {  // It is no operation of the user's, so it is never refused.
+        const bool is_current = region != nullptr && order.offset == region->shown().range.start;
+        store(result, is_current ? region->enrol(load<enrolment_wish>(source)) : enrolment{});
     } else if (what.code >= opcode::signal) {
         so_far.is_chain |= what.code == opcode::guard;
         // Data for memory that has been detached did not arrive, so its notification must not.

@@ -18,6 +18,7 @@ requester::requester(link& line, progress& waiting)
       least_lent_{line.declared().least_lent_bytes},
       passes_cache_lines_{line.declared().maps_memory},
       needs_pushing_{line.declared().needs_pushing},
+      frees_sources_early_{line.declared().frees_sources_early},
       deliveries_(std::bit_ceil(line.declared().max_in_flight + 1)),
       delivery_mask_{deliveries_.size() - 1} {
     link_.connect();
@@ -62,12 +63,12 @@ void requester::start_completing() {
     ask_for_replies();
 }
 
-std::optional<requester::ticket> requester::try_start_flush(milestone wanted) {
+std::optional<requester::flush_tickets> requester::try_start_flush(milestone wanted) {
     const std::unique_lock guard{lock_, std::try_to_lock};
     if (!guard) return std::nullopt;
-    if (wanted == milestone::answered) return ask_for_replies(), ticket{last_operation_};
+    if (wanted == milestone::answered) return ask_for_replies(), flush_tickets{ticket{last_operation_}};
     if (staged_ > 0) send_promptly();
-    return ticket{last_fetch_};
+    return flush_tickets{ticket{last_fetch_}, ticket{last_lent_source_}};
 }
 
 bool requester::has_room() {
@@ -95,13 +96,13 @@ bool requester::is_idle() {
 
 void requester::await_results() {
     const std::lock_guard guard{lock_};
-    finish_through(last_fetch_);
+    await_buffers();
 }
 
 void requester::complete_locally() {
     const std::lock_guard guard{lock_};
     advance_gates();
-    finish_through(last_fetch_);
+    await_buffers();
     if (staged_ > 0) send(more_requests);
 }
 
@@ -109,7 +110,7 @@ void requester::wait(ticket awaited, milestone wanted) {
     const auto request = static_cast<std::uint64_t>(awaited);
     const std::lock_guard guard{lock_};
     advance_gates();
-    finish_through(must_be_answered(request, wanted));
+    wanted == milestone::answered ? finish_through(request) : await_sources(request);
     if (request > sent_) send(more_requests);
 }
 
@@ -135,9 +136,24 @@ bool requester::test(ticket awaited, milestone wanted) {
     advance_gates();
     while (answered_.get() < request && collect_one()) failed_tests_ = 0;
     if (request > sent_) send(more_requests);
-    if (must_be_answered(request, wanted) <= answered_.get()) return true;
-    hurry();
+    const bool is_local = wanted == milestone::source_is_free;
+    if (is_local ? are_sources_free(request) : request <= answered_.get()) return true;
+    if (!is_local || !frees_sources_early_) hurry();
     return !keep_waiting();
+}
+
+bool requester::are_sources_free(std::uint64_t request) {
+    const std::uint64_t lent = std::min(request, last_lent_source_);
+    return lent <= answered_.get() || link_.has_freed_sources(lent);
+}
+
+void requester::await_sources(std::uint64_t request) {
+    if (!frees_sources_early_) return finish_through(std::min(request, last_lent_source_));
+    progress_.wait_until([&] { return are_sources_free(request); },
+                         [&](std::uint64_t round) {
+                             if (round > 1) link_.wake_peer();
+                             give_up_if_lost();
+                         });
 }
 
 // For a caller that has looked for a reply in vain. Returns false if the peer is lost.
@@ -312,7 +328,10 @@ bool requester::tick() noexcept {
     collect_all();
     advance_gates();
     if (staged_ > 0) send(more_requests);
-    if (answered_.get() < sent_ && !give_up_if_lost()) link_.wake_peer();
+    if (answered_.get() < sent_ && !give_up_if_lost()) {
+        link_.hurry();
+        link_.wake_peer();
+    }
     answered_at_last_tick_ = answered_.get();
     lock_.end_visit();
     return true;

@@ -94,8 +94,12 @@ public:
     void start_completing();
 
     // For callers with a deadline. Like dispatch() and test(), these give way to a thread that is waiting
-    // here. Sends what is staged, and returns the ticket whose answer brings everything to the milestone.
-    std::optional<ticket> try_start_flush(milestone wanted);
+    // here. Sends what is staged, and returns the tickets that bring everything to the milestone.
+    struct flush_tickets {
+        ticket to_be_answered{};
+        ticket to_be_freed{};
+    };
+    std::optional<flush_tickets> try_start_flush(milestone wanted);
     // Whether an event could be announced without a wait. Repeated, it comes true, also by a loss.
     bool has_room();
 
@@ -257,8 +261,12 @@ private:
     void await_one();
     void finish_through(std::uint64_t request);
     std::uint64_t last_operation() const { return staged_ > 0 ? sent_ + 1 : last_operation_; }
-    std::uint64_t must_be_answered(std::uint64_t request, milestone wanted) const {
-        return wanted == milestone::answered ? request : std::min(request, last_lent_source_);
+    // Both are about the sources that it and the requests before it have lent to the link.
+    bool are_sources_free(std::uint64_t request);
+    void await_sources(std::uint64_t request);
+    void await_buffers() {
+        finish_through(last_fetch_);
+        if (frees_sources_early_) await_sources(sent_);
     }
     // A signal or a call may let others change the target's memory, which a reply on its way may have
     // borrowed.
@@ -285,6 +293,7 @@ private:
     std::size_t least_lent_;
     bool passes_cache_lines_;
     bool needs_pushing_;
+    bool frees_sources_early_;
     std::byte* open_request_ = nullptr;
     std::size_t staged_ = 0;
     std::size_t reply_bytes_ = sizeof(verdict);
@@ -298,8 +307,7 @@ private:
     piece* growing_ = nullptr;  // The open request's last delivery, if the next may be joined to it.
     std::uint64_t delivery_mask_;
     std::uint64_t sent_ = 0;
-    std::uint64_t last_fetch_ =
-        0;  // Or the last that borrows its source: until then the caller's buffers are in use.
+    std::uint64_t last_fetch_ = 0;  // Or the last whose source is in use until its reply.
     std::uint64_t last_lent_source_ = 0;
     std::uint64_t last_lent_result_ = 0;
     std::uint64_t last_operation_ = 0;  // The latest request sent that holds more than a signal.

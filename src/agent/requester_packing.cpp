@@ -74,7 +74,10 @@ void requester::append(action what, region_id region, cursor& there, std::size_t
         const tails ends{
             what.writes() ? pack(packed, source, what.source_bytes(part.bytes()), may_lend) : byte_view{},
             what.fetches() ? expect(result, part.bytes(), what.item) : std::span<std::byte>{}};
-        if (ends.of_request.size() >= least_lent_) last_fetch_ = last_lent_source_ = sent_ + 1;
+        if (ends.of_request.size() >= least_lent_) {
+            last_lent_source_ = sent_ + 1;
+            if (!frees_sources_early_) last_fetch_ = last_lent_source_;
+        }
         if (part.bytes() >= least_lent_ && what.code == opcode::get) last_lent_result_ = sent_ + 1;
         if (!ends.of_request.empty() || !ends.of_reply.empty()) {
             send(bytes == 0 ? at_end : more_requests, ends);

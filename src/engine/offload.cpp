@@ -1,6 +1,8 @@
 // How an offload's steps are posted and completed.
 #include "engine/offload.hpp"
 
+#include "base/backoff.hpp"
+
 namespace farside {
 namespace {
 
@@ -23,6 +25,7 @@ capabilities offload::declared() const {
     capabilities own = raw_->declared();
     own.max_in_flight = 31;
     own.least_lent_bytes = own.least_tail_bytes;  // A step may be posted long after send().
+    own.frees_sources_early = true;
     own.needs_pushing = true;
     return own;
 }
@@ -56,13 +59,27 @@ void offload::hurry() {
     move_on();
 }
 
-bool offload::push() {
+bool offload::has_freed_sources(std::uint64_t requests) {
+    raw_->hurry();
     move_on();
-    return raw_->push() && unposted_.empty();
+    for (std::uint64_t number = taken_; number < requests; ++number) {
+        if (exchange_at(number).steps_left > 0) return false;
+    }
+    return true;
+}
+
+// A step may have to wait for the peer's answer to an earlier one. If that is slow, it is left to the agent's
+// ticks, so that a stopped peer holds up no caller.
+bool offload::push() {
+    constexpr std::int64_t patience_ns = 5'000'000;
+    move_on();
+    if (raw_->push() && unposted_.empty()) return true;
+    if (held_up_since_ns_ == 0) held_up_since_ns_ = now_ns();
+    return now_ns() - held_up_since_ns_ > patience_ns;
 }
 
 void offload::wake_peer() {
-    hurry();
+    move_on();
     raw_->wake_peer();
 }
 
@@ -109,6 +126,7 @@ bool offload::try_post(const step& next) {
 }
 
 void offload::complete(const step& done, verdict said) {
+    held_up_since_ns_ = 0;
     reached_.advance_to(done.proves);
     if (done.part_of == nullptr) return;
     if (said != verdict::done) store(done.part_of->reply, said);

@@ -35,6 +35,7 @@ public:
     void send(std::size_t request_bytes, std::size_t reply_bytes, sequel next, const tails& ends) override;
     const std::byte* take_reply() override;
     void hurry() override;
+    bool has_freed_sources(std::uint64_t requests) override;
     bool push() override;
     void wake_peer() override;
     const std::string* failure() override;
@@ -125,6 +126,7 @@ private:
     std::uint64_t labels_ = 0;
     std::size_t fetches_in_flight_ = 0;
     std::size_t writes_in_flight_ = 0;
+    std::int64_t held_up_since_ns_ = 0;  // Zero unless push() has been in vain since the last completion.
 
     frontier planned_;
     frontier promised_;  // By the steps that are planned.

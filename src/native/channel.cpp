@@ -38,7 +38,7 @@ void channel::note_stripes(carrier::ticket operation) {
 }
 
 std::optional<channel::marks> channel::try_start_flush(carrier::milestone goal) {
-    const std::optional<carrier::ticket> on_home = home().try_start_flush(goal);
+    const auto on_home = home().try_start_flush(goal);
     return on_home ? std::optional{marks{*on_home, last_stripes_.load()}} : std::nullopt;
 }
 
@@ -51,7 +51,9 @@ bool channel::flush(carrier::milestone goal, deadline limit) {
 
 bool channel::has_reached(const marks& awaited) {
     constexpr auto answered = carrier::milestone::answered;
-    return home().test(awaited.on_home, answered) &&
+    const auto [to_be_answered, to_be_freed] = awaited.on_home;
+    return home().test(to_be_answered, answered) &&
+           (to_be_freed <= to_be_answered || home().test(to_be_freed, carrier::milestone::source_is_free)) &&
            (awaited.on_stripes == carrier::ticket{} || remote_->stripes().test(awaited.on_stripes, answered));
 }
 

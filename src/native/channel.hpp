@@ -50,7 +50,7 @@ public:
 private:
     // The tickets that a flush waits for.
     struct marks {
-        carrier::ticket on_home{};
+        requester::flush_tickets on_home;
         carrier::ticket on_stripes{};
     };
 

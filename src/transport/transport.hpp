@@ -67,11 +67,12 @@ struct capabilities {
     std::size_t burst_bytes = 0;         // A request of this size costs little more than its bytes do.
     // Bytes at the end of a request or reply that are worth sending from where they lie.
     std::size_t least_tail_bytes = never;
-    std::size_t least_lent_bytes =
-        never;                     // From this size, they must not change until the reply has been taken.
-    bool maps_memory = false;      // The two ends are cores that pass cache lines.
-    bool has_put_and_get = false;  // Their completion is remote.
-    bool needs_pushing = false;    // What has been sent may stay here until push().
+    // From this size, they must not change until the reply has been taken, or has_freed_sources() says so.
+    std::size_t least_lent_bytes = never;
+    bool frees_sources_early = false;
+    bool maps_memory = false;               // The two ends are cores that pass cache lines.
+    bool has_put_and_get = false;           // Their completion is remote.
+    bool needs_pushing = false;             // What has been sent may stay here until push().
     std::chrono::nanoseconds round_trip{};  // Of this link, if it is known.
     rdma_capabilities rdma;
     std::uint8_t peer_adapter = 0;  // The one at which this link ends, as the peer numbers them.
@@ -108,7 +109,9 @@ public:
     virtual const std::byte* take_reply() = 0;
     // The origin is waiting for what it has sent or posted.
     virtual void hurry() {}
-    // Returns whether all of that has left, and will arrive with no further call.
+    // Whether it is done with what the first so many requests have lent it. Repeated, it comes true.
+    virtual bool has_freed_sources(std::uint64_t /*requests*/) { return false; }
+    // Returns whether all of that has left, and will arrive with no further call, or is held up by the peer.
     virtual bool push() { return true; }
     // Makes sure that someone at the peer looks at the requests.
     virtual void wake_peer() = 0;

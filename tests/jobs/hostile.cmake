@@ -6,7 +6,7 @@ if(FARSIDE_SANITIZE)
     return()
 endif()
 
-foreach(mistake lacks-flush reuses-buffer polls-last-byte)
+foreach(mistake lacks-flush lacks-remote-flush reuses-buffer polls-last-byte)
     set(program ${job} 2 ${on_hostile} $<TARGET_FILE:mistakes_${abi}> ${mistake})
     farside_test(${host}/hostile/${mistake} ${expect} --once "^[1-9][0-9]* of 20 rounds were wrong" -- ${program})
     farside_test(${host}/hostile/${mistake}/mended ${expect} --once "^0 of 20 rounds were wrong" -- ${program} mended)

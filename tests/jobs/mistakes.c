@@ -31,11 +31,12 @@ int main(int argc, char** argv) {
                 if (is_mended) MPI_Win_flush_local(1, win);
                 memset(data, 0, size);
             }
-            if (strcmp(name, "lacks-flush") != 0 || is_mended) MPI_Win_flush(1, win);
+            if (strcmp(name, "lacks-remote-flush") == 0) MPI_Win_flush_local(1, win);
+            if (strstr(name, "lacks-") != name || is_mended) MPI_Win_flush(1, win);
         }
         if (!polls) MPI_Barrier(MPI_COMM_WORLD);
-        while (polls && rank == 1 && memory[size - 1] != round) MPI_Win_sync(win);
-        __atomic_thread_fence(__ATOMIC_ACQUIRE);
+        while (polls && rank == 1 && __atomic_load_n(&memory[size - 1], __ATOMIC_ACQUIRE) != round)
+            MPI_Win_sync(win);
         int is_wrong = 0;
         for (int at = 0; at < size && rank == 1; ++at) is_wrong |= memory[at] != round;
         wrong += is_wrong;

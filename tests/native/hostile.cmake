@@ -28,7 +28,11 @@ foreach(profile infiniband coherent iwarp)
     farside_test(hostile/neighbours/${profile} ${tcp} 3 env FARSIDE_HOSTILE=5,${profile},between_hosts
         ${member} $<TARGET_FILE:engine_tests> ADDRESS RANK 3 --gtest_filter=*G2*)
 endforeach()
-hostile_test(dead_member 6 2 Loss.ADead* env FARSIDE_TIMEOUT=2)
+foreach(profile infiniband iwarp unordered coherent send_only)
+    foreach(test EveryWait ADead AMemberThatHasLeft)
+        hostile_test(loss/${profile}/${test} 6,${profile} 2 Loss.${test}* env FARSIDE_TIMEOUT=2)
+    endforeach()
+endforeach()
 hostile_test(on_shared_memory off 2 StoreBuffer.*:*Adapter*)
 
 # litmus(GUARANTEE MECHANISM SIGN NETWORK RANKS FILTER): it passes, and without the mechanism it fails with that sign.

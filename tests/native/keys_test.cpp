@@ -62,6 +62,18 @@ TEST_P(EveryMemory, AStaleKeyTouchesNothingOfTheRegionThatTakesItsPlace) {
     world().barrier();
 }
 
+TEST_P(EveryMemory, OpeningAStaleKeyFailsNoFlush) {
+    regions gone{GetParam(), 8};
+    gone.own = {};
+    world().barrier();
+    try {
+        const remote_region unused = world().open(gone.keys[static_cast<std::size_t>(next_rank())]);
+    } catch (const error& noticed) {
+        EXPECT_EQ(noticed.code(), errc::key);
+    }
+    EXPECT_TRUE(world().flush());
+}
+
 TEST_P(EveryMemory, ARefusalFailsOnlyItsOwnRequest) {
     if (!is_remote(next_rank()) || world_size() != 2) {
         GTEST_SKIP() << "Only remote operations share a request.";

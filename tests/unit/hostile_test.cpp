@@ -112,6 +112,26 @@ TEST(Hostile, AdaptersLoseEachOthersAtomicsUnlessTheyAreCoherent) {
     }
 }
 
+TEST(Hostile, AnOriginThatStopsInsideAnAtomicHoldsUpNoOtherAndLosesNoUpdate) {
+    using enum packet::kind;
+    target_adapters target;
+    std::uint64_t word = 0;
+    const memory_key key = target.enrol(0, std::as_writable_bytes(std::span{&word, 1}), {true, true, true});
+    const auto ask = [&](packet::kind what, std::uint64_t connection) {
+        const packet order{
+            .what = what, .bytes = 8, .connection = connection, .key = key, .operand = connection};
+        std::array<std::byte, 16> reply{};
+        target.receive(std::as_bytes(std::span{&order, 1}), reply, {});
+        return load<outcome>(reply.data());
+    };
+    EXPECT_EQ(ask(take_word, 1), outcome::done);
+    while (ask(take_word, 2) == outcome::busy) {
+    }
+    EXPECT_EQ(ask(return_word, 2), outcome::done);
+    EXPECT_EQ(ask(return_word, 1), outcome::busy);
+    EXPECT_EQ(word, 2);
+}
+
 TEST(Hostile, ItsQueuesAreShallow) {
     network net{"small_limits"};
     std::uint64_t word = 0;

@@ -180,13 +180,8 @@ void origin_adapter::transmit(job next, std::byte* to) {
     has_torn_write_ |= held > 0 && held < order.bytes;
     if (held > 0 && actual_.rdma.completion_is_remote) {
         next.completes = false;
-        queued_.push_back({.order = {.what = kind::landing,
-                                     .lands_held_data = true,
-                                     .bytes = order.bytes,
-                                     .key = order.key,
-                                     .offset = order.offset},
-                           .work = next.work,
-                           .lag = next.lag});
+        queued_.push_back(
+            {.order = {.what = kind::landing, .lands_held_data = true}, .work = next.work, .lag = next.lag});
     }
     flying_.push_back(next);
 }
@@ -194,15 +189,18 @@ void origin_adapter::transmit(job next, std::byte* to) {
 void origin_adapter::hear(job done, const std::byte* reply) {
     const auto said = load<outcome>(reply);
     packet& order = done.order;
-    if (order.what == kind::take_word && said != outcome::refused) {
-        if (said == outcome::done) {
-            const auto old = load<std::uint64_t>(reply + sizeof said);
-            order.operand = done.work.what == verb::fetch_add ? old + order.operand
-                            : old == order.expected           ? order.operand
-                                                              : old;
-            order.expected = old;
-            order.what = kind::return_word;
-        }
+    if (said == outcome::busy) {
+        order.what = kind::take_word;
+        return queued_.push_front(done);
+    }
+    if (order.what == kind::take_word && said == outcome::done) {
+        const rdma_operation& work = done.work;
+        const auto old = load<std::uint64_t>(reply + sizeof said);
+        order.operand = work.what == verb::fetch_add ? old + work.operand
+                        : old == work.expected       ? work.operand
+                                                     : old;
+        order.expected = old;
+        order.what = kind::return_word;
         return queued_.push_front(done);
     }
     if (order.what >= kind::take_word) is_in_atomic_ = false;
@@ -215,7 +213,10 @@ void origin_adapter::hear(job done, const std::byte* reply) {
     if (order.what == kind::request) {
         ++requests_answered_;
     } else if (done.completes) {
-        completions_.push_back({done.work.label, said == outcome::refused});
+        completions_.push_back(
+            {done.work.label, refused_.erase(done.work.label) > 0 || said == outcome::refused});
+    } else if (said == outcome::refused) {
+        refused_.insert(done.work.label);
     }
 }
 

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <deque>
+#include <unordered_set>
 
 #include "base/sparse_array.hpp"
 #include "transport/hostile/dice.hpp"
@@ -68,6 +69,7 @@ private:
     std::deque<job> queued_;
     std::deque<job> flying_;
     std::deque<rdma_completion> completions_;
+    std::unordered_set<std::uint64_t> refused_;  // The labels of writes that complete with their landing.
     bool is_urged_ = false;
     bool is_in_atomic_ = false;
     bool has_torn_write_ = false;

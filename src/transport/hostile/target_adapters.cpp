@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <mutex>
-#include <utility>
+
+#include "base/backoff.hpp"
 
 namespace farside::hostile {
 namespace {
@@ -62,7 +63,11 @@ void target_adapters::land(std::uint64_t connection) {
 }
 
 outcome target_adapters::access(const packet& order, byte_view data, std::span<std::byte> result) {
-    if (order.what == return_word) has_taken_word_.at(order.adapter) = false;
+    if (order.what == landing) return outcome::done;
+    if (order.what == return_word) {
+        if (word_holders_.at(order.adapter).connection != order.connection) return outcome::busy;
+        word_holders_.at(order.adapter) = {};
+    }
     const auto found = enrolled_.find(order.key);
     if (found == enrolled_.end()) return outcome::refused;
     const auto& [adapter, memory, allowed] = found->second;
@@ -75,7 +80,6 @@ outcome target_adapters::access(const packet& order, byte_view data, std::span<s
         (is_atomic && (address_of(memory.data()) + order.offset) % sizeof(std::uint64_t) != 0)) {
         return outcome::refused;
     }
-    if (order.what == landing) return outcome::done;
     const std::span<std::byte> there = memory.subspan(order.offset, order.bytes);
     if (is_atomic) return update(order, *reinterpret_cast<std::uint64_t*>(there.data()), result);
     if (is_write) {
@@ -102,7 +106,10 @@ outcome target_adapters::update(const packet& order, std::uint64_t& word, std::s
     if (order.what == compare_swap) shared.compare_exchange_strong(old, order.operand);
     if (order.what == return_word && order.operand != order.expected) shared.store(order.operand);
     if (order.what == take_word) {
-        if (std::exchange(has_taken_word_.at(order.adapter), true)) return outcome::busy;
+        constexpr std::int64_t lease_ns = 20'000'000;
+        word_holder& holder = word_holders_.at(order.adapter);
+        if (now_ns() < holder.until_ns) return outcome::busy;
+        holder = {order.connection, now_ns() + lease_ns};
         old = shared.load();
     }
     store(result.data(), old);

@@ -29,6 +29,12 @@ private:
         std::vector<std::byte> bytes;
     };
 
+    // Who is between take_word and return_word.
+    struct word_holder {
+        std::uint64_t connection = 0;
+        std::int64_t until_ns = 0;  // Then it may be displaced, since its process may have stopped or died.
+    };
+
     // These need the lock.
     void land(std::uint64_t connection);
     outcome access(const packet& order, byte_view data, std::span<std::byte> result);
@@ -39,7 +45,7 @@ private:
     std::unordered_map<memory_key, enrolled> enrolled_;
     std::uint64_t keys_given_ = 0;
     std::unordered_map<std::uint64_t, std::deque<held_data>> held_;  // By connection.
-    std::array<bool, most_adapters> has_taken_word_{};
+    std::array<word_holder, most_adapters> word_holders_{};
 };
 
 }  // namespace farside::hostile

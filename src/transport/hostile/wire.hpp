@@ -18,7 +18,7 @@ struct packet {
         request,
         write,
         write_with_immediate,
-        landing,  // Places what is held, and is refused if the write that it names was.
+        landing,  // Places what is held.
         read,
         fetch_add,
         compare_swap,

@@ -11,6 +11,10 @@ endpoint::endpoint()
     : arena_{arena::instance()},
       lobby_{*reinterpret_cast<lobby*>(arena_.allocate(sizeof(lobby)).release())} {}
 
+endpoint::~endpoint() {
+    for (const inbox* each : std::span{inboxes_}.first(admitted_.load())) delete each;
+}
+
 address endpoint::own_address() {
     return {arena_.view().name(), arena_.locate(&lobby_, sizeof lobby_), address_of(&arena_.view().header())};
 }

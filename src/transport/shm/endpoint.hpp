@@ -29,6 +29,7 @@ public:
                                            .has_put_and_get = true};
 
     endpoint();
+    ~endpoint();
 
     address own_address();
     // Throws if the arena cannot be mapped.

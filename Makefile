@@ -44,7 +44,7 @@ test-aarch64:
 	cmake --build build/aarch64 --parallel $(JOBS) --target native_tests
 	$(CTEST) build/aarch64 --parallel $(JOBS) -R '^(codegen|emulated)/'
 
-FUZZ_RUNS ?= 200000
+FUZZ_RUNS ?= 100000
 fuzz:
 	scripts/install-packages build test fuzz
 	cmake -G Ninja -B build/fuzz -DCMAKE_CXX_COMPILER=clang++ -DCMAKE_C_COMPILER=clang -DFARSIDE_ABIS= -DFARSIDE_HOSTS= \

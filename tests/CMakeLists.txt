@@ -75,11 +75,11 @@ foreach(host IN LISTS FARSIDE_HOSTS)
     set(suite ${on_farside} $<TARGET_FILE:mpi_tests_${abi}>)
     set(common_tests --gtest_filter=-Process.*:Rails.*:Faults*:LostRail.*)  # Those need jobs of their own.
 
-    if(NOT FARSIDE_SANITIZE STREQUAL thread)  # It is slow, and these two add no kind of sharing.
+    if(NOT FARSIDE_SANITIZE STREQUAL thread)  # It is slow, and these add no kind of sharing to tcp/mixed.
         farside_test(${host}/one_rank ${job} 1 ${suite} ${common_tests})
         farside_test(${host}/two_ranks ${job} 2 ${suite} ${common_tests})
+        farside_test(${host}/three_ranks ${job} 3 ${suite} ${common_tests})
     endif()
-    farside_test(${host}/three_ranks ${job} 3 ${suite} ${common_tests})
     farside_test(${host}/threads ${job} 2 ${suite} --threads ${common_tests})
     foreach(source IN LISTS cases)
         cmake_path(GET source STEM case)

@@ -29,7 +29,7 @@ public:
                                            .has_put_and_get = true};
 
     endpoint();
-    ~endpoint();
+    ~endpoint() override;
 
     address own_address();
     // Throws if the arena cannot be mapped.

@@ -12,13 +12,16 @@ add_library(farside_core STATIC
     transport/shm/arena.cpp transport/shm/arena_view.cpp transport/shm/endpoint.cpp transport/shm/ring.cpp
     transport/shm/ring_link.cpp
     transport/hostile/endpoint.cpp transport/hostile/origin_adapter.cpp transport/hostile/target_adapters.cpp
-    transport/tcp/address.cpp transport/tcp/alarm.cpp
+    transport/rdma/block_pool.cpp transport/rdma/channel.cpp transport/rdma/dialer.cpp transport/rdma/endpoint.cpp
+    transport/rdma/origin_link.cpp transport/rdma/plug_in.cpp transport/rdma/port.cpp transport/rdma/session.cpp
+    transport/rdma/work_queue.cpp
+    transport/alarm.cpp transport/tcp/address.cpp
     transport/tcp/dialer.cpp transport/tcp/endpoint.cpp transport/tcp/page_lender.cpp
     transport/tcp/rails.cpp transport/tcp/reception.cpp transport/tcp/session.cpp transport/tcp/socket_link.cpp
     transport/tcp/stream.cpp
     agent/action.cpp agent/agent_thread.cpp agent/atomic_domain.cpp agent/executor.cpp agent/gate.cpp
     agent/enrolment.cpp agent/network_service.cpp agent/progress.cpp agent/requester.cpp agent/requester_packing.cpp
-    engine/adapter_atomics.cpp engine/offload.cpp engine/offload_planning.cpp engine/rail.cpp
+    engine/adapter_atomics.cpp engine/key_cache.cpp engine/offload.cpp engine/offload_planning.cpp engine/rail.cpp
     engine/attachments.cpp engine/bulk.cpp engine/inbox.cpp engine/network.cpp engine/network_region.cpp
     engine/region_access.cpp engine/region_set.cpp engine/remote_attachments.cpp engine/remote_peer.cpp
     engine/runtime.cpp engine/striper.cpp engine/target.cpp engine/team.cpp
@@ -37,6 +40,20 @@ target_compile_options(farside_core PUBLIC $<$<CXX_COMPILER_ID:GNU>:--param=logi
 if(NOT FARSIDE_SANITIZE)
     set(own_runtime -static-libstdc++)
 endif()
+
+# The plug-ins. Each is built if its library is found, and loaded only when it may be needed.
+function(farside_add_plug_in name packages)
+    pkg_check_modules(${name} IMPORTED_TARGET ${packages} hwloc>=2)
+    if(${name}_FOUND)
+        farside_add_module(farside_${name} "farside_survey" MODULE transport/rdma/locality.cpp ${ARGN})
+        target_link_libraries(farside_${name} PRIVATE farside_core PkgConfig::${name})
+        farside_precompile(farside_${name})
+        target_link_options(farside_${name} PRIVATE ${own_runtime})
+    endif()
+endfunction()
+farside_add_plug_in(verbs "libibverbs>=1.14;librdmacm"
+    transport/verbs/adapter.cpp transport/verbs/place.cpp transport/verbs/queue_pair.cpp transport/verbs/survey.cpp)
+farside_add_plug_in(ofi "libfabric>=1.11" transport/ofi/adapter.cpp transport/ofi/route.cpp transport/ofi/survey.cpp)
 
 foreach(abi IN LISTS FARSIDE_ABIS)
     farside_add_module(farside_${abi} "farside_entry_point"

@@ -28,7 +28,7 @@ struct registry {
     }
 
     network_transport* network = nullptr;
-    std::vector<memory_key> flush_keys;  // By adapter.
+    std::vector<remote_memory> flush_keys;  // By adapter.
     std::array<std::byte, 8> flush_word{};
 
     spin_lock lock;  // Guards the rest.
@@ -41,6 +41,7 @@ struct registry {
 void enrolments::use(network_transport& network) {
     auto& all = immortal<registry>();
     all.network = &network;
+    all.flush_keys.clear();
     while (all.flush_keys.size() < network.adapter_latencies().size()) {
         all.flush_keys.push_back(
             network.enrol(static_cast<std::uint8_t>(all.flush_keys.size()), all.flush_word, {.read = true}));
@@ -48,35 +49,61 @@ void enrolments::use(network_transport& network) {
 }
 
 enrolments::~enrolments() {
-    if (keys_.empty()) return;
+    if (ranges_.empty()) return;
+    for (const auto& [start, each] : ranges_) withdraw(each, is_revocable_);
     auto& all = immortal<registry>();
-    for (const memory_key key : keys_) {
-        if (key != memory_key::none) all.network->withdraw(key);
-    }
     const std::lock_guard guard{all.lock};
     for (const auto& [origin, token] : tokens_) all.tokens.erase(token);
 }
 
-enrolment enrolments::grant(const exposure& region, const enrolment_wish& wish) noexcept try {
+void enrolments::withdraw(const enrolled_range& ending, bool may_be_in_use) {
+    network_transport& network = *immortal<registry>().network;
+    for (const remote_memory& each : ending.by_adapter) {
+        if (each.key == memory_key::none) continue;
+        if (may_be_in_use) network.recall(each.key);
+        network.withdraw(each.key);
+    }
+}
+
+void enrolments::end_range(std::uint64_t start) {
+    std::unique_lock guard{lock_};
+    const auto ending = ranges_.extract(start);
+    guard.unlock();
+    if (ending) withdraw(ending.mapped(), true);
+}
+
+std::uint32_t enrolments::token_for(const exposure& region, std::int32_t origin) {
+    auto known = std::lower_bound(tokens_.begin(), tokens_.end(), std::pair{origin, std::uint32_t{0}});
+    if (known == tokens_.end() || known->first != origin) {
+        known = tokens_.emplace(known, origin, 0);
+        known->second = immortal<registry>().new_token({&region, origin});
+    }
+    return known->second;
+}
+
+enrolment enrolments::grant(const exposure& region, std::uint64_t offset, const enrolment_wish& wish) noexcept
+    try {
     auto& all = immortal<registry>();
     const exposure::parts& shown = region.shown();
-    if (wish.adapter >= all.flush_keys.size() || shown.map != nullptr) return {};
-    keys_.resize(all.flush_keys.size());
-    memory_key& key = keys_[wish.adapter];
-    if (key == memory_key::none) {
-        const atomic_home& atomics = shown.atomics;
-        const auto adapter = static_cast<std::uint8_t>(wish.adapter);
-        key =
-            all.network->enrol(adapter, {pointer_to(shown.memory.base + shown.range.start), shown.range.size},
-                               {shown.allowed.allow(opcode::get), shown.allowed.allow(opcode::put),
-                                shown.allowed.allow(opcode::accumulate) && atomics.takes(adapter)});
+    if (wish.adapter >= all.flush_keys.size()) return {};
+    const std::lock_guard guard{lock_};  // Before the look, or end_range() could miss what is made here.
+    const offset_range range = region.range_at(offset);
+    if (!range.holds(offset, 1)) return {};
+
+    is_revocable_ = shown.is_revocable;
+    enrolled_range& known = ranges_.try_emplace(range.start, enrolled_range{range.size}).first->second;
+    known.by_adapter.resize(all.flush_keys.size());
+    remote_memory& memory = known.by_adapter[wish.adapter];
+    if (memory.key == memory_key::none) {
+        memory = all.network->enrol(wish.adapter, {pointer_to(shown.memory.base + range.start), known.size},
+                                    {shown.allowed.allow(opcode::get), shown.allowed.allow(opcode::put),
+                                     shown.allowed.allow(opcode::accumulate) && shown.atomics.takes(wish.adapter),
+                                     wish.is_strong != 0});
     }
-    auto known = std::lower_bound(tokens_.begin(), tokens_.end(), std::pair{wish.origin, std::uint32_t{0}});
-    if (known == tokens_.end() || known->first != wish.origin) {
-        known = tokens_.emplace(known, wish.origin, 0);
-        known->second = all.new_token({&region, static_cast<std::int32_t>(wish.origin)});
-    }
-    return {key, all.flush_keys[wish.adapter], known->second};
+    const bool is_dynamic = shown.map != nullptr;
+    if (memory.key != memory_key::none && (is_revocable_ || is_dynamic)) all.network->note_holder(memory.key);
+    return {range.start, known.size, memory, all.flush_keys[wish.adapter],
+            is_dynamic ? 0 : token_for(region, wish.origin)};
 } catch (const std::exception&) {
     return {};  // Requests still reach it.
 }

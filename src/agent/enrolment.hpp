@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <mutex>
 #include <vector>
 
 #include "transport/transport.hpp"
@@ -10,19 +12,23 @@ namespace farside {
 
 class exposure;
 
+// For the range around the offset that was asked about.
 struct enrolment {
-    memory_key key{};         // None if the region is reached only by requests.
-    memory_key flush_key{};   // Of a word that may always be read, through the same adapter.
-    std::uint32_t token = 0;  // Stands for the region and the origin in an immediate. Zero if none is left.
+    std::uint64_t start = 0;
+    std::uint64_t size = 0;    // Zero if there is none.
+    remote_memory memory;      // It has no key if the range is reached only by requests.
+    remote_memory flush_word;  // It may always be read, through the same adapter.
+    std::uint32_t token = 0;   // Stands for the region and the origin in an immediate. Zero if none is left.
     std::uint32_t unused = 0;
 };
 
+// Zeroes fill it up to the size of its answer.
 struct enrolment_wish {
-    std::uint64_t adapter = 0;
-    std::int64_t origin = 0;  // Its rank, for the region's events.
-    std::uint64_t unused = 0;
+    std::int32_t origin = 0;  // Its rank, for the region's events.
+    std::uint8_t adapter = 0;
+    std::uint8_t is_strong = 0;
+    std::uint16_t unused = 0;
 };
-static_assert(sizeof(enrolment_wish) == sizeof(enrolment));
 
 // An immediate has 32 bits, and says what it is, so that a user's is never taken for a notification (G5).
 // Larger values go by request.
@@ -38,7 +44,7 @@ struct wire_immediate {
 // A region's keys and tokens, which end with it.
 class enrolments {
 public:
-    // Once, and before any request can ask for an enrolment.
+    // Before any request can ask for an enrolment.
     static void use(network_transport& network);
 
     enrolments() = default;
@@ -47,11 +53,23 @@ public:
     ~enrolments();
 
     // For whoever executes requests.
-    enrolment grant(const exposure& region, const enrolment_wish& wish) noexcept;
+    enrolment grant(const exposure& region, std::uint64_t offset, const enrolment_wish& wish) noexcept;
+    // For a range that has been detached. It waits for the origins that have its keys.
+    void end_range(std::uint64_t start);
 
 private:
-    std::vector<memory_key> keys_;                                // By adapter.
-    std::vector<std::pair<std::int64_t, std::uint32_t>> tokens_;  // With their origins, in order.
+    struct enrolled_range {
+        std::uint64_t size = 0;
+        std::vector<remote_memory> by_adapter;
+    };
+
+    static void withdraw(const enrolled_range& ending, bool may_be_in_use);
+    std::uint32_t token_for(const exposure& region, std::int32_t origin);
+
+    std::mutex lock_;
+    std::map<std::uint64_t, enrolled_range> ranges_;              // By their starts.
+    std::vector<std::pair<std::int32_t, std::uint32_t>> tokens_;  // With their origins, in order.
+    bool is_revocable_ = false;
 };
 
 // For whoever executes requests.

@@ -196,8 +196,8 @@ bool announce(const exposure::parts& region, opcode code, std::uint64_t offset, 
         store(result, returned);
         if (returned != 0) at.in = at.in_end;
     } else if (what.code == opcode::enrol) {  // It is no operation of the user's, so it is never refused.
-        const bool is_current = region != nullptr && order.offset == region->shown().range.start;
-        store(result, is_current ? region->enrol(load<enrolment_wish>(source)) : enrolment{});
+        store(result,
+              region != nullptr ? region->enrol(order.offset, load<enrolment_wish>(source)) : enrolment{});
     } else if (what.code >= opcode::signal) {
         so_far.is_chain |= what.code == opcode::guard;
         // Data for memory that has been detached did not arrive, so its notification must not.
@@ -274,7 +274,11 @@ exposure::exposure(const parts& shown)
       executable_{shown.atomics.uses_locks() ? shown.allowed : shown.allowed.without_atomics()},
       key_{exposures.insert(this, "windows or regions")} {}
 
-exposure::~exposure() { exposures.erase(static_cast<std::uint32_t>(key_)); }
+exposure::~exposure() { hide(); }
+
+void exposure::hide() {
+    if (!std::exchange(is_hidden_, true)) exposures.erase(static_cast<std::uint32_t>(key_));
+}
 
 const exposure* exposure::find(region_id key) { return exposures.find(static_cast<std::uint32_t>(key)); }
 

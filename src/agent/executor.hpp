@@ -61,7 +61,7 @@ struct permissions {
 };
 
 // Memory of this process that requests may name, for as long as the object lives. No request may be executed
-// while it dies: either none is on its way, or its owner uses progress::between_requests().
+// while it dies: either none is on its way, or its owner has hidden it in progress::between_requests().
 class exposure {
 public:
     struct parts {
@@ -89,7 +89,13 @@ public:
     const parts& shown() const { return parts_; }
     // What the executor may do. Its atomics would not exclude an adapter's.
     permissions executable() const { return executable_; }
-    enrolment enrol(const enrolment_wish& wish) const { return enrolled_.grant(*this, wish); }
+    enrolment enrol(std::uint64_t offset, const enrolment_wish& wish) const {
+        return enrolled_.grant(*this, offset, wish);
+    }
+    // After the range has left the map. From then on no adapter touches it.
+    void end_range(std::uint64_t start) { enrolled_.end_range(start); }
+    // No later request finds it. Adapters may go on until it dies.
+    void hide();
     // While no notification is on its way.
     void replace_tallies(std::span<tally> tallies) { parts_.tallies = tallies; }
 
@@ -105,6 +111,7 @@ private:
     permissions executable_;
     mutable enrolments enrolled_;
     region_id key_;
+    bool is_hidden_ = false;
 };
 
 // Executes one request, checking every command, and every address against its region. It never waits for a

@@ -70,8 +70,10 @@ void progress::serve_also(network_transport& incoming) {
         incoming, request_server{answer, place_put, conclude_put, take_immediate});
     start_agent();
     service->agent().start();
-    network_.store(service.release(), std::memory_order_release);
+    network_.store(services_.emplace_back(std::move(service)).get(), std::memory_order_release);
 }
+
+void progress::stop_serving_network() { network_.exchange(nullptr)->agent().stop(); }
 
 void progress::stop_agents() {
     agent_.stop();

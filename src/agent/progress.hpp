@@ -35,8 +35,9 @@ public:
 
     progress(listener& incoming, hooks chores) : incoming_{incoming}, hooks_{chores} {}
 
-    // Once, and before any peer knows of the listener.
+    // Before any peer knows of the listener. It serves one at a time.
     void serve_also(network_transport& incoming);
+    void stop_serving_network();
 
     bool serve() {
         if (incoming_.has_requests() && serve_now()) return true;
@@ -111,6 +112,7 @@ private:
     listener& incoming_;
     hooks hooks_;
     std::atomic<network_service*> network_{nullptr};
+    std::vector<std::unique_ptr<network_service>> services_;  // A caller may still be in an earlier one.
     relaxed<bool> caller_has_served_;
     std::atomic<bool> traffic_{false};
     std::atomic<bool> ticking_{false};

@@ -23,7 +23,7 @@ enum class region_id : std::uint32_t {};
 // rest of the request is skipped. For both, `offset` is the start of the range. For a call, `offset` and the
 // source are the arguments of the region's procedure. Unless that returns zero, the rest of the request is
 // skipped, and fetches zeroes. A list_ranges fetches offset_ranges: in order, the valid ones around `offset`,
-// and then empty ones. An enrol sends an enrolment_wish for the range that starts at `offset`, and fetches an
+// and then empty ones. An enrol sends an enrolment_wish for the range that holds `offset`, and fetches an
 // enrolment.
 struct command {
     struct rows {

@@ -177,7 +177,6 @@ requester::status requester::poll() {
 void requester::check_peer_is_there() {
     const std::unique_lock guard{lock_, std::try_to_lock};
     if (!guard) return;
-    collect_all();
     if (give_up_if_lost()) fail(errc::network, "{}", *link_.failure());
 }
 
@@ -240,11 +239,11 @@ void requester::send(link::sequel next, const tails& ends) {
 }
 
 void requester::await_one() {
-    bool is_lost = false;
-    progress_.wait_until([&] { return is_lost || collect_one(); },
+    const std::uint64_t before = answered_.get();
+    progress_.wait_until([&] { return answered_.get() != before || collect_one(); },
                          [&](std::uint64_t round) {
                              if (round > 1) link_.wake_peer();  // Nobody is polling there.
-                             is_lost = give_up_if_lost();
+                             give_up_if_lost();
                          });
 }
 
@@ -305,6 +304,7 @@ bool requester::has_refusal(ticket_run answered) {
 
 // What was in flight then counts as answered, so that every wait ends.
 bool requester::give_up_if_lost() {
+    collect_all();  // A peer may answer and end at once, and then nothing is lost.
     const std::string* cause = link_.failure();
     if (cause == nullptr) return false;
     if (answered_.get() < sent_) failure_.store(cause, std::memory_order_release);

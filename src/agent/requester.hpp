@@ -149,8 +149,6 @@ public:
     std::uint64_t refusal_count() const { return refusal_count_.get(); }
     // Whether a source of that size stays in use until its reply.
     bool borrows(std::size_t bytes) const { return bytes >= least_lent_; }
-    // For changing what the link knows, which it reads only under this lock.
-    std::unique_lock<visited_lock> pause() { return std::unique_lock{lock_}; }
     // A hint that takes no lock.
     bool seems_answered(ticket awaited) const { return ticket{answered_.get()} >= awaited; }
 

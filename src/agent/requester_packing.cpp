@@ -10,6 +10,10 @@ namespace {
 // Each piece of a result is remembered until its reply, so this bounds the memory that a request takes.
 constexpr std::size_t most_deliveries = 1000;
 
+constexpr std::size_t most_copied_bytes = 256 * kib;
+
+bool is_one_piece(cursor from, std::size_t bytes) { return from.take(bytes).block == bytes; }
+
 std::size_t bytes_in_pieces(cursor from, std::size_t pieces, std::size_t most_bytes) {
     std::size_t bytes = 0;
     for (; pieces > 0 && bytes < most_bytes; --pieces) bytes += from.take(most_bytes - bytes).bytes();
@@ -47,11 +51,14 @@ void requester::append(action what, region_id region, cursor& there, std::size_t
     constexpr std::size_t overhead = command::max_size + 7;  // With the padding.
     constexpr std::size_t least_worth_adding = 256;          // Holds the largest element in both directions.
     const std::size_t directions = what.writes() && what.fetches() ? 2 : 1;
-    // Several requests let the two sides copy at the same time, and large ones cost less for each byte.
-    const std::size_t request_goal =
-        std::min(capacity_, std::max(bytes * directions / 4, 4 * burst_bytes_) + 4 * cache_line);
-
     const bool may_lend = !source.is_temporary() && what.code != opcode::compare_swap;
+    // Several requests let the two sides copy at the same time, and large ones cost less for each byte. An adapter
+    // needs no copy for a plain transfer, but a registration for each piece.
+    const bool is_for_adapter = frees_sources_early_ && !what.is_atomic() && may_lend && is_one_piece(there, bytes) &&
+                                is_one_piece(what.writes() ? source : result, bytes);
+    const std::size_t to_copy = std::min(std::max(bytes * directions / 4, 4 * burst_bytes_), most_copied_bytes);
+    const std::size_t request_goal = is_for_adapter ? capacity_ : std::min(capacity_, to_copy + 4 * cache_line);
+
     const link::sequel at_end = announcement_follows_.get() && !what.fetches() ? leaves : more_requests;
     announcement_follows_.set(false);
     while (bytes > 0) {

@@ -1,5 +1,7 @@
 #include "base/error.hpp"
 
+#include <sys/resource.h>
+
 #include <cerrno>
 #include <cstdlib>
 #include <new>
@@ -16,6 +18,16 @@ void fail_system(const char* attempt) {
 std::string describe_errno(int cause) {
     if (cause == EMFILE || cause == ENFILE) return "this process has too many open files (raise `ulimit -n`)";
     return std::generic_category().message(cause);
+}
+
+std::string describe_registration_failure(int cause) {
+    rlimit locked{};
+    getrlimit(RLIMIT_MEMLOCK, &locked);
+    if ((cause != ENOMEM && cause != EPERM) || locked.rlim_cur == RLIM_INFINITY) return describe_errno(cause);
+    return text(
+        "this process may lock only {} KB of memory. Run `ulimit -l unlimited`, after raising memlock in "
+        "/etc/security/limits.conf, or LimitMEMLOCK for the batch system's daemon",
+        locked.rlim_cur / 1024);
 }
 
 error current_error() {

@@ -20,6 +20,9 @@ template <class... Args>
 // What an errno means, and for a lack of descriptors the mend.
 std::string describe_errno(int cause);
 
+// The same for a call that locks memory, with the mend for a low limit on that.
+std::string describe_registration_failure(int cause);
+
 // The exception being handled, as an error.
 error current_error();
 

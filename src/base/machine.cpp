@@ -4,11 +4,11 @@
 #include <sys/random.h>
 #include <sys/utsname.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdio>
 #include <cstring>
 #include <functional>
-#include <span>
 
 #include "base/error.hpp"
 
@@ -22,6 +22,14 @@ std::string first_line_of(const char* path) {
         std::fclose(file);
     }
     return line.data();
+}
+
+std::vector<std::string> paths_like(const char* pattern) {
+    glob_t found{};
+    glob(pattern, GLOB_BRACE, nullptr, &found);
+    std::vector<std::string> paths{found.gl_pathv, found.gl_pathv + found.gl_pathc};
+    globfree(&found);
+    return paths;
 }
 
 }  // namespace
@@ -43,19 +51,20 @@ cpu_set_t allowed_cores() {
     return cores;
 }
 
-// Slingshot adapters are not in the first class, and have no state to read.
+// Slingshot adapters are not in the first class.
+std::vector<std::string> rdma_devices() {
+    std::vector<std::string> names;
+    for (const std::string& path : paths_like("/sys/class/{infiniband,cxi}/*")) names.push_back(path.substr(path.rfind('/') + 1));
+    return names;
+}
+
 std::string active_rdma_device() {
-    glob_t found{};
-    glob("/sys/class/{infiniband/*/ports/*/state,cxi/*}", GLOB_BRACE, nullptr, &found);
-    std::string device;
-    for (const std::string_view path : std::span{found.gl_pathv, found.gl_pathc}) {
-        if (path.ends_with("/state") && !first_line_of(path.data()).starts_with("4:")) continue;
-        const std::string_view below_class = path.substr(path.find('/', std::strlen("/sys/class/")) + 1);
-        device = below_class.substr(0, below_class.find('/'));
-        break;
+    const auto is_active = [](const std::string& state) { return first_line_of(state.c_str()).starts_with("4:"); };
+    for (const std::string& name : rdma_devices()) {
+        const auto states = paths_like(text("/sys/class/infiniband/{}/ports/*/state", name).c_str());
+        if (states.empty() || std::ranges::any_of(states, is_active)) return name;  // Slingshot has no state to read.
     }
-    globfree(&found);
-    return device;
+    return "";
 }
 
 std::uint64_t random_number() {

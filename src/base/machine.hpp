@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 namespace farside {
 
@@ -12,6 +13,7 @@ std::string host_name();
 // Equal for all processes of one running kernel, whatever their containers.
 std::uint64_t machine_id();
 cpu_set_t allowed_cores();
+std::vector<std::string> rdma_devices();
 // The name of an RDMA adapter that has an active port, or nothing.
 std::string active_rdma_device();
 

@@ -26,10 +26,16 @@ void read_assume_host_memory(std::string_view value, settings& into) {
 }
 
 void read_transports(std::string_view value, settings& into) {
-    into.transports = {.shm = false, .tcp = false, .is_explicit = true};
+    into.transports = {.shm = false, .networks = {}, .is_explicit = true};
     for (const std::string& name : words_of(value)) {
-        if (name != "shm" && name != "tcp") throw mend{"List shm, tcp or both."};
-        (name == "shm" ? into.transports.shm : into.transports.tcp) = true;
+        auto& [verbs, ofi, tcp, hostile] = into.transports.networks;
+        bool* named = name == "shm"                          ? &into.transports.shm
+                      : name == "verbs"                      ? &verbs
+                      : name == "ofi" || name == "libfabric" ? &ofi
+                      : name == "tcp"                        ? &tcp
+                                                             : nullptr;
+        if (named == nullptr) throw mend{"List any of shm, verbs, ofi and tcp."};
+        *named = true;
     }
 }
 
@@ -73,7 +79,7 @@ void read_timeout(std::string_view value, settings& into) {
 void read_hostile(std::string_view value, settings& into) {
     const auto asked = hostility::parse(value);
     if (!asked) throw mend{hostility::valid_words().c_str()};
-    if (asked->is_on) into.transports = {asked->has(hostility::trait::between_hosts), true, true, *asked};
+    if (asked->is_on) into.transports = {asked->has(hostility::trait::between_hosts), {false, false, false, true}, true, *asked};
 }
 
 struct variable {
@@ -90,9 +96,18 @@ constexpr std::array<variable, 6> variables{{{"FARSIDE_TRANSPORTS", read_transpo
 
 }  // namespace
 
+std::vector<network_kind> transport_choice::allowed_networks() const {
+    std::vector<network_kind> allowed;
+    for (std::size_t kind = 0; kind < networks.size(); ++kind) {
+        if (networks[kind]) allowed.push_back(static_cast<network_kind>(kind));
+    }
+    return allowed;
+}
+
 std::string transport_choice::names() const {
-    const char* network = hostile.is_on ? "hostile" : "tcp";
-    return !tcp ? "shm" : shm ? text("shm,{}", network) : network;
+    std::string all = shm ? "shm" : "";
+    for (const network_kind kind : allowed_networks()) all += text("{}{}", all.empty() ? "" : ",", name_of(kind));
+    return all;
 }
 
 settings settings::read() {

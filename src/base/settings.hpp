@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <chrono>
 #include <cstdint>
 #include <string>
@@ -9,12 +10,21 @@
 
 namespace farside {
 
+// In the order of preference.
+enum class network_kind : std::uint8_t { verbs, ofi, tcp, hostile, none };
+
+constexpr std::string_view name_of(network_kind kind) {
+    return std::array{"verbs", "ofi", "tcp", "hostile", "none"}[static_cast<std::size_t>(kind)];
+}
+
 struct transport_choice {
     bool shm = true;
-    bool tcp = true;
+    std::array<bool, 4> networks{true, true, true, false};  // By their kinds.
     bool is_explicit = false;
-    hostility hostile;  // FARSIDE_HOSTILE. If it is on, that network takes the place of TCP.
+    hostility hostile;  // FARSIDE_HOSTILE. If it is on, that network takes the place of all others.
 
+    bool allows(network_kind kind) const { return networks.at(static_cast<std::size_t>(kind)); }
+    std::vector<network_kind> allowed_networks() const;
     std::string names() const;
 };
 

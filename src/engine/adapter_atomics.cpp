@@ -72,7 +72,7 @@ adapter_atomics::adapter_atomics(remote_peer& owner, const distant_region& regio
         mapped_base_ = view.memory.base;
         return;
     }
-    owner.connect();
+    owner.connect_all();
     for (const auto& each : owner.rails().all()) {
         const std::uint8_t adapter = each->line->declared().peer_adapter;
         if (!region.atomics.takes(adapter) || (via_ != nullptr && adapter != region.atomics.adapter)) {

@@ -2,18 +2,25 @@
 
 #include "base/machine.hpp"
 #include "transport/hostile/endpoint.hpp"
+#include "transport/rdma/endpoint.hpp"
 #include "transport/tcp/endpoint.hpp"
 
 namespace farside {
 
 decltype(network::make_transport) network::make_transport =
-    [](const hostility& hostile) -> std::unique_ptr<network_transport> {
-    if (hostile.is_on) return std::make_unique<hostile::endpoint>(hostile);
-    return std::make_unique<tcp::endpoint>(settings::get());
+    [](network_kind kind, const hostility& hostile) -> std::unique_ptr<network_transport> {
+    if (kind == network_kind::hostile) return std::make_unique<hostile::endpoint>(hostile);
+    if (kind == network_kind::tcp) return std::make_unique<tcp::endpoint>(settings::get());
+    try {
+        return std::make_unique<rdma::endpoint>(name_of(kind), settings::get());
+    } catch (const error& failure) {
+        fail(failure.code(), "{} cannot be used on {}: {}.", name_of(kind), host_name(), failure.what());
+    }
 };
 
-network::network(std::unique_ptr<network_transport> transport, progress& waiting, std::string name)
-    : transport_{std::move(transport)},
+network::network(network_kind kind, std::unique_ptr<network_transport> transport, progress& waiting, std::string name)
+    : kind_{kind},
+      transport_{std::move(transport)},
       id_{random_number() >> 8},
       progress_{waiting},
       name_{std::move(name)} {

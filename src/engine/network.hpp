@@ -5,7 +5,7 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "base/hostility.hpp"
+#include "base/settings.hpp"
 #include "engine/remote_peer.hpp"
 
 namespace farside {
@@ -25,11 +25,12 @@ struct network_card {
 class network {
 public:
     // A variable, so that tests that are linked with the engine can bring their own.
-    static std::unique_ptr<network_transport> (*make_transport)(const hostility& hostile);
+    static std::unique_ptr<network_transport> (*make_transport)(network_kind kind, const hostility& hostile);
 
     // `name` is what peers call this process.
-    network(std::unique_ptr<network_transport> transport, progress& waiting, std::string name);
+    network(network_kind kind, std::unique_ptr<network_transport> transport, progress& waiting, std::string name);
 
+    network_kind kind() const { return kind_; }
     const network_transport& transport() const { return *transport_; }
 
     network_card listen(bool beyond_loopback);
@@ -40,6 +41,7 @@ public:
     void stop_listening() { transport_->stop_listening(); }
 
 private:
+    const network_kind kind_;
     std::unique_ptr<network_transport> transport_;
     const std::uint64_t id_;
     progress& progress_;

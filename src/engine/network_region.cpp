@@ -7,12 +7,12 @@ namespace farside {
 using milestone = carrier::milestone;
 
 network_region::network_region(remote_peer& owner, requester& home, const distant_region& region,
-                               bool is_dynamic, shortcut& to_home, std::function<void()> check_entry)
+                               shortcut& to_home, std::function<void()> check_entry)
     : owner_{owner},
       home_{home},
       key_{region.id},
       size_{region.range.start + region.range.size},
-      is_dynamic_{is_dynamic},
+      is_dynamic_{region.is_dynamic},
       shortcut_{to_home},
       check_entry_{std::move(check_entry)} {
     for (const auto& each : owner_.rails().all()) each->introduce(region);

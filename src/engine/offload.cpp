@@ -14,13 +14,6 @@ offload::offload(std::unique_ptr<link> raw) : raw_{std::move(raw)}, exchanges_(d
     for (exchange& each : exchanges_) each.buffer = sparse_array<std::byte>{declared().max_exchange_bytes};
 }
 
-void offload::learn(region_id id, const known_region& region) {
-    regions_.erase(id);
-    if (region.granted.key == memory_key::none) return;
-    regions_.emplace(id, region);
-    flush_key_ = region.granted.flush_key;
-}
-
 capabilities offload::declared() const {
     capabilities own = raw_->declared();
     own.max_in_flight = 31;
@@ -37,6 +30,7 @@ std::byte* offload::open_request() {
 }
 
 void offload::send(std::size_t request_bytes, std::size_t /*reply_bytes*/, sequel next, const tails& ends) {
+    give_up_recalled_keys();
     plan(exchange_at(sent_), request_bytes, next, ends);
     ++sent_;
     next == sequel::awaits_reply ? hurry() : move_on();
@@ -90,6 +84,7 @@ const std::string* offload::failure() {
     posted_.clear();
     requested_.clear();
     fetches_in_flight_ = writes_in_flight_ = 0;
+    is_asking_ = false;
     reached_ = promised_ = planned_;
     taken_ = sent_;
     return cause;
@@ -101,7 +96,12 @@ bool offload::try_send(const step& next) {
     std::byte* end = start;
     std::size_t reply_bytes = sizeof(verdict);
     tails ends;
-    if (const exchange* whole = next.part_of) {
+    if (next.is == step::kind::question) {
+        const auto source = next.question.packed();
+        command::write(start, enrol_action, next.region, {next.work.operand, source.size()});
+        end = std::copy(source.begin(), source.end(), start + sizeof(command));
+        reply_bytes += sizeof(enrolment);
+    } else if (const exchange* whole = next.part_of) {
         for (const byte_view part : whole->commands) end = std::copy(part.begin(), part.end(), end);
         for (const std::span<std::byte> part : whole->results) reply_bytes += part.size();
         ends = whole->ends;
@@ -113,15 +113,16 @@ bool offload::try_send(const step& next) {
 }
 
 bool offload::try_post(const step& next) {
+    if (next.is == step::kind::over) return true;
     const bool lacks_writes = can_.completion_is_remote ? next.awaits_writes > 0 && writes_in_flight_ > 0
                                                         : next.awaits_writes > reached_.writes;
     if (lacks_writes || (next.awaits_fetches && fetches_in_flight_ > 0)) return false;
-    if (next.is_request()) return try_send(next);
-    rdma_operation work = next.work;
-    work.label = labels_;
-    if (!raw_->post(work)) return false;
-    ++(is_write(work) ? writes_in_flight_ : fetches_in_flight_);
-    posted_.emplace(labels_++, next);
+    if (next.is != step::kind::operation) return try_send(next);
+    unposted_.front().work.label = next_label_;
+    if (!raw_->post(next.work)) return false;
+    ++next_label_;
+    ++(is_write(next.work) ? writes_in_flight_ : fetches_in_flight_);
+    posted_.push_back(next);
     return true;
 }
 
@@ -133,28 +134,63 @@ void offload::complete(const step& done, verdict said) {
     --done.part_of->steps_left;
 }
 
+void offload::complete_operation(step& done, bool is_refused) {
+    if (is_refused && !is_write(done.work)) std::ranges::fill(done.work.local, std::byte{});
+    complete(done, is_refused ? refusal_for(done.region) : verdict::done);
+    done.is = step::kind::over;
+}
+
 void offload::take_completions() {
     while (const auto completion = posted_.empty() ? std::nullopt : raw_->take_completion()) {
-        const step done = posted_.extract(completion->label).mapped();
+        step& done = posted_[completion->label - (next_label_ - posted_.size())];
         --(is_write(done.work) ? writes_in_flight_ : fetches_in_flight_);
-        if (completion->is_refused && !is_write(done.work)) std::ranges::fill(done.work.local, std::byte{});
-        complete(done, completion->is_refused ? refusal_for(done.region) : verdict::done);
+        complete_operation(done, completion->is_refused);
+        while (!posted_.empty() && posted_.front().is == step::kind::over) posted_.pop_front();
     }
-    while (const std::byte* reply = requested_.empty() ? nullptr : raw_->take_reply()) {
-        const step done = requested_.front();
-        requested_.pop_front();
+}
+
+void offload::take_replies() {
+    for (; !requested_.empty(); requested_.pop_front()) {
+        const std::byte* reply = raw_->take_reply();
+        if (reply == nullptr) return;
+        const step& done = requested_.front();
         complete(done, load<verdict>(reply));
-        if (done.part_of == nullptr) continue;
         reply += sizeof(verdict);
-        for (const std::span<std::byte> part : done.part_of->results) {
-            std::copy_n(std::exchange(reply, reply + part.size()), part.size(), part.begin());
+        if (done.is == step::kind::question) {
+            keys_.learn(done.region, done.work.operand, done.question, load<enrolment>(reply));
+            is_asking_ &= done.question.is_first;
+        } else if (done.part_of != nullptr) {
+            for (const std::span<std::byte> part : done.part_of->results) {
+                std::copy_n(std::exchange(reply, reply + part.size()), part.size(), part.begin());
+            }
+        }
+    }
+}
+
+// What was planned with such a key was issued before the owner could know that it has ended, so it is refused.
+void offload::give_up_recalled_keys() {
+    for (memory_key key{}; can_.recalls_keys && (key = raw_->take_recalled_key()) != memory_key::none;) {
+        take_replies();
+        keys_.forget(key);
+        for (std::size_t index = 0; index < unposted_.size(); ++index) {
+            step& doomed = unposted_[index];
+            if (doomed.is != step::kind::operation || doomed.work.there.key != key) continue;
+            const frontier promised = std::exchange(doomed.proves, {});
+            complete_operation(doomed, true);
+            // A flush may be counting on a read, and an empty request proves as much.
+            if (promised.writes > 0) doomed = {.is = step::kind::request, .proves = promised};
         }
     }
 }
 
 void offload::move_on() {
     take_completions();
-    while (!unposted_.empty() && try_post(unposted_.front())) unposted_.pop_front();
+    take_replies();
+    if (!unposted_.empty()) {
+        give_up_recalled_keys();
+        while (!unposted_.empty() && try_post(unposted_.front())) unposted_.pop_front();
+        raw_->ring_doorbell();
+    }
     if (taken_ < wanted_until_) raw_->hurry();
 }
 

@@ -1,10 +1,8 @@
 #pragma once
 
-#include <deque>
-#include <unordered_map>
-
-#include "agent/executor.hpp"
+#include "base/fifo.hpp"
 #include "base/sparse_array.hpp"
+#include "engine/key_cache.hpp"
 
 namespace farside {
 
@@ -15,19 +13,12 @@ namespace farside {
 // - A reply says that everything in the request is in the target's memory (G1).
 // - The last byte of a strong put lands after all earlier puts (G4).
 // - Signals, calls, notifications, events and chains follow all earlier operations (G5).
+//
+// It learns of a region from an enrol command, and of a dynamic one's ranges as they are used. What it has no
+// key for goes by request.
 class offload final : public link {
 public:
-    struct known_region {
-        offset_range range;
-        enrolment granted;
-        permissions allowed;
-        bool does_atomics = false;
-    };
-
     explicit offload(std::unique_ptr<link> raw);
-
-    // From now on, until the id is learnt again.
-    void learn(region_id id, const known_region& region);
 
     capabilities declared() const override;
     void connect() override { raw_->connect(); }
@@ -41,6 +32,9 @@ public:
     const std::string* failure() override;
 
 private:
+    using known_region = key_cache::known_region;
+    using keyed_range = key_cache::keyed_range;
+
     // Writes and immediates are numbered from 1, and these say how far each is known to have taken effect.
     struct frontier {
         std::uint64_t writes = 0;
@@ -65,17 +59,18 @@ private:
         bool has_order = false;
     };
 
-    // An RDMA operation, or a request if that has no key.
     struct step {
-        rdma_operation work{};
+        enum class kind : std::uint8_t { operation, request, question, over };
+
+        kind is = kind::operation;
+        rdma_operation work{};  // A question has the offset that it is about as the operand.
         exchange* part_of = nullptr;  // Null for a flush.
         region_id region{};
         sequel next = sequel::awaits_reply;
         bool awaits_fetches = false;
         std::uint64_t awaits_writes = 0;
         frontier proves;  // By its completion.
-
-        bool is_request() const { return work.key == memory_key::none; }
+        key_question question;
     };
 
     // A command, with its source and result where they lie.
@@ -89,29 +84,33 @@ private:
 
     // From commands to steps (offload_planning.cpp).
     void plan(exchange& whole, std::size_t request_bytes, sequel next, const tails& ends);
-    bool try_plan(exchange& whole, const parsed& order);
-    void plan_transfer(exchange& whole, const parsed& order, const known_region& region,
-                       std::span<std::byte> local, std::size_t skipped = 0);
-    void plan_strong_put(exchange& whole, const parsed& order, const known_region& region);
-    void plan_atomics(exchange& whole, const parsed& order, const known_region& region);
+    bool try_plan(exchange& whole, const parsed& order, const known_region* region);
+    const keyed_range* find_or_ask(exchange& whole, const parsed& order, const known_region& region);
+    void plan_question(exchange& whole, const parsed& order, const key_question& question);
+    void plan_transfer(exchange& whole, const parsed& order, remote_memory there, std::span<std::byte> local);
+    void plan_strong_put(exchange& whole, const parsed& order, remote_memory there);
+    void plan_atomics(exchange& whole, const parsed& order, const keyed_range& place);
     bool try_plan_immediate(exchange& whole, const parsed& order, const known_region& region);
     void plan_request(exchange* whole, sequel next);
     void plan_flush(bool of_immediates);
     void follow_everything(step& later) const;
-    void add(step next);
+    void add(const step& planned);
 
     // Posting and completing them (offload.cpp).
     exchange& exchange_at(std::uint64_t number) { return exchanges_[number % exchanges_.size()]; }
     bool try_post(const step& next);
     bool try_send(const step& next);
     void complete(const step& done, verdict said);
+    void complete_operation(step& done, bool is_refused);
     void take_completions();
+    void take_replies();
+    void give_up_recalled_keys();
     void move_on();
 
     std::unique_ptr<link> raw_;
     const rdma_capabilities can_ = raw_->declared().rdma;
-    std::unordered_map<region_id, known_region> regions_;
-    memory_key flush_key_{};
+    key_cache keys_;
+    bool is_asking_ = false;  // About a range of a dynamic region.
     alignas(8) std::array<std::byte, 8> flush_word_{};
 
     std::vector<exchange> exchanges_;
@@ -120,10 +119,10 @@ private:
     std::uint64_t agent_puts_until_ = 0;  // No exchange from this one on has a put for the agent.
     std::uint64_t wanted_until_ = 0;      // The origin is waiting for those before it.
 
-    std::deque<step> unposted_;
-    std::unordered_map<std::uint64_t, step> posted_;  // By label.
-    std::deque<step> requested_;
-    std::uint64_t labels_ = 0;
+    fifo<step> unposted_;
+    fifo<step> posted_;  // Their labels are consecutive.
+    fifo<step> requested_;
+    std::uint64_t next_label_ = 0;
     std::size_t fetches_in_flight_ = 0;
     std::size_t writes_in_flight_ = 0;
     std::int64_t held_up_since_ns_ = 0;  // Zero unless push() has been in vain since the last completion.

@@ -6,6 +6,19 @@ namespace farside {
 
 using verb = rdma_operation::verb;
 
+namespace {
+
+bool has_notification(byte_view commands) {
+    while (!commands.empty()) {
+        const auto [what, region, there] = command::read(commands.data());
+        if (what.code == opcode::notify) return true;
+        commands = commands.subspan(command::size_for(there) + padded(what.source_bytes(there.bytes())));
+    }
+    return false;
+}
+
+}  // namespace
+
 void offload::plan(exchange& whole, std::size_t request_bytes, sequel next, const tails& ends) {
     std::byte* at = whole.buffer.data();
     std::byte* const end = at + request_bytes;
@@ -18,8 +31,9 @@ void offload::plan(exchange& whole, std::size_t request_bytes, sequel next, cons
     whole.ends = {};
     whole.has_order = false;
 
-    bool is_conditional =
-        false;  // What follows a call or a guard may be skipped, which only the agent can do.
+    // What follows a call or a guard may be skipped, which only the agent can do.
+    bool is_conditional = false;
+    std::optional<bool> is_notified;
     for (std::byte* out = whole.reply + sizeof(verdict); at != end;) {
         const auto [what, region, there] = command::read(at);
         std::byte* const source = at + command::size_for(there);
@@ -36,7 +50,13 @@ void offload::plan(exchange& whole, std::size_t request_bytes, sequel next, cons
         if (!own_ends.of_reply.empty()) order.result = ends.of_reply;
 
         is_conditional |= what.code == opcode::call || what.code == opcode::guard;
-        if (is_conditional || !try_plan(whole, order)) {
+        // Only the agent can drop a notification whose data has met detached memory.
+        const known_region* known = keys_.find(region);
+        if (known != nullptr && known->asked.is_dynamic) {
+            if (!is_notified) is_notified = has_notification({following, end});
+            if (*is_notified) known = nullptr;
+        }
+        if (is_conditional || !try_plan(whole, order, known)) {
             whole.commands.emplace_back(at, own_ends.of_request.empty() ? following : source);
             if (own_ends.of_reply.empty() && what.fetches()) whole.results.push_back(order.result);
             whole.ends = own_ends;
@@ -49,56 +69,74 @@ void offload::plan(exchange& whole, std::size_t request_bytes, sequel next, cons
     if (!whole.commands.empty()) plan_request(&whole, next);
 }
 
-bool offload::try_plan(exchange& whole, const parsed& order) {
-    const auto found = regions_.find(order.region);
-    if (found == regions_.end()) return false;
-    const known_region& region = found->second;
+bool offload::try_plan(exchange& whole, const parsed& order, const known_region* region) {
     const opcode code = order.what.code;
-    if (code == opcode::notify || code == opcode::deliver) return try_plan_immediate(whole, order, region);
-    if (code >= opcode::signal || !region.range.holds_all(order.there)) return false;
-    if (order.what.is_atomic()) return region.does_atomics && (plan_atomics(whole, order, region), true);
-
+    if (code == opcode::enrol) return plan_question(whole, order, load<key_question>(order.source.data())), true;
+    if (region == nullptr) return false;
+    if (code == opcode::notify || code == opcode::deliver) return try_plan_immediate(whole, order, *region);
     // Rows travel in compact form, which only the agent can read.
-    if (order.there.count > 1 || !(code == opcode::get ? can_.has_read : can_.can_put())) return false;
+    const bool fits_adapter = order.what.is_atomic()
+                                  ? region->asked.does_atomics
+                                  : order.there.count == 1 && (code == opcode::get ? can_.has_read : can_.can_put());
+    const keyed_range* place = code < opcode::signal && fits_adapter ? find_or_ask(whole, order, *region) : nullptr;
+    if (place == nullptr || place->memory.key == memory_key::none || !place->range.holds_all(order.there)) {
+        return false;
+    }
+    if (order.what.is_atomic()) return plan_atomics(whole, order, *place), true;
+    const remote_memory there = place->at(order.there.start);
     if (code != opcode::strong_put) {
-        return plan_transfer(whole, order, region, code == opcode::get ? order.result : order.source), true;
+        return plan_transfer(whole, order, there, code == opcode::get ? order.result : order.source), true;
     }
     // The agent may have yet to place an earlier part of it.
-    return agent_puts_until_ <= taken_ && (plan_strong_put(whole, order, region), true);
+    return agent_puts_until_ <= taken_ && (plan_strong_put(whole, order, there), true);
 }
 
-void offload::plan_transfer(exchange& whole, const parsed& order, const known_region& region,
-                            std::span<std::byte> local, std::size_t skipped) {
-    const std::uint64_t offset = order.there.start - region.range.start + skipped;
+// Nothing waits for the answer, which serves later operations.
+const offload::keyed_range* offload::find_or_ask(exchange& whole, const parsed& order,
+                                                 const known_region& region) {
+    const keyed_range* place = region.range_at(order.there.start);
+    if (place == nullptr && region.asked.is_dynamic && !std::exchange(is_asking_, true)) {
+        plan_question(whole, order, region.asked);
+    }
+    return place;
+}
+
+void offload::plan_question(exchange& whole, const parsed& order, const key_question& question) {
+    add({.is = step::kind::question,
+         .work = {.operand = order.there.start},
+         .part_of = &whole,
+         .region = order.region,
+         .question = question});
+}
+
+void offload::plan_transfer(exchange& whole, const parsed& order, remote_memory there,
+                            std::span<std::byte> local) {
     for (std::size_t done = 0; done < local.size(); done += can_.max_transfer_bytes) {
         add({.work = {.what = order.what.fetches() ? verb::read : verb::write,
-                      .key = region.granted.key,
-                      .offset = offset + done,
+                      .there = there.after(done),
                       .local = local.subspan(done, std::min(can_.max_transfer_bytes, local.size() - done))},
              .part_of = &whole,
              .region = order.region});
     }
 }
 
-void offload::plan_strong_put(exchange& whole, const parsed& order, const known_region& region) {
-    if (can_.places_in_order) return plan_transfer(whole, order, region, order.source);
+void offload::plan_strong_put(exchange& whole, const parsed& order, remote_memory there) {
+    if (can_.places_in_order) return plan_transfer(whole, order, there, order.source);
     const std::size_t body = order.source.size() - 1;
-    plan_transfer(whole, order, region, order.source.first(body));
+    plan_transfer(whole, order, there, order.source.first(body));
     const std::uint64_t earlier = planned_.writes;
     plan_flush(false);
-    plan_transfer(whole, order, region, order.source.last(1), body);
+    plan_transfer(whole, order, there.after(body), order.source.last(1));
     unposted_.back().awaits_writes = earlier;
 }
 
 // The engine has checked that they fit, and waits for each operation, so they need no order.
-void offload::plan_atomics(exchange& whole, const parsed& order, const known_region& region) {
+void offload::plan_atomics(exchange& whole, const parsed& order, const keyed_range& place) {
     constexpr std::size_t word = sizeof(std::uint64_t);
     const bool swaps = order.what.code == opcode::compare_swap;
     for (std::size_t done = 0; done < order.there.bytes(); done += word) {
         add({.work = {.what = swaps ? verb::compare_swap : verb::fetch_add,
-                      .key = region.granted.key,
-                      .offset = order.there.row(done / order.there.block) + done % order.there.block -
-                                region.range.start,
+                      .there = place.at(order.there.row(done / order.there.block) + done % order.there.block),
                       .local = order.what.fetches() ? order.result.subspan(done, word) : flush_word_,
                       .operand = order.what.writes() ? load<std::uint64_t>(&order.source[done]) : 0,
                       .expected = swaps ? load<std::uint64_t>(&order.source[word]) : 0},
@@ -109,19 +147,22 @@ void offload::plan_atomics(exchange& whole, const parsed& order, const known_reg
 
 // It rides on the write just before it, or on an empty one.
 bool offload::try_plan_immediate(exchange& whole, const parsed& order, const known_region& region) {
-    const std::uint64_t index = order.there.start - region.range.start;
-    if (!can_.has_immediates || !can_.can_put() || !region.allowed.allow(opcode::put) ||
-        region.granted.token == 0 || !whole.commands.empty()) {
+    if (!can_.has_immediates || !can_.can_put() || !region.asked.allowed.allow(opcode::put) ||
+        region.token == 0 || region.ranges.empty() || !whole.commands.empty()) {
         return false;
     }
+    const auto& [range, memory] = region.ranges.begin()->second;
+    if (memory.key == memory_key::none) return false;
+    const std::uint64_t index = order.there.start - range.start;
     step* last = unposted_.empty() ? nullptr : &unposted_.back();
-    const bool can_ride = last != nullptr && last->part_of == &whole && last->work.what == verb::write &&
-                          last->work.key == region.granted.key;
+    const bool can_ride = last != nullptr && last->part_of == &whole && last->is == step::kind::operation &&
+                          last->work.what == verb::write && last->work.there.key == memory.key &&
+                          last->work.local.size() <= can_.max_bytes_with_immediate;
 
     std::uint64_t value = index;
     bool rides = can_ride;
     if (order.what.code == opcode::deliver) {
-        if (index != 0 ||
+        if (index != 0 || !can_.immediates_tell_size ||
             load<packed_event::header>(order.source.data()).what != packed_event::kind::immediate) {
             return false;
         }
@@ -133,12 +174,12 @@ bool offload::try_plan_immediate(exchange& whole, const parsed& order, const kno
     }
     if (value >= wire_immediate::value_limit) return false;
 
-    if (!rides) add({.work = {.key = region.granted.key}, .part_of = &whole, .region = order.region});
+    if (!rides) add({.work = {.there = memory}, .part_of = &whole, .region = order.region});
     step& carrying = unposted_.back();
     carrying.work.what = verb::write_with_immediate;
     carrying.work.immediate = std::bit_cast<std::uint32_t>(wire_immediate{
         static_cast<std::uint32_t>(value) % wire_immediate::value_limit,
-        region.granted.token % (1 << wire_immediate::token_bits), order.what.code == opcode::deliver});
+        region.token % (1 << wire_immediate::token_bits), order.what.code == opcode::deliver});
     follow_everything(carrying);
     whole.needs.immediates = ++planned_.immediates;
     return true;
@@ -151,7 +192,7 @@ void offload::follow_everything(step& later) const {
 }
 
 void offload::plan_request(exchange* whole, sequel next) {
-    step request{.part_of = whole, .next = next};
+    step request{.is = step::kind::request, .part_of = whole, .next = next};
     if (whole != nullptr && whole->has_order) follow_everything(request);
     add(request);
 }
@@ -162,12 +203,15 @@ void offload::plan_flush(bool of_immediates) {
         return plan_request(nullptr, sequel::awaits_reply);
     }
     if (can_.completion_is_remote || promised_.writes == planned_.writes) return;
-    if (!can_.has_read || !can_.reads_follow_writes) return plan_request(nullptr, sequel::awaits_reply);
-    add({.work = {.what = verb::read, .key = flush_key_, .local = flush_word_}});
+    if (!can_.has_read || !can_.reads_follow_writes || keys_.flush_word().key == memory_key::none) {
+        return plan_request(nullptr, sequel::awaits_reply);
+    }
+    add({.work = {.what = verb::read, .there = keys_.flush_word(), .local = flush_word_}});
 }
 
-void offload::add(step next) {
-    if (next.is_request()) {
+void offload::add(const step& planned) {
+    step& next = unposted_.extend() = planned;
+    if (next.is != step::kind::operation) {
         next.proves = {can_.sends_follow_writes ? planned_.writes : 0, planned_.immediates};
     } else if (next.work.what >= verb::read) {
         next.proves.writes = can_.reads_follow_writes ? planned_.writes : 0;
@@ -176,7 +220,6 @@ void offload::add(step next) {
     }
     promised_.advance_to(next.proves);
     if (next.part_of != nullptr) ++next.part_of->steps_left;
-    unposted_.push_back(next);
 }
 
 }  // namespace farside

@@ -27,6 +27,7 @@ struct introduction {
     bool has_rdma = false;
     bool names_rails = false;
     transport_choice transports;
+    network_kind network_in_use = network_kind::none;
     errc failure = errc::none;  // In its settings.
 };
 

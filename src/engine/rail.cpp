@@ -3,35 +3,30 @@
 namespace farside {
 namespace {
 
-std::unique_ptr<link> offloaded(std::unique_ptr<link> raw, offload*& adapter) {
-    if (const rdma_capabilities can = raw->declared().rdma;
-        !can.has_write && !can.has_read && !can.has_atomics) {
-        return raw;
-    }
-    auto made = std::make_unique<offload>(std::move(raw));
-    adapter = made.get();
-    return made;
-}
+bool does_any(const rdma_capabilities& can) { return can.has_write || can.has_read || can.has_atomics; }
 
 }  // namespace
 
 rail::rail(std::unique_ptr<link> made, progress& waiting)
-    : line{offloaded(std::move(made), adapter)}, requests{*line, waiting} {}
+    : has_rdma{does_any(made->declared().rdma)},
+      line{has_rdma ? std::make_unique<offload>(std::move(made)) : std::move(made)},
+      requests{*line, waiting} {}
 
+// The offload keeps the answer.
 void rail::introduce(const distant_region& region) {
-    if (adapter == nullptr) return;
-    const std::uint8_t theirs = line->declared().peer_adapter;
-    const enrolment_wish wish{theirs, region.origin};
-    enrolment granted;
-    const carrier::ticket asked =
-        requests.issue(enrol_action, region.id, region.range.start, sizeof granted,
-                       reinterpret_cast<const std::byte*>(&wish), reinterpret_cast<std::byte*>(&granted));
-    requests.wait(asked, carrier::milestone::answered);
+    if (!has_rdma) return;
+    const capabilities can = line->declared();
+    const key_question question{.wish = {region.origin, can.peer_adapter, region.is_strong},
+                                .allowed = region.allowed,
+                                .does_atomics = can.rdma.has_atomics && region.atomics.takes(can.peer_adapter),
+                                // Memory may be attached again, and then its old key must be gone.
+                                .is_dynamic = region.is_dynamic && can.rdma.recalls_keys,
+                                .is_first = true};
+    std::array<std::byte, sizeof(enrolment)> unread{};
+    const auto source = question.packed();
+    requests.wait(requests.issue(enrol_action, region.id, region.range.start, unread.size(), source.data(), unread.data()),
+                  carrier::milestone::answered);
     requests.check();
-    // A stale key must not make the link forget the region that has its id now.
-    if (granted.key == memory_key::none && region.range.start != 0) return;
-    const auto paused = requests.pause();
-    adapter->learn(region.id, {region.range, granted, region.allowed, region.atomics.takes(theirs)});
 }
 
 }  // namespace farside

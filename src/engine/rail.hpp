@@ -39,6 +39,8 @@ struct distant_region {
     permissions allowed;
     atomic_home atomics;
     int origin = 0;  // This process's rank among its users.
+    bool is_strong = false;
+    bool is_dynamic = false;
 };
 
 // A link to a remote peer.
@@ -48,7 +50,7 @@ struct rail {
     // Lets the adapter reach the region, if there is one. That takes a round trip.
     void introduce(const distant_region& region);
 
-    offload* adapter = nullptr;  // The same as `line`, on a network that has RDMA.
+    const bool has_rdma;
     std::unique_ptr<link> line;
     requester requests;
     relaxed<bool> is_slow;  // Far slower than another, by what they have carried.

@@ -4,7 +4,7 @@
 namespace farside {
 
 std::string region_set::transport_names() const {
-    return neighbours_.size() > 1 && !has_remote_ranks() ? "shm" : members_->transports().names();
+    return neighbours_.size() > 1 && !has_remote_ranks() ? "shm" : members_->transport_names();
 }
 
 const region_set::remote_card& region_set::card_of(int rank) const {
@@ -31,7 +31,7 @@ void region_set::add_requested(int rank) {
 
 distant_region region_set::distant_at(int rank) const {
     const remote_card& theirs = card_of(rank);
-    return {theirs.key, {0, own().is_dynamic ? ~std::uint64_t{0} : theirs.size}, {}, theirs.atomics, rank_};
+    return {theirs.key, {0, own().is_dynamic ? ~std::uint64_t{0} : theirs.size}, {}, theirs.atomics, rank_, is_strong_, own().is_dynamic};
 }
 
 pending region_set::transfer_atomically(int rank, action what, std::uint64_t offset, const shape& form,
@@ -64,7 +64,7 @@ void region_set::add_remote(int rank) {
     entry.label = label_ & 0x3fffffff;
     entry.remote = remotes_
                        .emplace_back(std::make_unique<network_region>(
-                           owner, owner.home_rail(turn_), distant_at(rank), bool{entry.is_dynamic},
+                           owner, owner.home_rail(turn_), distant_at(rank),
                            entry.requested, [this, rank] { protocol_.check_entry(*this, rank); }))
                        .get();
     if (entry_selector_ != 0) entry.remote->enter(entry_selector_, gate::asking::on_first_use);

@@ -60,6 +60,8 @@ public:
     const target& operator[](int rank) const { return targets_[static_cast<std::size_t>(rank)]; }
     const target& own() const { return (*this)[rank_]; }
     attachments* own_attachments() { return attachments_ ? &*attachments_ : nullptr; }
+    // After a detach. From then on no adapter touches that memory.
+    void end_range(std::uint64_t start) { exposure_->end_range(start); }
     std::span<const neighbour> neighbours() const { return neighbours_; }
     bool has_remote_ranks() const { return neighbours_.size() < static_cast<std::size_t>(size_); }
     std::string transport_names() const;

@@ -16,6 +16,11 @@ void remote_peer::connect(std::chrono::nanoseconds grace) {
     is_connected_.store(true, std::memory_order_release);
 }
 
+void remote_peer::connect_all() {
+    connect();
+    progress_.wait_until([&] { return adopt_late_links(), !is_trying_.get(); });
+}
+
 void remote_peer::start_dialling() {
     if (!failure_.empty()) fail(errc::network, "{}", failure_);
     if (state_) return;
@@ -70,6 +75,10 @@ requester& remote_peer::home_rail(std::uint64_t turn) {
         if (!each->is_slow.get()) good.push_back(each.get());
     }
     if (good.empty()) return rails().all().front()->requests;  // Another thread is changing the marks.
+    const auto distance = [](const rail* each) { return each->line->declared().distance; };
+    auto nearest = distance(good.front());
+    for (const rail* each : good) nearest = std::min(nearest, distance(each));
+    std::erase_if(good, [&](const rail* each) { return distance(each) > nearest; });
     const auto round_trip = [](const rail* each) { return each->line->declared().round_trip; };
     auto shortest = round_trip(good.front());
     for (const rail* each : good) shortest = std::min(shortest, round_trip(each));

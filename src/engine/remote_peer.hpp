@@ -21,6 +21,8 @@ public:
     // reaches the peer, and from then on at once.
     void connect(std::chrono::nanoseconds grace = std::chrono::milliseconds{3});
 
+    // Waits until no rail is still being tried.
+    void connect_all();
     // Goes on connecting without a wait, and returns whether connect() would now be brief. It throws as that
     // does.
     bool try_connect();

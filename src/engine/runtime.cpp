@@ -59,15 +59,33 @@ void runtime::note_cores(std::uint64_t process_id, const cpu_set_t& cores) {
     host_is_crowded.set(on_machine_.size() > static_cast<std::size_t>(CPU_COUNT(&cores_of_peers_)));
 }
 
-network& runtime::start_network(const hostility& hostile, bool speaks) {
+network& runtime::claim_network(network_kind kind, const hostility& hostile, bool speaks) {
     const std::lock_guard guard{network_lock_};
-    if (network_) return *network_;
-    network_ = std::make_unique<network>(network::make_transport(hostile), progress_, name_);
+    if (network_ && network_->kind() != kind) {
+        fail(errc::network, "{} uses {} with other ranks already, and so cannot use {}. Name one in FARSIDE_TRANSPORTS.",
+             name_, name_of(network_->kind()), name_of(kind));
+    }
+    if (network_) return ++network_claims_, *network_;
+    network_ = std::make_unique<network>(kind, network::make_transport(kind, hostile), progress_, name_);
+    network_claims_ = 1;
     if (hostile.is_on && speaks) {
         announce(text("the network is hostile. To repeat its choices, set FARSIDE_HOSTILE={}",
                       hostile.to_string()));
     }
     return *network_;
+}
+
+void runtime::release_network() {
+    const std::lock_guard guard{network_lock_};
+    if (--network_claims_ > 0) return;
+    progress_.stop_serving_network();
+    network_->stop_listening();
+    unused_networks_.push_back(std::move(network_));
+}
+
+network_kind runtime::network_in_use() {
+    const std::lock_guard guard{network_lock_};
+    return network_ ? network_->kind() : network_kind::none;
 }
 
 void runtime::drain() {

@@ -39,9 +39,14 @@ public:
     // Counts a process towards those that compete for this machine's cores.
     void note_cores(std::uint64_t process_id, const cpu_set_t& cores);
 
-    // Only the first call starts it. It then tells the user of a hostile one, if it `speaks`.
-    network& start_network(const hostility& hostile, bool speaks);
-    network& beyond_host() { return start_network(settings::get().transports.hostile, false); }
+    // A process has one network. The first claim starts it, and tells the user of a hostile one if it `speaks`. Throws
+    // if it cannot, or has another.
+    network& claim_network(network_kind kind, const hostility& hostile, bool speaks);
+    // For a group that has found it to be of no use. After the last claim, another kind may be tried.
+    void release_network();
+    network_kind network_in_use();
+    // Only while it is claimed.
+    network& beyond_host() { return *network_; }
 
     // Before and after the last collective call of the job.
     void drain();
@@ -63,6 +68,8 @@ private:
     std::string name_;
     std::mutex network_lock_;
     std::unique_ptr<network> network_;
+    int network_claims_ = 0;
+    std::vector<std::unique_ptr<network>> unused_networks_;  // Other threads may still be polling them.
 };
 
 }  // namespace farside

@@ -4,7 +4,6 @@ namespace farside {
 namespace {
 
 constexpr std::size_t least_chunk = 16 * kib;
-constexpr std::size_t largest_chunk = 128 * kib;
 
 }  // namespace
 
@@ -24,11 +23,13 @@ carrier::ticket striper::issue(action what, region_id region, cursor& there, std
                                cursor& source, cursor& result) {
     const std::lock_guard guard{lock_};
     while (lanes_.size() < rails_.all().size()) lanes_.push_back({rails_.all()[lanes_.size()].get()});
+    largest_chunk_ =
+        std::max(128 * kib, round_down(lanes_.front().on->line->declared().max_exchange_bytes / 2, 64 * kib));
     const ticket operation{++operations_};
     const std::size_t directions = what.writes() && what.fetches() ? 2 : 1;
     while (bytes > 0) {
         // They shrink towards the end, so that the rails finish together.
-        std::size_t size = std::clamp(bytes / lanes_.size(), least_chunk, largest_chunk / directions);
+        std::size_t size = std::clamp(bytes / lanes_.size(), least_chunk, largest_chunk_ / directions);
         size = bytes < size + least_chunk / 2 ? bytes : round_down(size, 8 * what.item.size());
         lane* chosen = nullptr;
         observe_until([&] { return (chosen = choose(size)) != nullptr; });
@@ -62,7 +63,7 @@ striper::lane* striper::choose(std::size_t bytes) {
     }
     // A rail is trusted with more as it shows what it can carry.
     const auto allowance =
-        std::max(2 * largest_chunk, static_cast<std::size_t>(best->meter.recent_bytes() / 8));
+        std::max(2 * largest_chunk_, static_cast<std::size_t>(best->meter.recent_bytes() / 8));
     return best->has_room && best->backlog < allowance ? best : nullptr;
 }
 

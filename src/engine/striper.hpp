@@ -54,6 +54,7 @@ private:
     progress& progress_;
     caller_lock lock_;
     std::vector<lane> lanes_;
+    std::size_t largest_chunk_ = 0;
     std::uint64_t operations_ = 0;
     relaxed<ticket> last_refused_;
     std::int64_t observed_ns_ = 0;

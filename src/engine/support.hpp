@@ -17,7 +17,7 @@ constexpr peer_support support_of(const capabilities& transport, memory_kind mem
             .get = native_if(by_cpu || adapter.has_read),
             .atomics = native_if(by_cpu || adapter.has_atomics),
             .notifications = native_if(by_cpu || has_immediates),
-            .immediates = native_if(has_immediates),
+            .immediates = native_if(has_immediates && adapter.immediates_tell_size),
             .messages = support::native,
             .chains = native_if(by_cpu),
             .remote_completion = native_if(by_cpu || (adapter.can_put() && adapter.completion_is_remote)),

@@ -14,7 +14,10 @@ std::vector<introduction> introduce_all(collectives& together, const runtime::op
     attempt(failure, settings::get);
     own.failure = code_of(failure);
     std::optional<error> no_start = failure;
-    attempt(no_start, [&] { own = runtime::start(options).self(); });
+    attempt(no_start, [&] {
+ own = runtime::start(options).self();
+ own.network_in_use = runtime::get().network_in_use();
+ });
 
     std::vector<introduction> all = together.gather(own);
     fail_if_any(failure, all, &introduction::failure);
@@ -30,7 +33,7 @@ std::vector<introduction> introduce_all(collectives& together, const runtime::op
                  first.to_string(), other.to_string(), rank);
         }
         if (all[rank].transports.shm == all[0].transports.shm &&
-            all[rank].transports.tcp == all[0].transports.tcp) {
+            all[rank].transports.networks == all[0].transports.networks) {
             continue;
         }
         fail(errc::argument,
@@ -39,6 +42,17 @@ std::vector<introduction> introduce_all(collectives& together, const runtime::op
              all[0].transports.names(), all[rank].transports.names(), rank);
     }
     return all;
+}
+
+// Loading the library of an RDMA network is slow, so that is not tried unless it is named, or all have a device.
+std::vector<network_kind> networks_to_try(const std::vector<introduction>& all) {
+    std::vector<network_kind> kinds = all.front().transports.allowed_networks();
+    const auto bound = std::ranges::find_if(all, [](const auto& who) { return who.network_in_use != network_kind::none; });
+    if (bound != all.end()) return {bound->network_in_use};
+    if (!all.front().transports.is_explicit && !std::ranges::all_of(all, &introduction::has_rdma)) {
+        return {network_kind::tcp};
+    }
+    return kinds;
 }
 
 }  // namespace
@@ -58,28 +72,22 @@ team::team(collectives& together, const runtime::options& options, fallback othe
     : rank_{together.rank()}, size_{together.size()} {
     const std::vector<introduction> all = introduce_all(together, options);
     std::unordered_set<std::uint64_t> hosts;
-    bool has_rdma = false;
-    bool tcp_is_asked_for = false;
     for (const introduction& who : all) {
         hosts.insert(who.host);
         all_can_fence_host_ &= who.can_fence_host;
         any_is_concurrent_ |= who.concurrent;
-        has_rdma |= who.has_rdma;
-        tcp_is_asked_for |= who.transports.is_explicit;
     }
     const transport_choice& allowed = all.front().transports;
+    const bool may_use_network = !allowed.allowed_networks().empty();
     spans_hosts_ = hosts.size() > 1;
     uses_shm_ = allowed.shm;
-    if (spans_hosts_ && !allowed.tcp) throw declined{obstacle::tcp_left_out};
-    if (spans_hosts_ && has_rdma && !tcp_is_asked_for && otherwise == fallback::host) {
-        throw declined{obstacle::rdma_network};
-    }
+    if (spans_hosts_ && !may_use_network) throw declined{obstacle::no_network_allowed};
 
-    meet_neighbours(together, all, !uses_shm_ || (allowed.tcp && otherwise == fallback::none));
-    transports_ = {.shm = uses_shm_ && (hosts.size() < all.size() || !spans_hosts_),
-                   .tcp = spans_hosts_ || !uses_shm_,
-                   .hostile = allowed.hostile};
-    if (transports_.tcp && size_ > 1) meet_over_network(together, all);
+    meet_neighbours(together, all, !uses_shm_ || (may_use_network && otherwise == fallback::none));
+    if (uses_shm_ && (hosts.size() < all.size() || !spans_hosts_)) transport_names_ = "shm";
+    if (uses_shm_ && !spans_hosts_) return;
+    const network_kind kind = size_ > 1 ? choose_network(together, all, otherwise) : networks_to_try(all).front();
+    transport_names_ += text("{}{}", transport_names_.empty() ? "" : ",", name_of(kind));
 }
 
 void team::meet_neighbours(collectives& together, const std::vector<introduction>& all, bool may_do_without) {
@@ -104,42 +112,70 @@ void team::meet_neighbours(collectives& together, const std::vector<introduction
     }
 }
 
-void team::meet_over_network(collectives& together, const std::vector<introduction>& all) {
+network_kind team::choose_network(collectives& together, const std::vector<introduction>& all, fallback otherwise) {
+    const bool is_explicit = std::ranges::any_of(all, [](const auto& who) { return who.transports.is_explicit; });
+    std::optional<setback> first;
+    std::optional<setback> last;
+    const auto details = [](const std::optional<setback>& of) { return of && of->own ? of->own->what() : ""; };
+    for (const network_kind kind : networks_to_try(all)) {
+        const bool is_step_down = kind == network_kind::tcp && !is_explicit && std::ranges::any_of(all, &introduction::has_rdma);
+        if (is_step_down && spans_hosts_ && otherwise == fallback::host) {
+            throw declined{obstacle::rdma_network, first ? first->rank : 0, details(first)};
+        }
+        if (!(last = meet_over(kind, together, all))) {
+            if (first && first->rank == rank_ && is_step_down) announce(text("TCP is used, because {}", details(first)));
+            return kind;
+        }
+        if (!first) first = last;
+    }
+    // Whoever has chosen the way wants that way, and a port that cannot be opened is a fault of the settings.
+    const bool is_bound = std::ranges::any_of(all, [](const auto& who) { return who.network_in_use != network_kind::none; });
+    if (is_explicit || std::ranges::any_of(all, &introduction::names_rails) || !(last->has_started || is_bound)) {
+        fail_together(last->own, last->code, last->rank);
+    }
+    throw declined{obstacle::no_route, last->rank, details(last)};
+}
+
+std::optional<team::setback> team::meet_over(network_kind kind, collectives& together, const std::vector<introduction>& all) {
     const bool beyond_loopback =
         std::any_of(all.begin(), all.end(), [&](const auto& who) { return who.stack != all[0].stack; });
+    network* claimed = nullptr;
     network_card own;
     std::optional<error> failure;
     attempt(failure, [&] {
-        own = runtime::get().start_network(transports_.hostile, rank_ == 0).listen(beyond_loopback);
+        claimed = &runtime::get().claim_network(kind, all.front().transports.hostile, rank_ == 0);
+        own = claimed->listen(beyond_loopback);
     });
     own.failure = code_of(failure);
     const std::vector<network_card> cards = together.gather(own);
-    fail_if_any(failure, cards, &network_card::failure);
+    std::vector<errc> outcomes(cards.size());
+    std::ranges::transform(cards, outcomes.begin(), &network_card::failure);
+    const auto first_failed = [&] { return std::ranges::find_if(outcomes, [](errc code) { return code != errc::none; }); };
 
-    // Each rank tries only the next, which finds a firewall or a missing route and needs no more connections.
-    attempt(failure, [&] {
-        for (std::size_t rank = 0; rank < cards.size(); ++rank) {
-            remotes_.push_back(&runtime::get().beyond_host().meet(cards[rank]));
-            if (cards[rank].machine == own.machine) {
-                runtime::get().note_cores(all[rank].address.name.process_id, cards[rank].cores);
-            }
-        }
-        const auto next = static_cast<std::size_t>((rank_ + 1) % size_);
-        if (!uses_shm_ || all[next].host != runtime::get().self().host) {
-            remotes_[next]->connect(std::chrono::milliseconds{50});
-        }
-    });
-    const std::vector<errc> outcomes = together.gather(code_of(failure));
-    const auto first_failed =
-        std::find_if(outcomes.begin(), outcomes.end(), [](errc code) { return code != errc::none; });
-    if (first_failed == outcomes.end()) return;
-    // Whoever has chosen the way wants that way.
-    if (std::any_of(all.begin(), all.end(),
-                    [](const auto& who) { return who.names_rails || who.transports.is_explicit; })) {
-        fail_together(failure, *first_failed, static_cast<int>(first_failed - outcomes.begin()));
+    const bool has_started = first_failed() == outcomes.end();
+    if (has_started) {
+        attempt(failure, [&] { reach_next(*claimed, cards, all); });
+        outcomes = together.gather(code_of(failure));
     }
-    throw declined{obstacle::no_route, static_cast<int>(first_failed - outcomes.begin()),
-                   failure ? failure->what() : ""};
+    const auto failed = first_failed();
+    if (failed == outcomes.end()) return std::nullopt;
+    remotes_.clear();
+    if (claimed != nullptr) runtime::get().release_network();
+    return setback{static_cast<int>(failed - outcomes.begin()), *failed, failure, has_started};
+}
+
+// Each rank tries only the next, which finds a firewall or a missing route and needs no more connections.
+void team::reach_next(network& beyond, const std::vector<network_card>& cards, const std::vector<introduction>& all) {
+    for (std::size_t rank = 0; rank < cards.size(); ++rank) {
+        remotes_.push_back(&beyond.meet(cards[rank]));
+        if (cards[rank].machine == cards[static_cast<std::size_t>(rank_)].machine) {
+            runtime::get().note_cores(all[rank].address.name.process_id, cards[rank].cores);
+        }
+    }
+    const auto next = static_cast<std::size_t>((rank_ + 1) % size_);
+    if (!uses_shm_ || all[next].host != runtime::get().self().host) {
+        remotes_[next]->connect(std::chrono::milliseconds{50});
+    }
 }
 
 peer* team::neighbour_at(int rank) const {

@@ -36,7 +36,7 @@ protected:
 enum class obstacle : std::uint8_t {
     none,
     no_shared_memory,
-    tcp_left_out,
+    no_network_allowed,
     no_route,
     rdma_network,
     device_memory,
@@ -104,7 +104,7 @@ public:
     bool has_network() const { return !remotes_.empty(); }
     remote_peer& remote(int rank) const { return *remotes_[static_cast<std::size_t>(rank)]; }
     // Those that reach from any member to any other.
-    const transport_choice& transports() const { return transports_; }
+    const std::string& transport_names() const { return transport_names_; }
     std::uint64_t next_turn() { return turns_++; }
 
     // Whether every neighbour is known to have mapped the segment of this process's arena.
@@ -113,7 +113,17 @@ public:
 
 private:
     void meet_neighbours(collectives& together, const std::vector<introduction>& all, bool may_do_without);
-    void meet_over_network(collectives& together, const std::vector<introduction>& all);
+    // Where it has failed first. Only that rank, and others where it has, know the cause.
+    struct setback {
+        int rank;
+        errc code;
+        std::optional<error> own;
+        bool has_started;
+    };
+
+    network_kind choose_network(collectives& together, const std::vector<introduction>& all, fallback otherwise);
+    std::optional<setback> meet_over(network_kind kind, collectives& together, const std::vector<introduction>& all);
+    void reach_next(network& beyond, const std::vector<network_card>& cards, const std::vector<introduction>& all);
 
     int rank_;
     int size_;
@@ -121,7 +131,7 @@ private:
     bool any_is_concurrent_ = false;
     bool spans_hosts_ = false;
     bool uses_shm_ = true;
-    transport_choice transports_;
+    std::string transport_names_;
     neighbour self_{};
     std::vector<neighbour> on_host_;  // Empty if some cannot map each other.
     std::size_t index_on_host_ = 0;

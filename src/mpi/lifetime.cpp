@@ -52,13 +52,13 @@ void check_order(const window_order& order) {
 
 std::string explain(const declined& refusal) {
     switch (refusal.cause) {
-        case obstacle::tcp_left_out:
-            return "windows that span hosts are left to the host MPI, because FARSIDE_TRANSPORTS lacks tcp.";
+        case obstacle::no_network_allowed:
+            return "windows that span hosts are left to the host MPI, because FARSIDE_TRANSPORTS lacks tcp, verbs and ofi.";
         case obstacle::no_route:
             return "windows whose ranks cannot reach each other are left to the host MPI: " + refusal.details;
         case obstacle::rdma_network:
-            return "windows that span hosts are left to the host MPI, because there is an RDMA network. To "
-                   "use TCP all the same, set FARSIDE_TRANSPORTS=shm,tcp.";
+            return text("windows that span hosts are left to the host MPI, because there is an RDMA network that Farside cannot use. {} To use TCP all the same, set FARSIDE_TRANSPORTS=shm,tcp.",
+                        refusal.details.empty() ? "Not all hosts have a device." : refusal.details);
         case obstacle::device_memory:
             return "windows that may hold GPU memory are left to the host MPI. If there is none in windows "
                    "or "
@@ -198,8 +198,11 @@ int attach(MPI_Win win, void* base, MPI_Aint size) {
 }
 
 int detach(MPI_Win win, const void* base) {
-    return serve<"MPI_Win_detach">(
-        win, [&](served_window& where) { attachments_of(where).detach(address_of(base)); }, win, base);
+    const auto body = [&](served_window& where) {
+        attachments_of(where).detach(address_of(base));
+        where.core->regions().end_range(address_of(base));
+    };
+    return serve<"MPI_Win_detach">(win, body, win, base);
 }
 
 }  // namespace

@@ -15,8 +15,8 @@ team form(collectives& together) try {
         {.concurrent = true, .drive_host = foreign_progress::drive_all, .name = text("process {}", getpid())},
         team::fallback::none};
 } catch (const declined& refusal) {
-    if (refusal.cause == obstacle::tcp_left_out) {
-        fail(errc::network, "the ranks are on several hosts, and FARSIDE_TRANSPORTS lacks tcp. Add it.");
+    if (refusal.cause == obstacle::no_network_allowed) {
+        fail(errc::network, "the ranks are on several hosts, and FARSIDE_TRANSPORTS lacks tcp, verbs and ofi. Add one.");
     }
     if (refusal.cause != obstacle::no_route) {
         fail(errc::system,

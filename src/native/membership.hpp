@@ -20,7 +20,7 @@ public:
         exposed_.emplace(shown);
     }
     ~revocable_exposure() {
-        runtime::get().waiting().between_requests([&] { exposed_.reset(); });
+        runtime::get().waiting().between_requests([&] { exposed_->hide(); });
     }
     region_id key() const { return exposed_->key(); }
 

@@ -31,13 +31,26 @@ struct rdma_capabilities {
         false;  // Once a read is complete, so are earlier writes, in the target's memory.
     bool sends_follow_writes = false;   // The same once a request or an immediate is handled.
     bool atomics_are_coherent = false;  // With the CPU's atomic instructions, and with other adapters.
+    bool immediates_tell_size = false;  // The target learns how many bytes came with one.
+    bool recalls_keys = false;          // See network_transport::recall().
     std::size_t max_transfer_bytes = 0;
+    std::size_t max_bytes_with_immediate = 0;
 
     // A write whose landing could never be known is of no use.
     constexpr bool can_put() const { return has_write && (completion_is_remote || sends_follow_writes); }
 };
 
+// A process never gives out the same twice.
 enum class memory_key : std::uint64_t { none };
+
+// Enrolled memory, as an origin names it.
+struct remote_memory {
+    memory_key key{};
+    std::uint64_t credential = 0;  // The adapter's own key, which it may use again.
+    std::uint64_t start = 0;       // What the adapter calls the first byte.
+
+    remote_memory after(std::uint64_t bytes) const { return {key, credential, start + bytes}; }
+};
 
 // A work request. Its local memory belongs to the link until it is complete.
 struct rdma_operation {
@@ -45,8 +58,7 @@ struct rdma_operation {
 
     verb what = verb::write;
     std::uint32_t immediate = 0;
-    memory_key key{};
-    std::uint64_t offset = 0;    // In the enrolled memory.
+    remote_memory there;
     std::span<std::byte> local;  // For an atomic, the aligned word that gets the old value.
     std::uint64_t operand = 0;
     std::uint64_t expected = 0;
@@ -76,6 +88,7 @@ struct capabilities {
     std::chrono::nanoseconds round_trip{};  // Of this link, if it is known.
     rdma_capabilities rdma;
     std::uint8_t peer_adapter = 0;  // The one at which this link ends, as the peer numbers them.
+    std::uint8_t distance = 0;      // Of its adapters from the two processes. Zero is the nearest.
 };
 
 // The ends of a request, but for its padding, and of its reply, where they lie in the caller's memory.
@@ -121,7 +134,12 @@ public:
 
     // Returns false if it has to be tried again. Completions come in any order.
     virtual bool post(const rdma_operation& /*work*/) { return false; }
+    // What has been posted may stay here until this, or the next send(), so that it leaves together.
+    virtual void ring_doorbell() {}
     virtual std::optional<rdma_completion> take_completion() { return std::nullopt; }
+    // A key that must not be posted again. Until it has been taken, post() takes nothing. The reply that
+    // brought the key can be taken by then.
+    virtual memory_key take_recalled_key() { return memory_key::none; }
 
     // These copy without the peer's help. They return false, having moved nothing, if the system refuses.
     virtual bool put(std::uint64_t /*remote_address*/, byte_view /*data*/) { return false; }
@@ -196,6 +214,7 @@ struct rdma_access {
     bool read = false;
     bool write = false;
     bool atomic = false;
+    bool in_order = false;  // Only then does `places_in_order` hold for the memory.
 };
 
 // This process on a network.
@@ -222,11 +241,16 @@ public:
     virtual std::vector<std::chrono::nanoseconds> adapter_latencies() const { return {}; }
     // Lets one adapter use the memory, if it can. Once the key has been withdrawn, nothing touches it any
     // more.
-    virtual memory_key enrol(std::uint8_t /*adapter*/, std::span<std::byte> /*memory*/,
-                             rdma_access /*allowed*/) {
-        return memory_key::none;
+    virtual remote_memory enrol(std::uint8_t /*adapter*/, std::span<std::byte> /*memory*/,
+                                rdma_access /*allowed*/) {
+        return {};
     }
     virtual void withdraw(memory_key /*key*/) {}
+    // A real adapter ends the connection that uses a withdrawn key. So during serve() the first notes that
+    // the origin being served gets the key, and the second returns once all those have given it up, or are
+    // lost.
+    virtual void note_holder(memory_key /*key*/) {}
+    virtual void recall(memory_key /*key*/) {}
 };
 
 }  // namespace farside

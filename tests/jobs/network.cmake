@@ -88,7 +88,7 @@ farside_test(${host}/tcp/rdma_network ${expect} ${left_to_host} --once "^farside
     -- env "${topology} rdma" ${two_hosts} 2 /run/bin/with-rdma ${scenario})
 farside_test(${host}/tcp/rdma_overridden ${expect} ${over_tcp}
     -- env "${topology} rdma" ${two_hosts} 2 /run/bin/with-rdma env FARSIDE_TRANSPORTS=TCP,shm ${scenario})
-farside_test(${host}/tcp/transports_disagree ${expect} --fails --some "FARSIDE_TRANSPORTS allows tcp on rank 0 and shm,tcp on rank 1"
+farside_test(${host}/tcp/transports_disagree ${expect} --fails --some "FARSIDE_TRANSPORTS allows tcp on rank 0 and shm,verbs,ofi,tcp on rank 1"
     -- ${job} 1 env FARSIDE_TRANSPORTS=tcp ${scenario} : -n 1 ${scenario})
 farside_test(${host}/tcp/rails_disagree ${expect} --fails --some "cannot connect to world rank . on host.*FARSIDE_RAILS leaves it out"
     -- ${two_hosts} 2 bash -c "FARSIDE_RAILS=rail$(hostname | tr -d a-z) exec \"$@\"" bash ${scenario})

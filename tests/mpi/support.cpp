@@ -6,6 +6,7 @@
 #include <array>
 #include <cstdlib>
 #include <cstring>
+#include <filesystem>
 #include <set>
 
 namespace {
@@ -27,7 +28,14 @@ std::string_view setting(const char* name) {
 
 bool network_is_forced() {
     if (is_hostile()) return setting("FARSIDE_HOSTILE").find("between_hosts") == std::string_view::npos;
-    return setting("FARSIDE_TRANSPORTS") == "tcp";
+    return !setting("FARSIDE_TRANSPORTS").empty() && !setting("FARSIDE_TRANSPORTS").starts_with("shm");
+}
+
+std::string network_due() {
+    if (is_hostile()) return "hostile";
+    const std::string_view named = setting("FARSIDE_TRANSPORTS");
+    if (named.find_first_not_of("shm,") != std::string_view::npos) return std::string{named.substr(named.rfind(',') + 1)};
+    return std::filesystem::exists("/sys/class/infiniband") && !std::filesystem::is_empty("/sys/class/infiniband") ? "verbs" : "tcp";
 }
 
 std::string transports_due(MPI_Win win) {
@@ -47,7 +55,7 @@ std::string transports_due(MPI_Win win) {
     }
     MPI_Group_free(&members);
     MPI_Group_free(&world);
-    std::string network = is_hostile() ? "hostile" : "tcp";
+    std::string network = network_due();
     if (network_is_forced()) return *kind == MPI_WIN_FLAVOR_SHARED && size > 1 ? "shm" : network;
     return hosts.size() == 1 ? "shm" : static_cast<int>(hosts.size()) == size ? network : "shm," + network;
 }

@@ -55,6 +55,7 @@ TEST(Group, SaysWhatIsNative) {
     gethostname(host.data(), host.size());
     std::vector<std::array<char, 64>> hosts(static_cast<std::size_t>(world_size()));
     world().all_gather(host, hosts);
+    if (allocated.transport == "verbs" || allocated.transport == "ofi") GTEST_SKIP() << "As above.";
     const bool is_near =
         world_size() == 1 || (forced == nullptr && hosts[static_cast<std::size_t>(next_rank())] == host);
     EXPECT_EQ(allocated.transport, is_near ? "shm" : "tcp");

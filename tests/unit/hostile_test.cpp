@@ -24,7 +24,7 @@ public:
     template <class T>
     bool post(verb what, T& local, std::size_t rail = 0, std::uint64_t operand = 0) {
         return rails_[rail]->post({.what = what,
-                                   .key = keys_[rail],
+                                   .there = keys_[rail],
                                    .local = std::as_writable_bytes(std::span{&local, 1}),
                                    .operand = operand});
     }
@@ -45,7 +45,7 @@ public:
 private:
     endpoint ends_;
     std::vector<std::unique_ptr<link>> rails_;
-    std::vector<memory_key> keys_;
+    std::vector<remote_memory> keys_;
 };
 
 TEST(Hostile, AWriteCompletesBeforeItLandsAndOnlyAReadOnItsRailFlushesIt) {

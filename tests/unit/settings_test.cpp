@@ -30,12 +30,15 @@ void expect_refused(const char* name, std::initializer_list<const char*> values,
 }
 
 TEST(Settings, Transports) {
-    for (const char* both : {"", " ", "shm,tcp", "TCP; Shm\r\n", "tcp shm"}) {
+    for (const char* both : {"shm,tcp", "TCP; Shm\r\n", "tcp shm"}) {
         EXPECT_EQ(with("FARSIDE_TRANSPORTS", both).transports.names(), "shm,tcp");
     }
     EXPECT_EQ(with("FARSIDE_TRANSPORTS", " Tcp,").transports.names(), "tcp");
+    for (const char* all : {"", " ", "tcp, Libfabric; VERBS shm", "ofi,verbs,tcp,shm"}) {
+        EXPECT_EQ(with("FARSIDE_TRANSPORTS", all).transports.names(), "shm,verbs,ofi,tcp");
+    }
     EXPECT_FALSE(with("FARSIDE_TRANSPORTS", "").transports.is_explicit);
-    expect_refused("FARSIDE_TRANSPORTS", {"udp", "shm+tcp", "tcp,sm"}, "shm, tcp or both");
+    expect_refused("FARSIDE_TRANSPORTS", {"udp", "shm+tcp", "tcp,sm"}, "shm, verbs, ofi and tcp");
 }
 
 TEST(Settings, Rails) {

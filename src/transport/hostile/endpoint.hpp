@@ -22,8 +22,8 @@ public:
     void let_sleep(std::chrono::nanoseconds /*time*/) override {}  // Only origins that wait wake the agent.
 
     std::vector<std::chrono::nanoseconds> adapter_latencies() const override;
-    memory_key enrol(std::uint8_t adapter, std::span<std::byte> memory, rdma_access allowed) override {
-        return adapters_.enrol(adapter, memory, allowed);
+    remote_memory enrol(std::uint8_t adapter, std::span<std::byte> memory, rdma_access allowed) override {
+        return {adapters_.enrol(adapter, memory, allowed)};
     }
     void withdraw(memory_key key) override { adapters_.withdraw(key); }
 

@@ -80,8 +80,8 @@ bool origin_adapter::post(const rdma_operation& work) {
     job added{.order = {.what = kinds.at(static_cast<std::size_t>(work.what)),
                         .immediate = work.immediate,
                         .bytes = static_cast<std::uint32_t>(work.local.size()),
-                        .key = work.key,
-                        .offset = work.offset,
+                        .key = work.there.key,
+                        .offset = work.there.start,
                         .operand = work.operand,
                         .expected = work.expected},
               .work = work};

@@ -67,7 +67,9 @@ constexpr capabilities declared_for(const hostility& chosen) {
                      .reads_follow_writes = is_ordered && !chosen.has(trait::weak_reads),
                      .sends_follow_writes = is_ordered,
                      .atomics_are_coherent = !chosen.has(trait::adapter_atomics),
-                     .max_transfer_bytes = is_small ? 3000 : largest_payload}};
+                     .immediates_tell_size = true,
+                     .max_transfer_bytes = is_small ? 3000 : largest_payload,
+                     .max_bytes_with_immediate = largest_payload}};
 }
 
 }  // namespace farside::hostile

@@ -151,7 +151,7 @@ void endpoint::release_replies() {
 void endpoint::sleep() {
     // Strangers who have stayed too long are dropped at any wake-up.
     const bool has_visitors =
-        alarm_.wait(has_strangers_ ? std::optional{std::chrono::milliseconds{1000}} : std::nullopt);
+        alarm_.wait(has_strangers_ ? std::optional{std::chrono::milliseconds{1000}} : std::nullopt).visitors;
     if (has_visitors || has_strangers_) admit_newcomers();
 }
 

@@ -5,7 +5,7 @@
 
 #include "base/fence.hpp"
 #include "base/settings.hpp"
-#include "transport/tcp/alarm.hpp"
+#include "transport/alarm.hpp"
 #include "transport/tcp/reception.hpp"
 #include "transport/tcp/session.hpp"
 

@@ -22,16 +22,20 @@ bool has_name(const local_address& address, const std::string& name) {
 }
 
 void check_names(const std::vector<local_address>& all, const std::vector<std::string>& wanted) {
+    const std::vector<std::string> devices = wanted.empty() ? std::vector<std::string>{} : rdma_devices();
     for (const std::string& name : wanted) {
-        if (std::any_of(all.begin(), all.end(), [&](const auto& each) { return has_name(each, name); })) {
+        if (std::any_of(all.begin(), all.end(), [&](const auto& each) { return has_name(each, name); }) ||
+            std::ranges::any_of(devices, [&](const std::string& device) {
+                return strcasecmp(device.c_str(), name.substr(0, name.find(':')).c_str()) == 0;
+            })) {
             continue;
         }
-        std::vector<std::string> valid;
+        std::vector<std::string> valid = devices;
         for (const local_address& each : all) {
             if (std::count(valid.begin(), valid.end(), each.interface) == 0) valid.push_back(each.interface);
         }
         fail(errc::argument,
-             "FARSIDE_RAILS names {}, and {} has no such interface with an address. It has {}.",
+             "FARSIDE_RAILS names {}, and {} has no such RDMA device, or interface with an address. It has {}.",
              in_quotes(name), host_name(), listed(valid));
     }
 }

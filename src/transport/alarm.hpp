@@ -6,15 +6,21 @@
 
 #include "base/descriptor.hpp"
 
-namespace farside::tcp {
+namespace farside {
 
 // What the agent sleeps on. Other threads can take `requests` off it for a time, without waking the sleeper.
 class alarm {
 public:
     alarm(const descriptor& requests, const descriptor& visitors);
 
-    // Returns whether `visitors` is readable. One thread only.
-    bool wait(std::optional<std::chrono::milliseconds> limit);
+    // Which of the two are readable.
+    struct causes {
+        bool requests = false;
+        bool visitors = false;
+    };
+
+    // One thread only.
+    causes wait(std::optional<std::chrono::milliseconds> limit);
     void ring();
     void snooze(std::chrono::nanoseconds time);
     // If it is, wait() returns when that ends.
@@ -31,4 +37,4 @@ private:
     std::atomic<bool> hears_requests_{true};
 };
 
-}  // namespace farside::tcp
+}  // namespace farside

@@ -1,4 +1,4 @@
-#include "transport/tcp/alarm.hpp"
+#include "transport/alarm.hpp"
 
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -10,7 +10,7 @@
 
 #include "base/error.hpp"
 
-namespace farside::tcp {
+namespace farside {
 
 alarm::alarm(const descriptor& requests, const descriptor& visitors)
     : requests_{requests.number()},
@@ -19,7 +19,7 @@ alarm::alarm(const descriptor& requests, const descriptor& visitors)
       bell_{eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)},
       timer_{timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK)} {
     for (const int source : {requests_, visitors_, bell_.number(), timer_.number()}) {
-        if (!events_ || source < 0 || !watch(EPOLL_CTL_ADD, source, true)) fail_system("set up for TCP");
+        if (!events_ || source < 0 || !watch(EPOLL_CTL_ADD, source, true)) fail_system("set up for the network");
     }
 }
 
@@ -28,22 +28,23 @@ bool alarm::watch(int operation, int source, bool is_wanted) {
     return epoll_ctl(events_.number(), operation, source, &interest) == 0;
 }
 
-bool alarm::wait(std::optional<std::chrono::milliseconds> limit) {
+alarm::causes alarm::wait(std::optional<std::chrono::milliseconds> limit) {
     std::array<epoll_event, 4> ready{};
     const int count = epoll_wait(events_.number(), ready.data(), ready.size(),
                                  limit ? static_cast<int>(limit->count()) : -1);
-    bool has_visitors = false;
+    causes readable;
     for (const epoll_event& event : std::span{ready}.first(static_cast<std::size_t>(std::max(count, 0)))) {
         const int source = event.data.fd;
         eventfd_t times = 0;
-        has_visitors |= source == visitors_;
+        readable.requests |= source == requests_;
+        readable.visitors |= source == visitors_;
         if (source == bell_.number() || source == timer_.number()) eventfd_read(source, &times);
         if (source == timer_.number()) {
             watch(EPOLL_CTL_MOD, requests_, true);
             hears_requests_.store(true);
         }
     }
-    return has_visitors;
+    return readable;
 }
 
 void alarm::ring() { eventfd_write(bell_.number(), 1); }
@@ -55,4 +56,4 @@ void alarm::snooze(std::chrono::nanoseconds time) {
     timerfd_settime(timer_.number(), 0, &once, nullptr);
 }
 
-}  // namespace farside::tcp
+}  // namespace farside

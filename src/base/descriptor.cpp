@@ -44,4 +44,10 @@ descriptor::~descriptor() {
     if (all.numbers.erase(number_) > 0) close(number_);
 }
 
+void descriptor::release() {
+    auto& all = immortal<open_descriptors>();
+    const std::lock_guard guard{all.lock};
+    all.numbers.erase(std::exchange(number_, -1));
+}
+
 }  // namespace farside

@@ -19,6 +19,8 @@ public:
 
     explicit operator bool() const { return number_ >= 0; }
     int number() const { return number_; }
+    // For one that a library is about to close itself.
+    void release();
 
 private:
     int number_ = -1;

@@ -172,7 +172,7 @@ bool offload::try_plan_immediate(exchange& whole, const parsed& order, const kno
         if (!rides && body.bytes != 0) return false;
         value = body.value;
     }
-    if (value >= wire_immediate::value_limit) return false;
+    if (value >= wire_immediate::value_limit || (!rides && can_.immediates_need_data)) return false;
 
     if (!rides) add({.work = {.there = memory}, .part_of = &whole, .region = order.region});
     step& carrying = unposted_.back();

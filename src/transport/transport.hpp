@@ -32,6 +32,7 @@ struct rdma_capabilities {
     bool sends_follow_writes = false;   // The same once a request or an immediate is handled.
     bool atomics_are_coherent = false;  // With the CPU's atomic instructions, and with other adapters.
     bool immediates_tell_size = false;  // The target learns how many bytes came with one.
+    bool immediates_need_data = false;
     bool recalls_keys = false;          // See network_transport::recall().
     std::size_t max_transfer_bytes = 0;
     std::size_t max_bytes_with_immediate = 0;

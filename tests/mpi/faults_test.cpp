@@ -28,16 +28,12 @@ void expect_loss(int code, const char* cause, const char* peer = "world rank 1 o
         EXPECT_THAT(message_of(code), HasSubstr("of this host over shm: it has ended"));
         return;
     }
-    EXPECT_THAT(message_of(code),
-                testing::AllOf(HasSubstr(peer), HasSubstr("rail1 (10.88.1."), HasSubstr(cause)));
-}
-
-[[noreturn]] void end_job() {
-    std::puts("The fault was reported.");
-    std::fflush(stdout);
-    std::this_thread::sleep_for(100ms);  // Launchers drop what they have not yet passed on.
-    MPI_Abort(MPI_COMM_WORLD, 3);
-    std::abort();
+    if (network_due() == "tcp") {
+        EXPECT_THAT(message_of(code), testing::AllOf(HasSubstr(peer), HasSubstr("rail1 (10.88.1."), HasSubstr(cause)));
+        return;
+    }
+    // The cause is whatever the device or the provider meets first.
+    EXPECT_THAT(message_of(code), testing::ContainsRegex(peer + std::string{" over (rxe1|siw1|rail1 \\(.*\\)): [A-Za-z]"}));
 }
 
 // Rank 1 is killed or cut off, and rank 0 meets that in one of several calls.
@@ -52,7 +48,7 @@ protected:
             if (fork() == 0) pause();  // A child must not keep the connections alive.
             raise(SIGKILL);
         }
-        ASSERT_EQ(std::system("ip address flush dev rail1"), 0);
+        ASSERT_EQ(std::system(network_due() == "verbs" ? "ip link set rail1 down" : "ip address flush dev rail1"), 0);
         pause();
     }
     static bool is_killed() { return GetParam(); }

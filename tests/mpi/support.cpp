@@ -31,13 +31,6 @@ bool network_is_forced() {
     return !setting("FARSIDE_TRANSPORTS").empty() && !setting("FARSIDE_TRANSPORTS").starts_with("shm");
 }
 
-std::string network_due() {
-    if (is_hostile()) return "hostile";
-    const std::string_view named = setting("FARSIDE_TRANSPORTS");
-    if (named.find_first_not_of("shm,") != std::string_view::npos) return std::string{named.substr(named.rfind(',') + 1)};
-    return std::filesystem::exists("/sys/class/infiniband") && !std::filesystem::is_empty("/sys/class/infiniband") ? "verbs" : "tcp";
-}
-
 std::string transports_due(MPI_Win win) {
     MPI_Group members = MPI_GROUP_NULL;
     MPI_Group world = MPI_GROUP_NULL;
@@ -115,6 +108,22 @@ bool world_spans_hosts() { return std::set(host_of_rank.begin(), host_of_rank.en
 bool is_remote(int rank) {
     const auto host_of = [](int each) { return host_of_rank[static_cast<std::size_t>(each)]; };
     return rank != world_rank() && (network_is_forced() || host_of(rank) != host_of(world_rank()));
+}
+
+std::string network_due() {
+    if (is_hostile()) return "hostile";
+    const std::string_view named = setting("FARSIDE_TRANSPORTS");
+    if (!named.empty() && named != "shm") return std::string{named.substr(named.rfind(',') + 1)};
+    std::error_code no_devices;
+    return std::filesystem::is_empty("/sys/class/infiniband", no_devices) || no_devices ? "tcp" : "verbs";
+}
+
+void end_job() {
+    std::puts("The fault was reported.");
+    std::fflush(stdout);
+    usleep(100'000);  // Launchers drop what they have not yet passed on.
+    MPI_Abort(MPI_COMM_WORLD, 3);
+    std::abort();
 }
 
 int class_of(int code) {

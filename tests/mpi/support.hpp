@@ -19,8 +19,13 @@ inline void barrier() { MPI_Barrier(MPI_COMM_WORLD); }
 bool threads_are_allowed();
 bool world_spans_hosts();
 bool is_hostile();
+// The one that the settings and the devices call for.
+std::string network_due();
 // Whether this rank reaches that one over a network.
 bool is_remote(int rank);
+
+// For a test that has lost a peer, and found all as it should be.
+[[noreturn]] void end_job();
 
 int class_of(int code);
 std::string message_of(int code);

@@ -1,3 +1,5 @@
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <array>
 #include <cstring>
@@ -180,6 +182,38 @@ TEST(Transfers, AFreedTypesHandleMayComeBackAsAnotherType) {
         MPI_Win_flush(world_rank(), window);
         EXPECT_EQ(got[1], stride);
     }
+}
+
+// An adapter that kept the old key would go on using the old pages.
+TEST(Transfers, MemoryMayBeAttachedAgainAtTheSameAddress) {
+    constexpr std::size_t bytes = 1 << 16;
+    const auto map = [](void* at) {
+        return mmap(at, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | (at != nullptr ? MAP_FIXED : 0), -1, 0);
+    };
+    const test_window window{flavor::dynamic, 8};
+    auto* const cells = static_cast<long*>(map(nullptr));
+    std::vector<MPI_Aint> starts(static_cast<std::size_t>(world_size()));
+    MPI_Allgather(&cells, 1, MPI_AINT, starts.data(), 1, MPI_AINT, MPI_COMM_WORLD);
+    const MPI_Aint there = starts[static_cast<std::size_t>(next_rank())];
+    const lock_all_epoch epoch{window};
+    for (long round = 1; round <= 8; ++round) {
+        cells[4] = -round;
+        MPI_Win_attach(window, cells, static_cast<MPI_Aint>(bytes >> round % 2));
+        barrier();
+        long seen = 0;
+        for (int index = 0; index < 4; ++index) {
+            MPI_Put(&round, 1, MPI_LONG, next_rank(), there + 8 * index, 1, MPI_LONG, window);
+            MPI_Get(&seen, 1, MPI_LONG, next_rank(), there + 8 * 4, 1, MPI_LONG, window);
+            MPI_Win_flush(next_rank(), window);
+            EXPECT_EQ(seen, -round);
+        }
+        barrier();
+        MPI_Win_sync(window);
+        EXPECT_EQ(std::count(cells, cells + 4, round), 4);
+        MPI_Win_detach(window, cells);
+        map(cells);
+    }
+    munmap(cells, bytes);
 }
 
 TEST(Transfers, OneDatatypeMaySpanAttachments) {

@@ -2,7 +2,6 @@
 
 #include "engine/runtime.hpp"
 #include "transport/hostile/endpoint.hpp"
-#include "transport/rdma/endpoint.hpp"
 
 namespace {
 
@@ -24,19 +23,12 @@ public:
 
 const overstating_endpoint* made = nullptr;
 
-const rdma::endpoint* real = nullptr;
-
-std::unique_ptr<network_transport> make_counted(network_kind kind, const hostility& chosen);
-
-const auto make_usual = std::exchange(network::make_transport, make_counted);
-
-std::unique_ptr<network_transport> make_counted(network_kind kind, const hostility& chosen) {
-    std::unique_ptr<network_transport> transport =
-        kind == network_kind::hostile ? std::make_unique<overstating_endpoint>(chosen) : make_usual(kind, chosen);
-    made = dynamic_cast<const overstating_endpoint*>(transport.get());
-    real = dynamic_cast<const rdma::endpoint*>(transport.get());
-    return transport;
-}
+const auto replaced = std::exchange(
+    network::make_transport, [](network_kind /*kind*/, const hostility& chosen) -> std::unique_ptr<network_transport> {
+        auto transport = std::make_unique<overstating_endpoint>(chosen);
+        made = transport.get();
+        return transport;
+    });
 
 }  // namespace
 

@@ -78,7 +78,8 @@ rdma_capabilities promised_by(const fi_info& offer, const demand& met) {
             .has_immediates = has_rma && has_data,
             .completion_is_remote = met.delivery,
             .sends_follow_writes = met.order == after_writes,
-            .immediates_tell_size = fi_version() >= FI_VERSION(1, 18)};
+            .immediates_tell_size = fi_version() >= FI_VERSION(1, 18),
+            .immediates_need_data = true};  // The shm provider of 1.17 never completes an empty write.
 }
 
 std::string device_of(const fi_info& offer) {

@@ -17,7 +17,7 @@ channel::channel(port& home, std::uint32_t number, std::uint64_t ticket, std::un
     : port_{home},
       number_{number},
       ticket_{ticket},
-      queue_{*this, home.device(), home.blocks(), home.counts},
+      queue_{*this, home.device(), home.blocks(), home.unfinished_work},
       line_{std::move(line)} {}
 
 void channel::learn(const greeting& theirs) {

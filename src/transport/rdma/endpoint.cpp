@@ -234,14 +234,4 @@ void endpoint::recall(memory_key key) {
     }
 }
 
-std::vector<post_counts> endpoint::counts() const {
-    std::vector<post_counts> all;
-    all.reserve(ports_.size());
-    for (const auto& each : ports_) {
-        const std::lock_guard guard{*each};
-        all.push_back(each->counts);
-    }
-    return all;
-}
-
 }  // namespace farside::rdma

@@ -34,8 +34,6 @@ public:
     void note_holder(memory_key key) override;
     void recall(memory_key key) override;
 
-    std::vector<post_counts> counts() const;
-
 private:
     struct enrolled {
         port* at;

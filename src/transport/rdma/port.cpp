@@ -205,7 +205,7 @@ port::rest port::prepare_to_sleep() {
     if (has_failures_) sweep();
     if (!may_sleep || !ready.empty()) return rest::none;
     // The end of a send wakes nobody, and some providers send only while they are polled.
-    if (device_.arrivals < 0 || !listed_.empty() || counts.unfinished > 0) return rest::brief;
+    if (device_.arrivals < 0 || !listed_.empty() || unfinished_work > 0) return rest::brief;
     is_unwatched_ = true;
     return rest::until_woken;
 }

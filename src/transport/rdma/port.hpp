@@ -63,7 +63,7 @@ public:
     bool is_open() const { return closed_because_.empty(); }
 
     fifo<session*> ready;  // Those that have something to be served.
-    post_counts counts;
+    std::size_t unfinished_work = 0;
 
 private:
     void complete(work& done, const char* failure) override;

@@ -25,7 +25,7 @@ work_queue::job* work_queue::try_add(verb what, std::size_t buffer_bytes) {
     const block buffer = buffer_bytes > 0 ? blocks_.take(buffer_bytes, is_empty()) : block{};
     if (buffer_bytes > 0 && buffer.data == nullptr) return nullptr;
     job& added = at(end_++);
-    ++counts_.unfinished;
+    ++unfinished_;
     added.what = what;
     added.wakes = added.ends_operation = added.is_lent = added.is_done = false;
     added.local = {buffer.data, buffer_bytes};
@@ -48,7 +48,6 @@ work_queue::job* work_queue::try_add_in_place(const rdma_operation& rest) {
     std::unique_ptr<registration> pinned;
     if (!is_inline && device_.has.needs_registration) {
         if (!(pinned = device_.enrol(rest.local, {.takes_results = is_read}))) return nullptr;
-        ++counts_.registrations;
     }
     job* added = try_add(verb_of(rest), 0);
     added->local = rest.local;
@@ -88,10 +87,7 @@ void work_queue::ring_doorbell(wire& line) {
     std::array<work*, work::most_at_once> batch;
     const std::size_t count = end_ - posted_;
     for (std::size_t index = 0; index < count; ++index) batch[index] = &at(posted_ + index);
-    const std::size_t taken = line.post(std::span{batch}.first(count));
-    for (const work* each : std::span{batch}.first(taken)) ++counts_.by_verb[static_cast<std::size_t>(each->what)];
-    counts_.doorbells += taken > 0 ? 1 : 0;
-    posted_ += taken;
+    posted_ += line.post(std::span{batch}.first(count));
 }
 
 void work_queue::complete(job& last, bool has_failed) {
@@ -118,7 +114,7 @@ void work_queue::release(job& ended) {
 void work_queue::retire() {
     for (; first_ != posted_ && at(first_).is_done; ++first_, ++finished_) {
         if (is_abandoned_) continue;
-        --counts_.unfinished;
+        --unfinished_;
         if (at(first_).ends_operation) completed_.push_back(at(first_).label);
     }
     if (is_empty()) first_ = posted_ = end_ = 0;  // The same few cache lines then serve again.
@@ -126,7 +122,7 @@ void work_queue::retire() {
 
 void work_queue::abandon() {
     if (std::exchange(is_abandoned_, true)) return;
-    counts_.unfinished -= end_ - first_;
+    unfinished_ -= end_ - first_;
     for (; end_ != posted_; --end_) release(at(end_ - 1));
 }
 

@@ -5,14 +5,6 @@
 
 namespace farside::rdma {
 
-// What has been posted on an adapter.
-struct post_counts {
-    std::array<std::uint64_t, 6> by_verb{};
-    std::uint64_t doorbells = 0;
-    std::uint64_t registrations = 0;  // Of origins' buffers.
-    std::size_t unfinished = 0;       // On wires that have not failed.
-};
-
 class channel;
 
 // The work of one wire, from when it is made until it is complete. It gets the callers' memory to the adapter:
@@ -33,8 +25,9 @@ public:
         bool is_done;
     };
 
-    work_queue(channel& owner, adapter& device, block_pool& blocks, post_counts& counts)
-        : owner_{owner}, device_{device}, blocks_{blocks}, counts_{counts} {}
+    // `unfinished` counts the work of all the adapter's wires that have not failed.
+    work_queue(channel& owner, adapter& device, block_pool& blocks, std::size_t& unfinished)
+        : owner_{owner}, device_{device}, blocks_{blocks}, unfinished_{unfinished} {}
     work_queue(const work_queue&) = delete;
     work_queue& operator=(const work_queue&) = delete;
     ~work_queue();
@@ -59,7 +52,7 @@ public:
 private:
     job& at(std::size_t position) const { return jobs_[position % work::most_at_once]; }
     bool has_room() const {
-        return end_ - first_ < work::most_at_once && counts_.unfinished < device_.has.most_unfinished;
+        return end_ - first_ < work::most_at_once && unfinished_ < device_.has.most_unfinished;
     }
     job* try_add_in_place(const rdma_operation& rest);
     void release(job& ended);
@@ -68,7 +61,7 @@ private:
     channel& owner_;
     adapter& device_;
     block_pool& blocks_;
-    post_counts& counts_;
+    std::size_t& unfinished_;
     sparse_array<job> jobs_{work::most_at_once};
     std::size_t first_ = 0;
     std::size_t posted_ = 0;

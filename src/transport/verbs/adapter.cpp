@@ -96,6 +96,7 @@ bool adapter::find_inline_limit() {
 bool adapter::listen() {
     manager_.reset(rdma_create_event_channel());
     if (!manager_ || !never_blocks(visitors = manager_->fd)) return false;
+    manager_descriptor_ = descriptor{visitors};
     const port_range ports = is_iwarp() ? settings_.ports : port_range{};
     for (unsigned port = ports.first; port <= ports.last; ++port) {
         place own = site_.at;

@@ -3,6 +3,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "base/descriptor.hpp"
 #include "transport/verbs/place.hpp"
 #include "transport/verbs/queue_pair.hpp"
 
@@ -21,6 +22,9 @@ public:
     };
 
     adapter(const site& found, const settings& chosen);
+    adapter(const adapter&) = delete;
+    adapter& operator=(const adapter&) = delete;
+    ~adapter() override { manager_descriptor_.release(); }
 
     bool open(const rdma::secret_key& key) override;
     void close() override;
@@ -63,6 +67,7 @@ private:
     owned<ibv_cq> received_;
     owned<ibv_srq> places_;
     owned<rdma_event_channel> manager_;
+    descriptor manager_descriptor_;  // Peers hear of this process's end only if no forked child has it.
     owned<rdma_cm_id> listener_;
     std::unordered_map<std::uint64_t, std::unique_ptr<queue_pair>> unanswered_;  // By their tickets.
 };

@@ -5,7 +5,7 @@ CTEST = ctest --output-on-failure --no-tests=error --test-dir
 # $(call compile,DIRECTORY,OPTIONS)
 compile = cmake -G Ninja -B $(1) $(2) && cmake --build $(1) --parallel $(JOBS)
 
-.PHONY: build demo test test-all test-sanitized test-aarch64 fuzz lint format compare compare-ucx clean
+.PHONY: build demo test test-all test-sanitized test-aarch64 test-rdma test-rdma-short fuzz lint format compare compare-ucx clean
 .NOTPARALLEL:
 
 build:
@@ -43,6 +43,21 @@ test-aarch64:
 	    -DCMAKE_INTERPROCEDURAL_OPTIMIZATION_QUICK=OFF
 	cmake --build build/aarch64 --parallel $(JOBS) --target native_tests
 	$(CTEST) build/aarch64 --parallel $(JOBS) -R '^(codegen|emulated)/'
+
+# $(call in_guest,OPTIONS,FORM)
+in_guest = cd build && RDMA_VM_TIMEOUT=3600 ../scripts/rdma-vm $(1) ../tests/rdma/in-guest . $(2)
+
+test-rdma-short:
+	scripts/install-packages build test rdma
+	$(call compile,build,-DFARSIDE_TESTS=ON -DFARSIDE_HOSTS='ompi4;mpich4')
+	$(call in_guest,,short)
+
+test-rdma:
+	scripts/install-packages build test rdma
+	$(call compile,build,-DFARSIDE_TESTS=ON -DFARSIDE_HOSTS='ompi4;mpich4')
+	$(CTEST) build -C full -R '^ofi/'
+	$(call in_guest,,full)
+	$(call in_guest,--siw,full)
 
 FUZZ_RUNS ?= 100000
 fuzz:

@@ -97,6 +97,7 @@ foreach(host IN LISTS FARSIDE_HOSTS)
     endif()
     include(jobs/hostile.cmake)
     include(jobs/network.cmake)
+    include(jobs/ofi.cmake)
 endforeach()
 
 if(NOT FARSIDE_SANITIZE AND mpich4 IN_LIST FARSIDE_HOSTS)

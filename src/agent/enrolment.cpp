@@ -95,10 +95,11 @@ enrolment enrolments::grant(const exposure& region, std::uint64_t offset, const 
     known.by_adapter.resize(all.flush_keys.size());
     remote_memory& memory = known.by_adapter[wish.adapter];
     if (memory.key == memory_key::none) {
-        memory = all.network->enrol(wish.adapter, {pointer_to(shown.memory.base + range.start), known.size},
-                                    {shown.allowed.allow(opcode::get), shown.allowed.allow(opcode::put),
-                                     shown.allowed.allow(opcode::accumulate) && shown.atomics.takes(wish.adapter),
-                                     wish.is_strong != 0});
+        memory =
+            all.network->enrol(wish.adapter, {pointer_to(shown.memory.base + range.start), known.size},
+                               {shown.allowed.allow(opcode::get), shown.allowed.allow(opcode::put),
+                                shown.allowed.allow(opcode::accumulate) && shown.atomics.takes(wish.adapter),
+                                wish.is_strong != 0});
     }
     const bool is_dynamic = shown.map != nullptr;
     if (memory.key != memory_key::none && (is_revocable_ || is_dynamic)) all.network->note_holder(memory.key);

@@ -52,12 +52,15 @@ void requester::append(action what, region_id region, cursor& there, std::size_t
     constexpr std::size_t least_worth_adding = 256;          // Holds the largest element in both directions.
     const std::size_t directions = what.writes() && what.fetches() ? 2 : 1;
     const bool may_lend = !source.is_temporary() && what.code != opcode::compare_swap;
-    // Several requests let the two sides copy at the same time, and large ones cost less for each byte. An adapter
-    // needs no copy for a plain transfer, but a registration for each piece.
-    const bool is_for_adapter = frees_sources_early_ && !what.is_atomic() && may_lend && is_one_piece(there, bytes) &&
+    // Several requests let the two sides copy at the same time, and large ones cost less for each byte. An
+    // adapter needs no copy for a plain transfer, but a registration for each piece.
+    const bool is_for_adapter = frees_sources_early_ && !what.is_atomic() && may_lend &&
+                                is_one_piece(there, bytes) &&
                                 is_one_piece(what.writes() ? source : result, bytes);
-    const std::size_t to_copy = std::min(std::max(bytes * directions / 4, 4 * burst_bytes_), most_copied_bytes);
-    const std::size_t request_goal = is_for_adapter ? capacity_ : std::min(capacity_, to_copy + 4 * cache_line);
+    const std::size_t to_copy =
+        std::min(std::max(bytes * directions / 4, 4 * burst_bytes_), most_copied_bytes);
+    const std::size_t request_goal =
+        is_for_adapter ? capacity_ : std::min(capacity_, to_copy + 4 * cache_line);
 
     const link::sequel at_end = announcement_follows_.get() && !what.fetches() ? leaves : more_requests;
     announcement_follows_.set(false);

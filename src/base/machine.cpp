@@ -54,15 +54,21 @@ cpu_set_t allowed_cores() {
 // Slingshot adapters are not in the first class.
 std::vector<std::string> rdma_devices() {
     std::vector<std::string> names;
-    for (const std::string& path : paths_like("/sys/class/{infiniband,cxi}/*")) names.push_back(path.substr(path.rfind('/') + 1));
+    for (const std::string& path : paths_like("/sys/class/{infiniband,cxi}/*")) {
+        names.push_back(path.substr(path.rfind('/') + 1));
+    }
     return names;
 }
 
 std::string active_rdma_device() {
-    const auto is_active = [](const std::string& state) { return first_line_of(state.c_str()).starts_with("4:"); };
+    const auto is_active = [](const std::string& state) {
+        return first_line_of(state.c_str()).starts_with("4:");
+    };
     for (const std::string& name : rdma_devices()) {
         const auto states = paths_like(text("/sys/class/infiniband/{}/ports/*/state", name).c_str());
-        if (states.empty() || std::ranges::any_of(states, is_active)) return name;  // Slingshot has no state to read.
+        if (states.empty() || std::ranges::any_of(states, is_active)) {
+            return name;  // Slingshot has no state to read.
+        }
     }
     return "";
 }

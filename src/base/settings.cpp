@@ -79,7 +79,10 @@ void read_timeout(std::string_view value, settings& into) {
 void read_hostile(std::string_view value, settings& into) {
     const auto asked = hostility::parse(value);
     if (!asked) throw mend{hostility::valid_words().c_str()};
-    if (asked->is_on) into.transports = {asked->has(hostility::trait::between_hosts), {false, false, false, true}, true, *asked};
+    if (asked->is_on) {
+        into.transports = {
+            asked->has(hostility::trait::between_hosts), {false, false, false, true}, true, *asked};
+    }
 }
 
 struct variable {
@@ -106,7 +109,9 @@ std::vector<network_kind> transport_choice::allowed_networks() const {
 
 std::string transport_choice::names() const {
     std::string all = shm ? "shm" : "";
-    for (const network_kind kind : allowed_networks()) all += text("{}{}", all.empty() ? "" : ",", name_of(kind));
+    for (const network_kind kind : allowed_networks()) {
+        all += text("{}{}", all.empty() ? "" : ",", name_of(kind));
+    }
     return all;
 }
 

@@ -46,7 +46,8 @@ struct plug_in_report {
         if (!chosen.transports.allows(which)) return;
         try {
             found = rdma::survey_with(name, chosen);
-            unused_because = found->devices.empty() ? "not available: it finds no device" : "not used: no device is a rail";
+            unused_because = found->devices.empty() ? "not available: it finds no device"
+                                                    : "not used: no device is a rail";
         } catch (const error& failure) {
             unused_because = text("not available: {}", failure.what());
         }
@@ -60,7 +61,8 @@ struct plug_in_report {
         for (const auto& [device, kind, cause] : found->devices) {
             constexpr std::array distances{"beside all", "beside some", "far from all"};
             lines += text("  {:<16} {:<30} {}\n", device, kind,
-                          cause.empty() ? text("a rail, {} of this process's cores", distances.at((*rail++)->has.distance))
+                          cause.empty() ? text("a rail, {} of this process's cores",
+                                               distances.at((*rail++)->has.distance))
                                         : text("not used: {}", cause));
         }
         return lines;
@@ -82,8 +84,8 @@ std::pair<std::string, capabilities> describe_transports(const settings& chosen)
     }
     std::string use = allowed.shm ? "between hosts" : "between all ranks";
     if (allowed.hostile.is_on) {
-        return {text("  shm      {}\n  hostile  {}, in place of any other network: FARSIDE_HOSTILE={}\n", shm, use,
-                     allowed.hostile.to_string()),
+        return {text("  shm      {}\n  hostile  {}, in place of any other network: FARSIDE_HOSTILE={}\n", shm,
+                     use, allowed.hostile.to_string()),
                 hostile::declared_for(allowed.hostile)};
     }
     std::string lines = text("  shm    {}\n", shm);
@@ -98,7 +100,8 @@ std::pair<std::string, capabilities> describe_transports(const settings& chosen)
         if (!first) first = rdma::declared_for(report.name, report.found->adapters.front()->has.can);
     }
     if (const std::string device = active_rdma_device(); !device.empty() && !allowed.is_explicit) {
-        use = text("{}, but not for MPI: {} is an active RDMA device, so the host MPI then serves the window", use, device);
+        use = text("{}, but not for MPI: {} is an active RDMA device, so the host MPI then serves the window",
+                   use, device);
     }
     lines += text("  tcp    {}\n", allowed.allows(network_kind::tcp) ? use : left_out);
     return {lines + devices, first.value_or(tcp::declared)};
@@ -140,8 +143,7 @@ std::string describe_guarantees(const capabilities& network) {
          {"G6 progress", &peer_support::progress, "an agent thread"},
          {"G7 all rails", &peer_support::all_rails, "a flush covers each rail"}}};
     std::string lines;
-    for (const capabilities& transport :
-         {shm::endpoint::declared, network}) {
+    for (const capabilities& transport : {shm::endpoint::declared, network}) {
         lines += text("\nGuarantees on {}\n", transport.name);
         for (const auto& [name, given, emulation] : all) {
             lines += text("  {:<25} {}\n", name,
@@ -164,11 +166,11 @@ int info(const std::string& library) {
     const std::string ports =
         chosen.ports.first == 0 ? "any" : text("{}-{}", chosen.ports.first, chosen.ports.last);
     const auto [transports, network] = describe_transports(chosen);
-    const std::string report =
-        text("Farside {} on {}\nHost MPI: {}\nPorts: {}\nTime-out: {} s\n{}\nTransports\n{}\nRails of tcp\n{}{}",
-             FARSIDE_VERSION, host_name(), describe_mpi(library), ports,
-             static_cast<double>(chosen.timeout.count()) / 1000, describe_locked_memory(), transports,
-             describe_rails(chosen), describe_guarantees(network));
+    const std::string report = text(
+        "Farside {} on {}\nHost MPI: {}\nPorts: {}\nTime-out: {} s\n{}\nTransports\n{}\nRails of tcp\n{}{}",
+        FARSIDE_VERSION, host_name(), describe_mpi(library), ports,
+        static_cast<double>(chosen.timeout.count()) / 1000, describe_locked_memory(), transports,
+        describe_rails(chosen), describe_guarantees(network));
     return std::fputs(report.c_str(), stdout) < 0 ? 1 : 0;  // In one piece, since every rank may be printing.
 }
 

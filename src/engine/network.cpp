@@ -18,7 +18,8 @@ decltype(network::make_transport) network::make_transport =
     }
 };
 
-network::network(network_kind kind, std::unique_ptr<network_transport> transport, progress& waiting, std::string name)
+network::network(network_kind kind, std::unique_ptr<network_transport> transport, progress& waiting,
+                 std::string name)
     : kind_{kind},
       transport_{std::move(transport)},
       id_{random_number() >> 8},

@@ -28,7 +28,8 @@ public:
     static std::unique_ptr<network_transport> (*make_transport)(network_kind kind, const hostility& hostile);
 
     // `name` is what peers call this process.
-    network(network_kind kind, std::unique_ptr<network_transport> transport, progress& waiting, std::string name);
+    network(network_kind kind, std::unique_ptr<network_transport> transport, progress& waiting,
+            std::string name);
 
     network_kind kind() const { return kind_; }
     const network_transport& transport() const { return *transport_; }

@@ -27,8 +27,8 @@ struct shortcut {
 class network_region {
 public:
     // `check_entry` is called during a long wait at the gate, and throws if that will never end.
-    network_region(remote_peer& owner, requester& home, const distant_region& region,
-                   shortcut& to_home, std::function<void()> check_entry);
+    network_region(remote_peer& owner, requester& home, const distant_region& region, shortcut& to_home,
+                   std::function<void()> check_entry);
 
     network_region(const network_region&) = delete;
     network_region& operator=(const network_region&) = delete;

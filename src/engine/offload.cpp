@@ -25,7 +25,9 @@ capabilities offload::declared() const {
 
 std::byte* offload::open_request() {
     if (sent_ - taken_ + 1 < exchanges_.size()) return exchange_at(sent_).buffer.data();
-    hurry();
+    if (!is_done(exchange_at(taken_))) {
+        hurry();  // Otherwise a ring that stays full would be flushed each time.
+    }
     return nullptr;
 }
 
@@ -39,9 +41,8 @@ void offload::send(std::size_t request_bytes, std::size_t /*reply_bytes*/, seque
 const std::byte* offload::take_reply() {
     if (taken_ == sent_) return nullptr;
     const exchange& oldest = exchange_at(taken_);
-    const auto is_done = [&] { return oldest.steps_left == 0 && reached_.covers(oldest.needs); };
-    if (!is_done()) move_on();
-    if (!is_done()) return nullptr;
+    if (!is_done(oldest)) move_on();
+    if (!is_done(oldest)) return nullptr;
     ++taken_;
     return oldest.reply;
 }
@@ -68,6 +69,7 @@ bool offload::push() {
     constexpr std::int64_t patience_ns = 5'000'000;
     move_on();
     if (raw_->push() && unposted_.empty()) return true;
+    raw_->hurry();
     if (held_up_since_ns_ == 0) held_up_since_ns_ = now_ns();
     return now_ns() - held_up_since_ns_ > patience_ns;
 }
@@ -116,7 +118,10 @@ bool offload::try_post(const step& next) {
     if (next.is == step::kind::over) return true;
     const bool lacks_writes = can_.completion_is_remote ? next.awaits_writes > 0 && writes_in_flight_ > 0
                                                         : next.awaits_writes > reached_.writes;
-    if (lacks_writes || (next.awaits_fetches && fetches_in_flight_ > 0)) return false;
+    if (lacks_writes || next.awaits_immediates > reached_.immediates ||
+        (next.awaits_fetches && fetches_in_flight_ > 0)) {
+        return false;
+    }
     if (next.is != step::kind::operation) return try_send(next);
     unposted_.front().work.label = next_label_;
     if (!raw_->post(next.work)) return false;
@@ -167,7 +172,8 @@ void offload::take_replies() {
     }
 }
 
-// What was planned with such a key was issued before the owner could know that it has ended, so it is refused.
+// What was planned with such a key was issued before the owner could know that it has ended, so it is
+// refused.
 void offload::give_up_recalled_keys() {
     for (memory_key key{}; can_.recalls_keys && (key = raw_->take_recalled_key()) != memory_key::none;) {
         take_replies();

@@ -63,12 +63,13 @@ private:
         enum class kind : std::uint8_t { operation, request, question, over };
 
         kind is = kind::operation;
-        rdma_operation work{};  // A question has the offset that it is about as the operand.
+        rdma_operation work{};        // A question has the offset that it is about as the operand.
         exchange* part_of = nullptr;  // Null for a flush.
         region_id region{};
         sequel next = sequel::awaits_reply;
         bool awaits_fetches = false;
         std::uint64_t awaits_writes = 0;
+        std::uint64_t awaits_immediates = 0;
         frontier proves;  // By its completion.
         key_question question;
     };
@@ -98,6 +99,9 @@ private:
 
     // Posting and completing them (offload.cpp).
     exchange& exchange_at(std::uint64_t number) { return exchanges_[number % exchanges_.size()]; }
+    bool is_done(const exchange& whole) const {
+        return whole.steps_left == 0 && reached_.covers(whole.needs);
+    }
     bool try_post(const step& next);
     bool try_send(const step& next);
     void complete(const step& done, verdict said);

@@ -8,13 +8,13 @@ using verb = rdma_operation::verb;
 
 namespace {
 
-bool has_notification(byte_view commands) {
-    while (!commands.empty()) {
+// A signal, a call or an announcement can only be the last, since it is sent at once.
+opcode last_opcode_in(byte_view commands) {
+    while (true) {
         const auto [what, region, there] = command::read(commands.data());
-        if (what.code == opcode::notify) return true;
         commands = commands.subspan(command::size_for(there) + padded(what.source_bytes(there.bytes())));
+        if (commands.empty()) return what.code;
     }
-    return false;
 }
 
 }  // namespace
@@ -33,7 +33,13 @@ void offload::plan(exchange& whole, std::size_t request_bytes, sequel next, cons
 
     // What follows a call or a guard may be skipped, which only the agent can do.
     bool is_conditional = false;
-    std::optional<bool> is_notified;
+    // If the end of a small request has to go to the agent, the data before it goes along for nothing.
+    constexpr std::size_t most_bytes_carried = 8 * kib;
+    const opcode last = last_opcode_in({at, end});
+    const bool is_announced = last == opcode::notify || last == opcode::deliver;
+    const bool is_carried =
+        request_bytes <= most_bytes_carried && ends.of_reply.empty() &&
+        (last == opcode::signal || last == opcode::call || (is_announced && !can_.has_immediates));
     for (std::byte* out = whole.reply + sizeof(verdict); at != end;) {
         const auto [what, region, there] = command::read(at);
         std::byte* const source = at + command::size_for(there);
@@ -50,12 +56,9 @@ void offload::plan(exchange& whole, std::size_t request_bytes, sequel next, cons
         if (!own_ends.of_reply.empty()) order.result = ends.of_reply;
 
         is_conditional |= what.code == opcode::call || what.code == opcode::guard;
+        const known_region* known = is_carried && !what.is_atomic() ? nullptr : keys_.find(region);
         // Only the agent can drop a notification whose data has met detached memory.
-        const known_region* known = keys_.find(region);
-        if (known != nullptr && known->asked.is_dynamic) {
-            if (!is_notified) is_notified = has_notification({following, end});
-            if (*is_notified) known = nullptr;
-        }
+        if (known != nullptr && known->asked.is_dynamic && is_announced) known = nullptr;
         if (is_conditional || !try_plan(whole, order, known)) {
             whole.commands.emplace_back(at, own_ends.of_request.empty() ? following : source);
             if (own_ends.of_reply.empty() && what.fetches()) whole.results.push_back(order.result);
@@ -71,14 +74,18 @@ void offload::plan(exchange& whole, std::size_t request_bytes, sequel next, cons
 
 bool offload::try_plan(exchange& whole, const parsed& order, const known_region* region) {
     const opcode code = order.what.code;
-    if (code == opcode::enrol) return plan_question(whole, order, load<key_question>(order.source.data())), true;
+    if (code == opcode::enrol) {
+        return plan_question(whole, order, load<key_question>(order.source.data())), true;
+    }
     if (region == nullptr) return false;
     if (code == opcode::notify || code == opcode::deliver) return try_plan_immediate(whole, order, *region);
     // Rows travel in compact form, which only the agent can read.
-    const bool fits_adapter = order.what.is_atomic()
-                                  ? region->asked.does_atomics
-                                  : order.there.count == 1 && (code == opcode::get ? can_.has_read : can_.can_put());
-    const keyed_range* place = code < opcode::signal && fits_adapter ? find_or_ask(whole, order, *region) : nullptr;
+    const bool fits_adapter =
+        order.what.is_atomic()
+            ? region->asked.does_atomics
+            : order.there.count == 1 && (code == opcode::get ? can_.has_read : can_.can_put());
+    const keyed_range* place =
+        code < opcode::signal && fits_adapter ? find_or_ask(whole, order, *region) : nullptr;
     if (place == nullptr || place->memory.key == memory_key::none || !place->range.holds_all(order.there)) {
         return false;
     }
@@ -125,9 +132,10 @@ void offload::plan_strong_put(exchange& whole, const parsed& order, remote_memor
     const std::size_t body = order.source.size() - 1;
     plan_transfer(whole, order, there, order.source.first(body));
     const std::uint64_t earlier = planned_.writes;
-    plan_flush(false);
+    plan_flush(can_.completion_is_remote);
     plan_transfer(whole, order, there.after(body), order.source.last(1));
     unposted_.back().awaits_writes = earlier;
+    unposted_.back().awaits_immediates = can_.completion_is_remote ? planned_.immediates : 0;
 }
 
 // The engine has checked that they fit, and waits for each operation, so they need no order.
@@ -177,9 +185,9 @@ bool offload::try_plan_immediate(exchange& whole, const parsed& order, const kno
     if (!rides) add({.work = {.there = memory}, .part_of = &whole, .region = order.region});
     step& carrying = unposted_.back();
     carrying.work.what = verb::write_with_immediate;
-    carrying.work.immediate = std::bit_cast<std::uint32_t>(wire_immediate{
-        static_cast<std::uint32_t>(value) % wire_immediate::value_limit,
-        region.token % (1 << wire_immediate::token_bits), order.what.code == opcode::deliver});
+    carrying.work.immediate = std::bit_cast<std::uint32_t>(
+        wire_immediate{static_cast<std::uint32_t>(value) % wire_immediate::value_limit,
+                       region.token % (1 << wire_immediate::token_bits), order.what.code == opcode::deliver});
     follow_everything(carrying);
     whole.needs.immediates = ++planned_.immediates;
     return true;

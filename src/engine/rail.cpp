@@ -16,15 +16,17 @@ rail::rail(std::unique_ptr<link> made, progress& waiting)
 void rail::introduce(const distant_region& region) {
     if (!has_rdma) return;
     const capabilities can = line->declared();
-    const key_question question{.wish = {region.origin, can.peer_adapter, region.is_strong},
-                                .allowed = region.allowed,
-                                .does_atomics = can.rdma.has_atomics && region.atomics.takes(can.peer_adapter),
-                                // Memory may be attached again, and then its old key must be gone.
-                                .is_dynamic = region.is_dynamic && can.rdma.recalls_keys,
-                                .is_first = true};
+    const key_question question{
+        .wish = {region.origin, can.peer_adapter, region.is_strong},
+        .allowed = region.allowed,
+        .does_atomics = can.rdma.has_atomics && region.atomics.takes(can.peer_adapter),
+        // Memory may be attached again, and then its old key must be gone.
+        .is_dynamic = region.is_dynamic && can.rdma.recalls_keys,
+        .is_first = true};
     std::array<std::byte, sizeof(enrolment)> unread{};
     const auto source = question.packed();
-    requests.wait(requests.issue(enrol_action, region.id, region.range.start, unread.size(), source.data(), unread.data()),
+    requests.wait(requests.issue(enrol_action, region.id, region.range.start, unread.size(), source.data(),
+                                 unread.data()),
                   carrier::milestone::answered);
     requests.check();
 }

@@ -31,7 +31,13 @@ void region_set::add_requested(int rank) {
 
 distant_region region_set::distant_at(int rank) const {
     const remote_card& theirs = card_of(rank);
-    return {theirs.key, {0, own().is_dynamic ? ~std::uint64_t{0} : theirs.size}, {}, theirs.atomics, rank_, is_strong_, own().is_dynamic};
+    return {theirs.key,
+            {0, own().is_dynamic ? ~std::uint64_t{0} : theirs.size},
+            {},
+            theirs.atomics,
+            rank_,
+            is_strong_,
+            own().is_dynamic};
 }
 
 pending region_set::transfer_atomically(int rank, action what, std::uint64_t offset, const shape& form,
@@ -64,8 +70,8 @@ void region_set::add_remote(int rank) {
     entry.label = label_ & 0x3fffffff;
     entry.remote = remotes_
                        .emplace_back(std::make_unique<network_region>(
-                           owner, owner.home_rail(turn_), distant_at(rank),
-                           entry.requested, [this, rank] { protocol_.check_entry(*this, rank); }))
+                           owner, owner.home_rail(turn_), distant_at(rank), entry.requested,
+                           [this, rank] { protocol_.check_entry(*this, rank); }))
                        .get();
     if (entry_selector_ != 0) entry.remote->enter(entry_selector_, gate::asking::on_first_use);
     list(rank, entry.remote->home());

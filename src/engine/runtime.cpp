@@ -62,7 +62,8 @@ void runtime::note_cores(std::uint64_t process_id, const cpu_set_t& cores) {
 network& runtime::claim_network(network_kind kind, const hostility& hostile, bool speaks) {
     const std::lock_guard guard{network_lock_};
     if (network_ && network_->kind() != kind) {
-        fail(errc::network, "{} uses {} with other ranks already, and so cannot use {}. Name one in FARSIDE_TRANSPORTS.",
+        fail(errc::network,
+             "{} uses {} with other ranks already, and so cannot use {}. Name one in FARSIDE_TRANSPORTS.",
              name_, name_of(network_->kind()), name_of(kind));
     }
     if (network_) return ++network_claims_, *network_;

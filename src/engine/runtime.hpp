@@ -39,8 +39,8 @@ public:
     // Counts a process towards those that compete for this machine's cores.
     void note_cores(std::uint64_t process_id, const cpu_set_t& cores);
 
-    // A process has one network. The first claim starts it, and tells the user of a hostile one if it `speaks`. Throws
-    // if it cannot, or has another.
+    // A process has one network. The first claim starts it, and tells the user of a hostile one if it
+    // `speaks`. Throws if it cannot, or has another.
     network& claim_network(network_kind kind, const hostility& hostile, bool speaks);
     // For a group that has found it to be of no use. After the last claim, another kind may be tried.
     void release_network();

@@ -15,9 +15,9 @@ std::vector<introduction> introduce_all(collectives& together, const runtime::op
     own.failure = code_of(failure);
     std::optional<error> no_start = failure;
     attempt(no_start, [&] {
- own = runtime::start(options).self();
- own.network_in_use = runtime::get().network_in_use();
- });
+        own = runtime::start(options).self();
+        own.network_in_use = runtime::get().network_in_use();
+    });
 
     std::vector<introduction> all = together.gather(own);
     fail_if_any(failure, all, &introduction::failure);
@@ -44,10 +44,12 @@ std::vector<introduction> introduce_all(collectives& together, const runtime::op
     return all;
 }
 
-// Loading the library of an RDMA network is slow, so that is not tried unless it is named, or all have a device.
+// Loading the library of an RDMA network is slow, so that is not tried unless it is named, or all have a
+// device.
 std::vector<network_kind> networks_to_try(const std::vector<introduction>& all) {
     std::vector<network_kind> kinds = all.front().transports.allowed_networks();
-    const auto bound = std::ranges::find_if(all, [](const auto& who) { return who.network_in_use != network_kind::none; });
+    const auto bound =
+        std::ranges::find_if(all, [](const auto& who) { return who.network_in_use != network_kind::none; });
     if (bound != all.end()) return {bound->network_in_use};
     if (!all.front().transports.is_explicit && !std::ranges::all_of(all, &introduction::has_rdma)) {
         return {network_kind::tcp};
@@ -86,7 +88,8 @@ team::team(collectives& together, const runtime::options& options, fallback othe
     meet_neighbours(together, all, !uses_shm_ || (may_use_network && otherwise == fallback::none));
     if (uses_shm_ && (hosts.size() < all.size() || !spans_hosts_)) transport_names_ = "shm";
     if (uses_shm_ && !spans_hosts_) return;
-    const network_kind kind = size_ > 1 ? choose_network(together, all, otherwise) : networks_to_try(all).front();
+    const network_kind kind =
+        size_ > 1 ? choose_network(together, all, otherwise) : networks_to_try(all).front();
     transport_names_ += text("{}{}", transport_names_.empty() ? "" : ",", name_of(kind));
 }
 
@@ -112,31 +115,41 @@ void team::meet_neighbours(collectives& together, const std::vector<introduction
     }
 }
 
-network_kind team::choose_network(collectives& together, const std::vector<introduction>& all, fallback otherwise) {
-    const bool is_explicit = std::ranges::any_of(all, [](const auto& who) { return who.transports.is_explicit; });
+network_kind team::choose_network(collectives& together, const std::vector<introduction>& all,
+                                  fallback otherwise) {
+    const bool is_explicit =
+        std::ranges::any_of(all, [](const auto& who) { return who.transports.is_explicit; });
     std::optional<setback> first;
     std::optional<setback> last;
-    const auto details = [](const std::optional<setback>& of) { return of && of->own ? of->own->what() : ""; };
+    const auto details = [](const std::optional<setback>& of) {
+        return of && of->own ? of->own->what() : "";
+    };
     for (const network_kind kind : networks_to_try(all)) {
-        const bool is_step_down = kind == network_kind::tcp && !is_explicit && std::ranges::any_of(all, &introduction::has_rdma);
+        const bool is_step_down =
+            kind == network_kind::tcp && !is_explicit && std::ranges::any_of(all, &introduction::has_rdma);
         if (is_step_down && spans_hosts_ && otherwise == fallback::host) {
             throw declined{obstacle::rdma_network, first ? first->rank : 0, details(first)};
         }
         if (!(last = meet_over(kind, together, all))) {
-            if (first && first->rank == rank_ && is_step_down) announce(text("TCP is used, because {}", details(first)));
+            if (first && first->rank == rank_ && is_step_down) {
+                announce(text("TCP is used, because {}", details(first)));
+            }
             return kind;
         }
         if (!first) first = last;
     }
     // Whoever has chosen the way wants that way, and a port that cannot be opened is a fault of the settings.
-    const bool is_bound = std::ranges::any_of(all, [](const auto& who) { return who.network_in_use != network_kind::none; });
-    if (is_explicit || std::ranges::any_of(all, &introduction::names_rails) || !(last->has_started || is_bound)) {
+    const bool is_bound =
+        std::ranges::any_of(all, [](const auto& who) { return who.network_in_use != network_kind::none; });
+    if (is_explicit || std::ranges::any_of(all, &introduction::names_rails) ||
+        !(last->has_started || is_bound)) {
         fail_together(last->own, last->code, last->rank);
     }
     throw declined{obstacle::no_route, last->rank, details(last)};
 }
 
-std::optional<team::setback> team::meet_over(network_kind kind, collectives& together, const std::vector<introduction>& all) {
+std::optional<team::setback> team::meet_over(network_kind kind, collectives& together,
+                                             const std::vector<introduction>& all) {
     const bool beyond_loopback =
         std::any_of(all.begin(), all.end(), [&](const auto& who) { return who.stack != all[0].stack; });
     network* claimed = nullptr;
@@ -150,7 +163,9 @@ std::optional<team::setback> team::meet_over(network_kind kind, collectives& tog
     const std::vector<network_card> cards = together.gather(own);
     std::vector<errc> outcomes(cards.size());
     std::ranges::transform(cards, outcomes.begin(), &network_card::failure);
-    const auto first_failed = [&] { return std::ranges::find_if(outcomes, [](errc code) { return code != errc::none; }); };
+    const auto first_failed = [&] {
+        return std::ranges::find_if(outcomes, [](errc code) { return code != errc::none; });
+    };
 
     const bool has_started = first_failed() == outcomes.end();
     if (has_started) {
@@ -165,7 +180,8 @@ std::optional<team::setback> team::meet_over(network_kind kind, collectives& tog
 }
 
 // Each rank tries only the next, which finds a firewall or a missing route and needs no more connections.
-void team::reach_next(network& beyond, const std::vector<network_card>& cards, const std::vector<introduction>& all) {
+void team::reach_next(network& beyond, const std::vector<network_card>& cards,
+                      const std::vector<introduction>& all) {
     for (std::size_t rank = 0; rank < cards.size(); ++rank) {
         remotes_.push_back(&beyond.meet(cards[rank]));
         if (cards[rank].machine == cards[static_cast<std::size_t>(rank_)].machine) {

@@ -121,9 +121,12 @@ private:
         bool has_started;
     };
 
-    network_kind choose_network(collectives& together, const std::vector<introduction>& all, fallback otherwise);
-    std::optional<setback> meet_over(network_kind kind, collectives& together, const std::vector<introduction>& all);
-    void reach_next(network& beyond, const std::vector<network_card>& cards, const std::vector<introduction>& all);
+    network_kind choose_network(collectives& together, const std::vector<introduction>& all,
+                                fallback otherwise);
+    std::optional<setback> meet_over(network_kind kind, collectives& together,
+                                     const std::vector<introduction>& all);
+    void reach_next(network& beyond, const std::vector<network_card>& cards,
+                    const std::vector<introduction>& all);
 
     int rank_;
     int size_;

@@ -53,12 +53,15 @@ void check_order(const window_order& order) {
 std::string explain(const declined& refusal) {
     switch (refusal.cause) {
         case obstacle::no_network_allowed:
-            return "windows that span hosts are left to the host MPI, because FARSIDE_TRANSPORTS lacks tcp, verbs and ofi.";
+            return "windows that span hosts are left to the host MPI, because FARSIDE_TRANSPORTS lacks tcp, "
+                   "verbs and ofi.";
         case obstacle::no_route:
             return "windows whose ranks cannot reach each other are left to the host MPI: " + refusal.details;
         case obstacle::rdma_network:
-            return text("windows that span hosts are left to the host MPI, because there is an RDMA network that Farside cannot use. {} To use TCP all the same, set FARSIDE_TRANSPORTS=shm,tcp.",
-                        refusal.details.empty() ? "Not all hosts have a device." : refusal.details);
+            return text(
+                "windows that span hosts are left to the host MPI, because there is an RDMA network that "
+                "Farside cannot use. {} To use TCP all the same, set FARSIDE_TRANSPORTS=shm,tcp.",
+                refusal.details.empty() ? "Not all hosts have a device." : refusal.details);
         case obstacle::device_memory:
             return "windows that may hold GPU memory are left to the host MPI. If there is none in windows "
                    "or "

@@ -16,7 +16,8 @@ team form(collectives& together) try {
         team::fallback::none};
 } catch (const declined& refusal) {
     if (refusal.cause == obstacle::no_network_allowed) {
-        fail(errc::network, "the ranks are on several hosts, and FARSIDE_TRANSPORTS lacks tcp, verbs and ofi. Add one.");
+        fail(errc::network,
+             "the ranks are on several hosts, and FARSIDE_TRANSPORTS lacks tcp, verbs and ofi. Add one.");
     }
     if (refusal.cause != obstacle::no_route) {
         fail(errc::system,

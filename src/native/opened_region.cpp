@@ -31,13 +31,13 @@ opened_region::opened_region(std::shared_ptr<membership> group, const region_key
     target_.size = fields_.start + fields_.size;
     allowed_ = permissions_for(fields_.access);  // Only to fail early: the owner's record decides.
     const distant_region distant{
-        fields_.id, {fields_.start, fields_.size}, allowed_, fields_.atomics, group_->members().rank(), fields_.order == ordering::strong};
+        fields_.id,      {fields_.start, fields_.size}, allowed_,
+        fields_.atomics, group_->members().rank(),      fields_.order == ordering::strong};
     if (way_.neighbour() != nullptr) {
         map(*way_.neighbour());
     } else {
         target_.requests.store(&way_.home(), std::memory_order_relaxed);
-        target_.remote =
-            &remote_.emplace(*way_.remote(), way_.home(), distant, target_.requested, [] {});
+        target_.remote = &remote_.emplace(*way_.remote(), way_.home(), distant, target_.requested, [] {});
     }
     on_short_paths_ = fields_.atomics.is_limited() ? allowed_.without_atomics() : allowed_;
     if (!fields_.atomics.uses_locks()) {

@@ -19,7 +19,9 @@ alarm::alarm(const descriptor& requests, const descriptor& visitors)
       bell_{eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)},
       timer_{timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK)} {
     for (const int source : {requests_, visitors_, bell_.number(), timer_.number()}) {
-        if (!events_ || source < 0 || !watch(EPOLL_CTL_ADD, source, true)) fail_system("set up for the network");
+        if (!events_ || source < 0 || !watch(EPOLL_CTL_ADD, source, true)) {
+            fail_system("set up for the network");
+        }
     }
 }
 

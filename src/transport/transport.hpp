@@ -25,15 +25,15 @@ struct rdma_capabilities {
     bool has_atomics = false;
     bool has_immediates = false;  // One is handled after the data of its own write.
 
-    bool completion_is_remote = false;  // A write that is complete is in the target's memory.
+    // A write that is complete is in the target's memory, unless it has an immediate.
+    bool completion_is_remote = false;
     bool places_in_order = false;       // The bytes of a write, and successive writes.
-    bool reads_follow_writes =
-        false;  // Once a read is complete, so are earlier writes, in the target's memory.
+    bool reads_follow_writes = false;   // Once a read is complete, earlier writes are in the target's memory.
     bool sends_follow_writes = false;   // The same once a request or an immediate is handled.
     bool atomics_are_coherent = false;  // With the CPU's atomic instructions, and with other adapters.
     bool immediates_tell_size = false;  // The target learns how many bytes came with one.
     bool immediates_need_data = false;
-    bool recalls_keys = false;          // See network_transport::recall().
+    bool recalls_keys = false;  // See network_transport::recall().
     std::size_t max_transfer_bytes = 0;
     std::size_t max_bytes_with_immediate = 0;
 

@@ -33,6 +33,12 @@ FARSIDE_TRANSPORT=tcp "$expect" --once '"FARSIDE_TRANSPORT" is not a setting.*FA
 FARSIDE_RAILS=rail1 "$expect" --once '^Host MPI: MPICH' --once 'rail0 +10.88.0.1/24 +not used' --once 'rail1 +10.88.1.1/24 +to the peers' \
     --once 'G2 .* native' --once 'G2 .* emulated' -- "$here/../../scripts/mpi-run" --hosts 2 --rails fast,fast mpich4 1 "$farside" info
 
+# Without its plug-ins it still runs, and says why it has no RDMA.
+mkdir "$scratch/plug-ins" && mv "$libraries"/libfarside_{verbs,ofi}.so "$scratch/plug-ins"
+"$expect" --once '^  verbs +not available: its plug-in cannot be loaded' --once '^  tcp +between hosts' -- "$farside" info
+"$expect" --once 'rank 1 is served by tcp' \
+    -- "$here/../../scripts/mpi-run" mpich4 2 env FARSIDE_TRANSPORTS=verbs,ofi,tcp "$farside" run "$scenario"
+
 # Only the interface is exported, and no library but the C runtime's is needed.
 symbols() { nm --dynamic --defined-only --format=just-symbols "$libraries/libfarside_$1.so"; }
 needs() { readelf -d "$libraries/libfarside_$1.so" | grep NEEDED; }

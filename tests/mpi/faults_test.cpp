@@ -29,11 +29,13 @@ void expect_loss(int code, const char* cause, const char* peer = "world rank 1 o
         return;
     }
     if (network_due() == "tcp") {
-        EXPECT_THAT(message_of(code), testing::AllOf(HasSubstr(peer), HasSubstr("rail1 (10.88.1."), HasSubstr(cause)));
+        EXPECT_THAT(message_of(code),
+                    testing::AllOf(HasSubstr(peer), HasSubstr("rail1 (10.88.1."), HasSubstr(cause)));
         return;
     }
     // The cause is whatever the device or the provider meets first.
-    EXPECT_THAT(message_of(code), testing::ContainsRegex(peer + std::string{" over (rxe1|siw1|rail1 \\(.*\\)): [A-Za-z]"}));
+    EXPECT_THAT(message_of(code),
+                testing::ContainsRegex(peer + std::string{" over (rxe1|siw1|rail1 \\(.*\\)): [A-Za-z]"}));
 }
 
 // Rank 1 is killed or cut off, and rank 0 meets that in one of several calls.
@@ -48,7 +50,9 @@ protected:
             if (fork() == 0) pause();  // A child must not keep the connections alive.
             raise(SIGKILL);
         }
-        ASSERT_EQ(std::system(network_due() == "verbs" ? "ip link set rail1 down" : "ip address flush dev rail1"), 0);
+        ASSERT_EQ(
+            std::system(network_due() == "verbs" ? "ip link set rail1 down" : "ip address flush dev rail1"),
+            0);
         pause();
     }
     static bool is_killed() { return GetParam(); }

@@ -25,8 +25,8 @@ struct posts {
 
     friend bool operator==(const posts&, const posts&) = default;
     friend std::ostream& operator<<(std::ostream& out, const posts& each) {
-        return out << each.writes << " writes, " << each.immediates << " with an immediate, " << each.reads << " reads, "
-                   << each.atomics << " atomics, " << each.sends << " sends";
+        return out << each.writes << " writes, " << each.immediates << " with an immediate, " << each.reads
+                   << " reads, " << each.atomics << " atomics, " << each.sends << " sends";
     }
 };
 
@@ -37,7 +37,9 @@ struct cost {
     long inlined = 0;
     long registrations = 0;
 
-    long total() const { return work.writes + work.immediates + work.reads + work.atomics + work.sends + doorbells; }
+    long total() const {
+        return work.writes + work.immediates + work.reads + work.atomics + work.sends + doorbells;
+    }
 };
 
 class Rdma : public testing::Test {
@@ -60,8 +62,8 @@ protected:
         barrier();
     }
 
-    // The agent's tick may flush an operation that is interrupted, and credits are sent now and then. So the cheapest of
-    // some runs counts.
+    // The agent's tick may flush an operation that is interrupted, and credits are sent now and then. So the
+    // cheapest of some runs counts.
     template <class Operate>
     static cost cost_of(const test_window& on, Operate operate) {
         get(on, 1, 0);  // The first operation travels with the lock, or fetches a key.
@@ -70,8 +72,12 @@ protected:
             MPI_Win_flush(1, on);
             spied& seen = spy();
             const auto take = [&] {
-                return cost{{seen.writes.exchange(0), seen.immediates.exchange(0), seen.reads.exchange(0), seen.atomics.exchange(0), seen.sends.exchange(0)},
-                            seen.doorbells.exchange(0), seen.signalled.exchange(0), seen.inlined.exchange(0), seen.registrations.exchange(0)};
+                return cost{{seen.writes.exchange(0), seen.immediates.exchange(0), seen.reads.exchange(0),
+                             seen.atomics.exchange(0), seen.sends.exchange(0)},
+                            seen.doorbells.exchange(0),
+                            seen.signalled.exchange(0),
+                            seen.inlined.exchange(0),
+                            seen.registrations.exchange(0)};
             };
             take();
             operate();
@@ -83,7 +89,8 @@ protected:
     cost cost_of_puts(const test_window& on, int count, int bytes) {
         return cost_of(on, [&] {
             for (int index = 0; index < count; ++index) {
-                MPI_Put(data.data(), bytes, MPI_BYTE, 1, on.at(1, 512 * static_cast<std::size_t>(index)), bytes, MPI_BYTE, on);
+                MPI_Put(data.data(), bytes, MPI_BYTE, 1, on.at(1, 512 * static_cast<std::size_t>(index)),
+                        bytes, MPI_BYTE, on);
             }
             MPI_Win_flush(1, on);
         });
@@ -107,19 +114,27 @@ TEST_F(Rdma, ASmallPutAndFlushTakeOneDoorbell) {
 }
 
 TEST_F(Rdma, AGetIsOneRead) {
-    as_origin(*window, [&] { EXPECT_EQ(cost_of(*window, [&] { get(*window, 1, 0); }).work, posts{.reads = 1}); });
+    as_origin(*window,
+              [&] { EXPECT_EQ(cost_of(*window, [&] { get(*window, 1, 0); }).work, posts{.reads = 1}); });
 }
 
 TEST_F(Rdma, ANotifiedPutIsOneWrite) {
     Farside_Win_set_num_notify(*window, MPI_INFO_NULL, 1);
     as_origin(*window, [&] {
-        const cost seen = cost_of(*window, [&] { Farside_Put_notify(&long_one, 1, MPI_LONG, 1, 0, 1, MPI_LONG, 0, *window); });
-        EXPECT_EQ(seen.work, spy().has_immediates ? posts{.immediates = 1} : (posts{.writes = 1, .sends = 1}));
+        const cost seen = cost_of(
+            *window, [&] { Farside_Put_notify(&long_one, 1, MPI_LONG, 1, 0, 1, MPI_LONG, 0, *window); });
+        EXPECT_EQ(seen.work, spy().has_immediates ? posts{.immediates = 1} : posts{.sends = 1});
         EXPECT_EQ(seen.doorbells, 1);
+        // In a stream of them, only now and then does a request ask whether they have been handled.
+        spy().sends = 0;
+        for (int put = 0; put < 1000; ++put) {
+            Farside_Put_notify(&long_one, 1, MPI_LONG, 1, 0, 1, MPI_LONG, 0, *window);
+        }
+        EXPECT_LT(spy().sends, spy().has_immediates ? 600 : 1600);
     });
     MPI_Count notified = 0;
     Farside_Win_get_notify_value(*window, 0, &notified);
-    EXPECT_EQ(notified, world_rank() == 1 ? 25 : 0);
+    EXPECT_EQ(notified, world_rank() == 1 ? 1025 : 0);
 }
 
 TEST_F(Rdma, ABurstOfPutsSharesDoorbellsAndCompletions) {
@@ -136,9 +151,13 @@ TEST_F(Rdma, ABurstOfPutsSharesDoorbellsAndCompletions) {
 
 TEST_F(Rdma, AtomicsAreTheAdaptersOnlyOnRequest) {
     const test_window by_adapter{flavor::created, 8, info_with{"farside_atomics", "adapter"}};
-    const auto cost_of_adding = [](const test_window& on) { return cost_of(on, [&] { fetch(on, 1, 0, 1, MPI_SUM); }).work; };
+    const auto cost_of_adding = [](const test_window& on) {
+        return cost_of(on, [&] { fetch(on, 1, 0, 1, MPI_SUM); }).work;
+    };
     as_origin(*window, [&] { EXPECT_EQ(cost_of_adding(*window), posts{.sends = 1}); });
-    as_origin(by_adapter, [&] { EXPECT_EQ(cost_of_adding(by_adapter), spy().has_atomics ? posts{.atomics = 1} : posts{.sends = 1}); });
+    as_origin(by_adapter, [&] {
+        EXPECT_EQ(cost_of_adding(by_adapter), spy().has_atomics ? posts{.atomics = 1} : posts{.sends = 1});
+    });
     EXPECT_EQ(by_adapter.memory<long>()[0], world_rank() == 1 ? 25 : 0);
 }
 
@@ -154,7 +173,8 @@ TEST_F(Rdma, OnlyRelaxedWindowsAreRegisteredSoAndStrongOnesAskTheDevice) {
     EXPECT_EQ(regions_made_by(*window), std::pair(world_rank() == 1, false));
     EXPECT_EQ(regions_made_by(strong), std::pair(false, world_rank() == 1));
     as_origin(strong, [&] {
-        EXPECT_EQ(cost_of_puts(strong, 1, 64).work, std::getenv("SPY_IN_ORDER") != nullptr ? flushed(1) : (posts{.writes = 2, .reads = 2}));
+        EXPECT_EQ(cost_of_puts(strong, 1, 64).work,
+                  std::getenv("SPY_IN_ORDER") != nullptr ? flushed(1) : (posts{.writes = 2, .reads = 2}));
     });
 }
 
@@ -211,7 +231,8 @@ TEST_F(RdmaFault, AFailedRequestNamesThePeerTheDeviceAndTheCause) {
     spy().spoils_keys = true;
     put(*window, 1, 0, long_one);
     const std::string message = message_of(MPI_Win_flush(1, *window));
-    EXPECT_THAT(message, testing::ContainsRegex("lost world rank 1 on [a-z0-9]+ over (rxe.|siw.|lo \\(.*\\)): [A-Za-z]"));
+    EXPECT_THAT(message, testing::ContainsRegex(
+                             "lost world rank 1 on [a-z0-9]+ over (rxe.|siw.|lo \\(.*\\)): [A-Za-z]"));
     EXPECT_THAT(message, testing::Not(HasSubstr("silent")));
     end_job();
 }

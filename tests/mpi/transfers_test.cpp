@@ -188,7 +188,8 @@ TEST(Transfers, AFreedTypesHandleMayComeBackAsAnotherType) {
 TEST(Transfers, MemoryMayBeAttachedAgainAtTheSameAddress) {
     constexpr std::size_t bytes = 1 << 16;
     const auto map = [](void* at) {
-        return mmap(at, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | (at != nullptr ? MAP_FIXED : 0), -1, 0);
+        return mmap(at, bytes, PROT_READ | PROT_WRITE,
+                    MAP_PRIVATE | MAP_ANONYMOUS | (at != nullptr ? MAP_FIXED : 0), -1, 0);
     };
     const test_window window{flavor::dynamic, 8};
     auto* const cells = static_cast<long*>(map(nullptr));

@@ -67,11 +67,11 @@ TEST_F(Counts, OfAStrongPut) {
 
 TEST_F(Counts, OfNotificationsAndImmediates) {
     const bool is_native = !network_has("no_immediates");
-    const posts expected = is_native ? posts{.immediates = 1} : posts{.writes = 1, .requests = 1};
+    const posts expected = is_native ? posts{.immediates = 1} : posts{.requests = 1};
     EXPECT_EQ(cost_of([&] { relaxed.next().put({}, data, counter{0}); }), expected);
     EXPECT_EQ(cost_of([&] { relaxed.next().put({}, data, immediate{4095}); }), expected);
     EXPECT_EQ(cost_of([&] { relaxed.next().put({}, data, immediate{4096}); }),
-              (posts{.writes = 1, .requests = 1}));
+              (posts{.writes = is_native ? 1U : 0U, .requests = 1}));
     EXPECT_EQ(world().query(next_rank()).immediates, is_native ? support::native : support::emulated);
 }
 

@@ -23,12 +23,13 @@ public:
 
 const overstating_endpoint* made = nullptr;
 
-const auto replaced = std::exchange(
-    network::make_transport, [](network_kind /*kind*/, const hostility& chosen) -> std::unique_ptr<network_transport> {
-        auto transport = std::make_unique<overstating_endpoint>(chosen);
-        made = transport.get();
-        return transport;
-    });
+const auto replaced =
+    std::exchange(network::make_transport,
+                  [](network_kind /*kind*/, const hostility& chosen) -> std::unique_ptr<network_transport> {
+                      auto transport = std::make_unique<overstating_endpoint>(chosen);
+                      made = transport.get();
+                      return transport;
+                  });
 
 }  // namespace
 

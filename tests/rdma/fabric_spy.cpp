@@ -1,5 +1,5 @@
-// SPY_PROVIDER may make the provider another one. With `send_only` it has nothing but messages. With `strict` it has
-// every mode that Farside accepts, and ends the process if one is not honoured.
+// SPY_PROVIDER may make the provider another one. With `send_only` it has nothing but messages. With `strict`
+// it has every mode that Farside accepts, and ends the process if one is not honoured.
 #include <rdma/fabric.h>
 #include <rdma/fi_atomic.h>
 #include <rdma/fi_domain.h>
@@ -20,8 +20,10 @@
 namespace {
 
 constexpr const char* library = "libfabric.so.1";
-constexpr int memory_modes = FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
-// A strict key has the region's address in its low bits, so that an origin can turn addresses back into offsets.
+constexpr int memory_modes =
+    FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
+// A strict key has the region's address in its low bits, so that an origin can turn addresses back into
+// offsets.
 constexpr std::uint64_t address_bits = (std::uint64_t{1} << 48) - 1;
 
 const std::string_view pretence = std::getenv("SPY_PROVIDER") != nullptr ? std::getenv("SPY_PROVIDER") : "";
@@ -71,7 +73,9 @@ void* check_local(const void* start, std::size_t bytes, void* descriptor, std::u
     const auto known = regions.find(static_cast<fid*>(descriptor));
     require(known != regions.end() && known->second.is_enabled, "FI_MR_LOCAL");
     const std::span<const char> memory = known->second.memory;
-    require(start >= memory.data() && static_cast<const char*>(start) + bytes <= memory.data() + memory.size(), "FI_MR_LOCAL");
+    require(
+        start >= memory.data() && static_cast<const char*>(start) + bytes <= memory.data() + memory.size(),
+        "FI_MR_LOCAL");
     return nullptr;
 }
 
@@ -95,7 +99,8 @@ ssize_t transfer(fi_msg_rma message, std::uint64_t flags, Post post) {
     std::vector<void*> descriptors(message.desc, message.desc + message.iov_count);
     std::vector<fi_rma_iov> there(message.rma_iov, message.rma_iov + message.rma_iov_count);
     for (std::size_t index = 0; index < there.size(); ++index) {
-        descriptors[index] = check_local(message.msg_iov[index].iov_base, message.msg_iov[index].iov_len, descriptors[index], flags);
+        descriptors[index] = check_local(message.msg_iov[index].iov_base, message.msg_iov[index].iov_len,
+                                         descriptors[index], flags);
         there[index].addr = offset_of(there[index].addr, there[index].key);
         if (found.spoils_keys) there[index].key ^= 0x4000;
     }
@@ -118,13 +123,16 @@ ssize_t atomically(fi_msg_atomic message, const fi_ioc& result, void* of_result,
 
 void patch_messages(fid_ep& made) {
     fi_ops_msg& calls = message_calls.replace(made.msg);
-    calls.recv = [](fid_ep* own, void* place, std::size_t bytes, void* descriptor, fi_addr_t from, void* context) {
+    calls.recv = [](fid_ep* own, void* place, std::size_t bytes, void* descriptor, fi_addr_t from,
+                    void* context) {
         use_context(context);
-        return message_calls.real.recv(own, place, bytes, check_local(place, bytes, descriptor), from, context);
+        return message_calls.real.recv(own, place, bytes, check_local(place, bytes, descriptor), from,
+                                       context);
     };
     calls.sendmsg = [](fid_ep* own, const fi_msg* given, std::uint64_t flags) {
         fi_msg message = *given;
-        void* descriptor = check_local(message.msg_iov->iov_base, message.msg_iov->iov_len, *message.desc, flags);
+        void* descriptor =
+            check_local(message.msg_iov->iov_base, message.msg_iov->iov_len, *message.desc, flags);
         use_context(message.context);
         message.desc = &descriptor;
         return counted(message_calls.real.sendmsg(own, &message, flags), found.sends);
@@ -134,27 +142,36 @@ void patch_messages(fid_ep& made) {
 void patch_rma(fid_ep& made) {
     fi_ops_rma& calls = rma_calls.replace(made.rma);
     calls.readmsg = [](fid_ep* own, const fi_msg_rma* given, std::uint64_t flags) {
-        const auto post = [&](const fi_msg_rma* message) { return rma_calls.real.readmsg(own, message, flags); };
+        const auto post = [&](const fi_msg_rma* message) {
+            return rma_calls.real.readmsg(own, message, flags);
+        };
         return counted(transfer(*given, flags, post), found.reads, given->rma_iov_count);
     };
     calls.writemsg = [](fid_ep* own, const fi_msg_rma* given, std::uint64_t flags) {
-        const auto post = [&](const fi_msg_rma* message) { return rma_calls.real.writemsg(own, message, flags); };
-        return counted(transfer(*given, flags, post), (flags & FI_REMOTE_CQ_DATA) != 0 ? found.immediates : found.writes, given->rma_iov_count);
+        const auto post = [&](const fi_msg_rma* message) {
+            return rma_calls.real.writemsg(own, message, flags);
+        };
+        return counted(transfer(*given, flags, post),
+                       (flags & FI_REMOTE_CQ_DATA) != 0 ? found.immediates : found.writes,
+                       given->rma_iov_count);
     };
 }
 
 void patch_atomics(fid_ep& made) {
     fi_ops_atomic& calls = atomic_calls.replace(made.atomic);
-    calls.readwritemsg = [](fid_ep* own, const fi_msg_atomic* given, fi_ioc* result, void** of_result, std::size_t count, std::uint64_t flags) {
+    calls.readwritemsg = [](fid_ep* own, const fi_msg_atomic* given, fi_ioc* result, void** of_result,
+                            std::size_t count, std::uint64_t flags) {
         return atomically(*given, *result, *of_result, [&](const fi_msg_atomic* message, void** descriptor) {
             return atomic_calls.real.readwritemsg(own, message, result, descriptor, count, flags);
         });
     };
-    calls.compwritemsg = [](fid_ep* own, const fi_msg_atomic* given, const fi_ioc* expected, void** of_expected, std::size_t /*one*/,
-                            fi_ioc* result, void** of_result, std::size_t count, std::uint64_t flags) {
+    calls.compwritemsg = [](fid_ep* own, const fi_msg_atomic* given, const fi_ioc* expected,
+                            void** of_expected, std::size_t /*one*/, fi_ioc* result, void** of_result,
+                            std::size_t count, std::uint64_t flags) {
         check_local(expected->addr, 8, *of_expected);
         return atomically(*given, *result, *of_result, [&](const fi_msg_atomic* message, void** descriptor) {
-            return atomic_calls.real.compwritemsg(own, message, expected, descriptor, 1, result, descriptor, count, flags);
+            return atomic_calls.real.compwritemsg(own, message, expected, descriptor, 1, result, descriptor,
+                                                  count, flags);
         });
     };
 }
@@ -175,7 +192,8 @@ int with_real_offer(const fi_info* offer, Use use) {
 }
 
 int open_endpoint(fid_domain* domain, fi_info* offer, fid_ep** made, void* context) {
-    const int result = with_real_offer(offer, [&](fi_info* real) { return domain_calls.real.endpoint(domain, real, made, context); });
+    const int result = with_real_offer(
+        offer, [&](fi_info* real) { return domain_calls.real.endpoint(domain, real, made, context); });
     if (result != 0) return result;
     found.has_immediates = (offer->caps & FI_RMA) != 0 && offer->domain_attr->cq_data_size >= 8;
     found.has_atomics = (offer->caps & FI_ATOMIC) != 0;
@@ -211,12 +229,14 @@ void patch_region(fid_mr& made) {
     };
 }
 
-int register_memory(fid* domain, const void* start, std::size_t bytes, std::uint64_t access, std::uint64_t offset, std::uint64_t key,
-                    std::uint64_t flags, fid_mr** made, void* context) {
+int register_memory(fid* domain, const void* start, std::size_t bytes, std::uint64_t access,
+                    std::uint64_t offset, std::uint64_t key, std::uint64_t flags, fid_mr** made,
+                    void* context) {
     static std::uint64_t keys_given = 0;
     const std::lock_guard guard{regions_lock};
     if (is_strict) key = (++keys_given % 0x7fff) << 48 | reinterpret_cast<std::uintptr_t>(start);
-    const int result = registering_calls.real.reg(domain, start, bytes, access, offset, key, flags, made, context);
+    const int result =
+        registering_calls.real.reg(domain, start, bytes, access, offset, key, flags, made, context);
     if (result != 0) return result;
     regions[&(*made)->fid] = {{static_cast<const char*>(start), bytes}, (*made)->key, (*made)->mem_desc};
     found.registered_bytes += static_cast<long>(bytes);
@@ -226,7 +246,8 @@ int register_memory(fid* domain, const void* start, std::size_t bytes, std::uint
 }
 
 int open_domain(fid_fabric* fabric, fi_info* offer, fid_domain** made, void* context) {
-    const int result = with_real_offer(offer, [&](fi_info* real) { return fabric_calls.real.domain(fabric, real, made, context); });
+    const int result = with_real_offer(
+        offer, [&](fi_info* real) { return fabric_calls.real.domain(fabric, real, made, context); });
     if (result != 0) return result;
     domain_calls.replace((*made)->ops).endpoint = open_endpoint;
     registering_calls.replace((*made)->mr).reg = register_memory;
@@ -245,12 +266,19 @@ bool is_from_farside(void* caller) {
 
 spied* spy_findings() { return &found; }
 
-int fi_getinfo(std::uint32_t version, const char* node, const char* service, std::uint64_t flags, const fi_info* hints, fi_info** info) {
+int fi_getinfo(std::uint32_t version, const char* node, const char* service, std::uint64_t flags,
+               const fi_info* hints, fi_info** info) {
     const bool is_watched = is_from_farside(__builtin_return_address(0));
-    if (is_watched && pretence == "send_only" && (hints->caps & (FI_RMA | FI_ATOMIC)) != 0) return -FI_ENODATA;
-    const int result = original<decltype(fi_getinfo)>(library, "fi_getinfo")(version, node, service, flags, hints, info);
-    for (fi_info* each = result == 0 && is_watched && is_strict ? *info : nullptr; each != nullptr; each = each->next) {
-        require((hints->domain_attr->mr_mode & memory_modes) == memory_modes && (hints->mode & FI_CONTEXT2) != 0, "a mode");
+    if (is_watched && pretence == "send_only" && (hints->caps & (FI_RMA | FI_ATOMIC)) != 0) {
+        return -FI_ENODATA;
+    }
+    const int result =
+        original<decltype(fi_getinfo)>(library, "fi_getinfo")(version, node, service, flags, hints, info);
+    for (fi_info* each = result == 0 && is_watched && is_strict ? *info : nullptr; each != nullptr;
+         each = each->next) {
+        require(
+            (hints->domain_attr->mr_mode & memory_modes) == memory_modes && (hints->mode & FI_CONTEXT2) != 0,
+            "a mode");
         each->domain_attr->mr_mode = memory_modes;
         each->mode |= FI_CONTEXT2;
     }
@@ -259,6 +287,8 @@ int fi_getinfo(std::uint32_t version, const char* node, const char* service, std
 
 int fi_fabric(fi_fabric_attr* attr, fid_fabric** fabric, void* context) {
     const int result = original<decltype(fi_fabric)>(library, "fi_fabric")(attr, fabric, context);
-    if (result == 0 && is_from_farside(__builtin_return_address(0))) fabric_calls.replace((*fabric)->ops).domain = open_domain;
+    if (result == 0 && is_from_farside(__builtin_return_address(0))) {
+        fabric_calls.replace((*fabric)->ops).domain = open_domain;
+    }
     return result;
 }

@@ -1,4 +1,5 @@
-// A spy is preloaded between Farside and an RDMA library. It counts what is asked of that, and can tamper with it.
+// A spy is preloaded between Farside and an RDMA library. It counts what is asked of that, and can tamper
+// with it.
 #pragma once
 
 #include <dlfcn.h>

@@ -68,5 +68,7 @@ int ibv_dereg_mr(ibv_mr* mr) {
 }
 
 int ibv_query_qp_data_in_order(ibv_qp* qp, ibv_wr_opcode op, std::uint32_t flags) {
-    return std::getenv("SPY_IN_ORDER") != nullptr ? 1 : ORIGINAL(verbs, ibv_query_qp_data_in_order)(qp, op, flags);
+    return std::getenv("SPY_IN_ORDER") != nullptr
+               ? 1
+               : ORIGINAL(verbs, ibv_query_qp_data_in_order)(qp, op, flags);
 }

@@ -46,13 +46,15 @@ adapter::adapter(owned<fi_info> offer, const rdma_capabilities& can) : offer_{st
            .most_receives = std::min<std::size_t>(offer_->rx_attr->size, 32),
            .most_unfinished = 4096,
            .needs_registration = needs_registration};
-    has.can.max_transfer_bytes = offer_->ep_attr->max_msg_size / std::max<std::size_t>(sender_.most_joined, 1);
+    has.can.max_transfer_bytes =
+        offer_->ep_attr->max_msg_size / std::max<std::size_t>(sender_.most_joined, 1);
 }
 
 bool adapter::check(long result, const char* attempt) {
     if (result == 0) return true;
     const auto cause = static_cast<int>(-result);
-    failure = text("cannot {}: {}", attempt, cause == FI_ENOMEM ? describe_registration_failure(cause) : fi_strerror(cause));
+    failure = text("cannot {}: {}", attempt,
+                   cause == FI_ENOMEM ? describe_registration_failure(cause) : fi_strerror(cause));
     return false;
 }
 
@@ -67,23 +69,33 @@ bool adapter::open(const rdma::secret_key& /*key*/) {
 }
 
 bool adapter::open_domain() {
-    fi_av_attr table{.type = offer_->domain_attr->av_type != FI_AV_UNSPEC ? offer_->domain_attr->av_type : FI_AV_TABLE};
+    fi_av_attr table{.type = offer_->domain_attr->av_type != FI_AV_UNSPEC ? offer_->domain_attr->av_type
+                                                                          : FI_AV_TABLE};
     const auto open_queue = [&](fi_wait_obj sleeps_on) {
-        fi_cq_attr wanted{.size = 2 * has.most_unfinished, .format = FI_CQ_FORMAT_DATA, .wait_obj = sleeps_on};
-        return open_into(completions_, [&](auto made) { return fi_cq_open(domain_.get(), &wanted, made, nullptr); });
+        fi_cq_attr wanted{
+            .size = 2 * has.most_unfinished, .format = FI_CQ_FORMAT_DATA, .wait_obj = sleeps_on};
+        return open_into(completions_,
+                         [&](auto made) { return fi_cq_open(domain_.get(), &wanted, made, nullptr); });
     };
-    if (!check(open_into(fabric_, [&](auto made) { return fi_fabric(offer_->fabric_attr, made, nullptr); }), "open its fabric") ||
-        !check(open_into(domain_, [&](auto made) { return fi_domain(fabric_.get(), offer_.get(), made, nullptr); }), "open it") ||
-        !check(open_into(peers_, [&](auto made) { return fi_av_open(domain_.get(), &table, made, nullptr); }), "make its table of addresses")) {
+    if (!check(open_into(fabric_, [&](auto made) { return fi_fabric(offer_->fabric_attr, made, nullptr); }),
+               "open its fabric") ||
+        !check(open_into(domain_,
+                         [&](auto made) { return fi_domain(fabric_.get(), offer_.get(), made, nullptr); }),
+               "open it") ||
+        !check(open_into(peers_, [&](auto made) { return fi_av_open(domain_.get(), &table, made, nullptr); }),
+               "make its table of addresses")) {
         return false;
     }
-    if (open_queue(FI_WAIT_FD) == 0 && fi_control(&completions_->fid, FI_GETWAIT, &arrivals) == 0) return true;
+    if (open_queue(FI_WAIT_FD) == 0 && fi_control(&completions_->fid, FI_GETWAIT, &arrivals) == 0) {
+        return true;
+    }
     arrivals = -1;
     return check(open_queue(FI_WAIT_NONE), "make its completion queue");
 }
 
 bool adapter::open_endpoint() {
-    int result = open_into(endpoint_, [&](auto made) { return fi_endpoint(domain_.get(), offer_.get(), made, nullptr); });
+    int result = open_into(
+        endpoint_, [&](auto made) { return fi_endpoint(domain_.get(), offer_.get(), made, nullptr); });
     if (result == 0) result = fi_ep_bind(endpoint_.get(), &peers_->fid, 0);
     if (result == 0) result = fi_ep_bind(endpoint_.get(), &completions_->fid, FI_TRANSMIT | FI_RECV);
     if (result == 0) result = fi_enable(endpoint_.get());
@@ -113,8 +125,10 @@ void adapter::close() {
 
 std::unique_ptr<rdma::registration> adapter::enrol(std::span<std::byte> memory, rdma::usage wanted) {
     const auto [read, write, atomic, in_order] = wanted.remote;
-    const std::uint64_t remote = if_so(read || atomic, FI_REMOTE_READ) | if_so(write || atomic, FI_REMOTE_WRITE);
-    const std::uint64_t access = remote != 0 ? remote : FI_SEND | FI_WRITE | if_so(wanted.takes_results, FI_RECV | FI_READ);
+    const std::uint64_t remote =
+        if_so(read || atomic, FI_REMOTE_READ) | if_so(write || atomic, FI_REMOTE_WRITE);
+    const std::uint64_t access =
+        remote != 0 ? remote : FI_SEND | FI_WRITE | if_so(wanted.takes_results, FI_RECV | FI_READ);
     const std::size_t key_bits = 8 * std::clamp<std::size_t>(offer_->domain_attr->mr_key_size, 1, 8);
     auto made = std::make_unique<memory_region>(*this);
     int result = -FI_ENOKEY;
@@ -150,25 +164,28 @@ std::unique_ptr<rdma::wire> adapter::route_to(byte_view peers_door) {
     return made;
 }
 
-std::unique_ptr<rdma::wire> adapter::dial(byte_view peers_door, const rdma::secret_key& /*key*/, std::uint64_t /*ticket*/) {
+std::unique_ptr<rdma::wire> adapter::dial(byte_view peers_door, const rdma::secret_key& /*key*/,
+                                          std::uint64_t /*ticket*/) {
     return route_to(peers_door);
 }
 
-std::unique_ptr<rdma::wire> adapter::answer(byte_view peers_door, std::uint64_t /*ticket*/, std::uint32_t /*label*/) {
+std::unique_ptr<rdma::wire> adapter::answer(byte_view peers_door, std::uint64_t /*ticket*/,
+                                            std::uint32_t /*label*/) {
     return route_to(peers_door);
 }
 
 bool adapter::post_receive(rdma::work& place) {
     place.covers = is_a_receive;
-    return fi_recv(endpoint_.get(), place.local.data(), place.local.size(), reinterpret_cast<void*>(place.local_key),
-                   FI_ADDR_UNSPEC, &place) == 0;
+    return fi_recv(endpoint_.get(), place.local.data(), place.local.size(),
+                   reinterpret_cast<void*>(place.local_key), FI_ADDR_UNSPEC, &place) == 0;
 }
 
 void adapter::take_failure(rdma::observer& told) {
     fi_cq_err_entry entry{};
     if (fi_cq_readerr(completions_.get(), &entry, 0) != 1 || entry.op_context == nullptr) return;
     auto& ended = *static_cast<rdma::work*>(entry.op_context);
-    ended.covers == is_a_receive ? told.receive(ended, 0) : told.complete(ended, fi_strerror(std::abs(entry.err)));
+    ended.covers == is_a_receive ? told.receive(ended, 0)
+                                 : told.complete(ended, fi_strerror(std::abs(entry.err)));
 }
 
 // Reading the queue is also what drives a provider that has no thread.
@@ -178,15 +195,18 @@ void adapter::poll(rdma::observer& told) {
         count = fi_cq_read(completions_.get(), entries.data(), entries.size());
         if (count == -FI_EAVAIL) take_failure(told);
         if (count < 0 && count != -FI_EAVAIL && count != -FI_EAGAIN) check(count, "read its completions");
-        for (const fi_cq_data_entry& entry : std::span{entries}.first(static_cast<std::size_t>(std::max<ssize_t>(count, 0)))) {
+        for (const fi_cq_data_entry& entry :
+             std::span{entries}.first(static_cast<std::size_t>(std::max<ssize_t>(count, 0)))) {
             const bool is_remote = (entry.flags & (FI_REMOTE_WRITE | FI_REMOTE_READ)) != 0;
             if (is_remote && (entry.flags & FI_REMOTE_CQ_DATA) != 0) {
-                told.take_immediate(static_cast<std::uint32_t>(entry.data >> 32), true, static_cast<std::uint32_t>(entry.data), entry.len);
+                told.take_immediate(static_cast<std::uint32_t>(entry.data >> 32), true,
+                                    static_cast<std::uint32_t>(entry.data), entry.len);
             }
             // With that mode, an immediate uses up a receive.
             if (entry.op_context == nullptr || (is_remote && (offer_->mode & FI_RX_CQ_DATA) == 0)) continue;
             auto& ended = *static_cast<rdma::work*>(entry.op_context);
-            ended.covers == is_a_receive ? told.receive(ended, is_remote ? 0 : entry.len) : told.complete(ended, nullptr);
+            ended.covers == is_a_receive ? told.receive(ended, is_remote ? 0 : entry.len)
+                                         : told.complete(ended, nullptr);
         }
     }
 }

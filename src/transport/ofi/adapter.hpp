@@ -16,8 +16,10 @@ public:
     void close() override;
     std::unique_ptr<rdma::registration> enrol(std::span<std::byte> memory, rdma::usage wanted) override;
     int affinity_to(byte_view /*peers_door*/) const override { return 1; }
-    std::unique_ptr<rdma::wire> dial(byte_view peers_door, const rdma::secret_key& key, std::uint64_t ticket) override;
-    std::unique_ptr<rdma::wire> answer(byte_view peers_door, std::uint64_t ticket, std::uint32_t label) override;
+    std::unique_ptr<rdma::wire> dial(byte_view peers_door, const rdma::secret_key& key,
+                                     std::uint64_t ticket) override;
+    std::unique_ptr<rdma::wire> answer(byte_view peers_door, std::uint64_t ticket,
+                                       std::uint32_t label) override;
     bool post_receive(rdma::work& place) override;
     void poll(rdma::observer& told) override;
     bool prepare_to_sleep() override;

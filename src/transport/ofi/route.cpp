@@ -62,12 +62,14 @@ ssize_t route::post_transfers(std::span<rdma::work* const> alike, std::uint64_t 
         there[index] = {each.address, each.local.size(), each.credential};
     }
     rdma::work& last = *alike.back();
-    const fi_msg_rma message{here.data(),  descriptors.data(), alike.size(), to_, there.data(), alike.size(), &last,
-                             std::uint64_t{last.immediate_label} << 32 | last.immediate};
+    const fi_msg_rma message{here.data(),  descriptors.data(),
+                             alike.size(), to_,
+                             there.data(), alike.size(),
+                             &last,        std::uint64_t{last.immediate_label} << 32 | last.immediate};
     if (last.what == verb::read) return fi_readmsg(from_.endpoint, &message, flags);
-    if (last.what == verb::write_with_immediate) flags |= FI_REMOTE_CQ_DATA;
+    flags |= last.what == verb::write_with_immediate ? FI_REMOTE_CQ_DATA : from_.write_flags;
     if (from_.inject_bytes > 0 && last.local.size() <= from_.inject_bytes) flags |= FI_INJECT;
-    return fi_writemsg(from_.endpoint, &message, flags | from_.write_flags);
+    return fi_writemsg(from_.endpoint, &message, flags);
 }
 
 ssize_t route::post_atomic(rdma::work& one, std::uint64_t flags) const {
@@ -78,9 +80,11 @@ ssize_t route::post_atomic(rdma::work& one, std::uint64_t flags) const {
     void* descriptor = descriptor_of(one);
     const fi_rma_ioc there{one.address, 1, one.credential};
     const bool adds = one.what == verb::fetch_add;
-    const fi_msg_atomic message{&operand, &descriptor, 1, to_, &there, 1, FI_UINT64, adds ? FI_SUM : FI_CSWAP, &one};
+    const fi_msg_atomic message{&operand, &descriptor, 1, to_, &there, 1, FI_UINT64, adds ? FI_SUM : FI_CSWAP,
+                                &one};
     return adds ? fi_fetch_atomicmsg(from_.endpoint, &message, &result, &descriptor, 1, flags)
-                : fi_compare_atomicmsg(from_.endpoint, &message, &expected, &descriptor, 1, &result, &descriptor, 1, flags);
+                : fi_compare_atomicmsg(from_.endpoint, &message, &expected, &descriptor, 1, &result,
+                                       &descriptor, 1, flags);
 }
 
 }  // namespace farside::ofi

@@ -19,8 +19,8 @@ struct demand {
     bool delivery = false;
 };
 
-// Best first. Order comes before atomics, which cost rxm its order: every signal needs the one, and only regions that
-// ask for them use the other.
+// Best first. Order comes before atomics, which cost rxm its order: every signal needs the one, and only
+// regions that ask for them use the other.
 constexpr std::array<demand, 7> demands{{{with_rma | FI_ATOMIC, after_writes, true},
                                          {with_rma | FI_ATOMIC, after_writes, false},
                                          {with_rma, after_writes, true},
@@ -45,7 +45,9 @@ bool needs_no_hardware(std::string_view provider) {
 }
 
 // Verbs completes a write when the adapter has it, whatever is asked, and rxd never looks at the flag.
-bool delivers_as_asked(std::string_view provider) { return lowest_layer(provider) != "verbs" && !provider.ends_with("ofi_rxd"); }
+bool delivers_as_asked(std::string_view provider) {
+    return lowest_layer(provider) != "verbs" && !provider.ends_with("ofi_rxd");
+}
 
 owned<fi_info> offers_for(const demand& wanted, const char* provider = nullptr) {
     const owned<fi_info> hints{fi_allocinfo()};
@@ -59,19 +61,23 @@ owned<fi_info> offers_for(const demand& wanted, const char* provider = nullptr) 
     hints->domain_attr->threading = FI_THREAD_DOMAIN;
     hints->domain_attr->resource_mgmt = FI_RM_ENABLED;
     hints->domain_attr->data_progress = FI_PROGRESS_MANUAL;
-    hints->domain_attr->mr_mode = FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
+    hints->domain_attr->mr_mode =
+        FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
     if (provider != nullptr) hints->fabric_attr->prov_name = strdup(provider);
-    const std::uint32_t version = std::min<std::uint32_t>(fi_version(), FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION));
+    const std::uint32_t version =
+        std::min<std::uint32_t>(fi_version(), FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION));
     owned<fi_info> offers;
     open_into(offers, [&](auto made) { return fi_getinfo(version, nullptr, nullptr, 0, hints.get(), made); });
     return offers;
 }
 
-// Order is promised for each byte alone, so no read stands for earlier writes, and atomics are the domain's own.
+// Order is promised for each byte alone, so no read stands for earlier writes, and atomics are the domain's
+// own.
 rdma_capabilities promised_by(const fi_info& offer, const demand& met) {
     const bool has_rma = (met.caps & FI_RMA) != 0;
     // Half of the data names the connection. Slingshot has it for writes only if a variable says so.
-    const bool has_data = offer.domain_attr->cq_data_size >= 8 && lowest_layer(offer.fabric_attr->prov_name) != "cxi";
+    const bool has_data =
+        offer.domain_attr->cq_data_size >= 8 && lowest_layer(offer.fabric_attr->prov_name) != "cxi";
     return {.has_write = has_rma,
             .has_read = has_rma,
             .has_atomics = (met.caps & FI_ATOMIC) != 0,
@@ -83,14 +89,20 @@ rdma_capabilities promised_by(const fi_info& offer, const demand& met) {
 }
 
 std::string device_of(const fi_info& offer) {
-    const bool has_name = offer.nic != nullptr && offer.nic->device_attr != nullptr && offer.nic->device_attr->name != nullptr;
+    const bool has_name =
+        offer.nic != nullptr && offer.nic->device_attr != nullptr && offer.nic->device_attr->name != nullptr;
     return has_name ? offer.nic->device_attr->name : offer.domain_attr->name;
 }
 
 std::uint8_t distance_of(const fi_info& offer, const cpu_set_t& cores) {
-    if (offer.nic == nullptr || offer.nic->bus_attr == nullptr || offer.nic->bus_attr->bus_type != FI_BUS_PCI) return 0;
+    if (offer.nic == nullptr || offer.nic->bus_attr == nullptr ||
+        offer.nic->bus_attr->bus_type != FI_BUS_PCI) {
+        return 0;
+    }
     const fi_pci_attr& at = offer.nic->bus_attr->attr.pci;
-    return rdma::distance_to(text("/sys/bus/pci/devices/{:04x}:{:02x}:{:02x}.{:x}", at.domain_id, at.bus_id, at.device_id, at.function_id), cores);
+    return rdma::distance_to(text("/sys/bus/pci/devices/{:04x}:{:02x}:{:02x}.{:x}", at.domain_id, at.bus_id,
+                                  at.device_id, at.function_id),
+                             cores);
 }
 
 class survey final : public rdma::survey {
@@ -100,14 +112,19 @@ public:
         const owned<fi_info> all = offers_for({});
         std::vector<std::string> providers;
         for (const fi_info* each = all.get(); each != nullptr; each = each->next) {
-            if (std::ranges::count(providers, each->fabric_attr->prov_name) == 0) providers.emplace_back(each->fabric_attr->prov_name);
+            if (std::ranges::count(providers, each->fabric_attr->prov_name) == 0) {
+                providers.emplace_back(each->fabric_attr->prov_name);
+            }
         }
         std::ranges::stable_partition(providers, std::not_fn(needs_no_hardware));
         for (const std::string& provider : providers) {
             if (needs_no_hardware(provider) && !order.chosen.transports.is_explicit) {
-                devices.push_back({provider, "provider", "it is no RDMA fabric, and FARSIDE_TRANSPORTS does not name ofi"});
+                devices.push_back(
+                    {provider, "provider", "it is no RDMA fabric, and FARSIDE_TRANSPORTS does not name ofi"});
             } else if (!adapters.empty()) {
-                devices.push_back({provider, "provider", text("{} comes first, and FI_PROVIDER chooses another", chosen_provider_)});
+                devices.push_back(
+                    {provider, "provider",
+                     text("{} comes first, and FI_PROVIDER chooses another", chosen_provider_)});
             } else {
                 add_provider(provider);
             }
@@ -121,11 +138,16 @@ private:
             const owned<fi_info> offers = offers_for(wanted, provider.c_str());
             std::vector<const fi_info*> domains;
             for (const fi_info* each = offers.get(); each != nullptr; each = each->next) {
-                const auto is_same = [&](const fi_info* other) { return device_of(*other) == device_of(*each); };
-                if (each->fabric_attr->prov_name == provider && std::ranges::none_of(domains, is_same)) domains.push_back(each);
+                const auto is_same = [&](const fi_info* other) {
+                    return device_of(*other) == device_of(*each);
+                };
+                if (each->fabric_attr->prov_name == provider && std::ranges::none_of(domains, is_same)) {
+                    domains.push_back(each);
+                }
             }
             if (domains.empty()) continue;
-            std::ranges::stable_partition(domains, [](const fi_info* each) { return device_of(*each) != "lo"; });
+            std::ranges::stable_partition(domains,
+                                          [](const fi_info* each) { return device_of(*each) != "lo"; });
             for (const fi_info* each : domains) add_domain(*each, wanted);
             chosen_provider_ = provider;
             dialect = text("{} {} {} {}", provider, wanted.caps, wanted.order, domains.front()->addr_format);
@@ -148,7 +170,8 @@ private:
         owned<fi_info> own{fi_dupinfo(&offer)};
         if (!own) throw std::bad_alloc{};
         own->tx_attr->op_flags = 0;  // Each post says what it needs.
-        rdma::adapter& made = *adapters.emplace_back(std::make_unique<adapter>(std::move(own), promised_by(offer, met)));
+        rdma::adapter& made =
+            *adapters.emplace_back(std::make_unique<adapter>(std::move(own), promised_by(offer, met)));
         made.name = text("{} ({})", names[0], provider);
         made.has.distance = distance_of(offer, order_.cores);
     }

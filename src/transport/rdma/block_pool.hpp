@@ -18,8 +18,8 @@ public:
 
     explicit block_pool(adapter& device) : device_{device} {}
 
-    // For up to a message's bytes. It has no data if there is none for now. Once the pool is large, it grows only
-    // for a caller that would otherwise have nothing to wait for.
+    // For up to a message's bytes. It has no data if there is none for now. Once the pool is large, it grows
+    // only for a caller that would otherwise have nothing to wait for.
     block take(std::size_t bytes, bool is_essential) {
         std::vector<block>& vacant = vacant_[bytes <= small_bytes ? 0 : 1];
         if (vacant.empty() && !grow(bytes <= small_bytes, is_essential)) [[unlikely]] {

@@ -27,14 +27,16 @@ void channel::learn(const greeting& theirs) {
 
 bool channel::try_send(header head, const message_parts& body) {
     if (!failure_.empty() || credits_ <= (head.what == kind::credits ? 0 : kept_credits)) return false;
-    work* added = queue_.try_add(work::verb::send, sizeof head + body[0].size() + body[1].size() + body[2].size());
+    work* added =
+        queue_.try_add(work::verb::send, sizeof head + body[0].size() + body[1].size() + body[2].size());
     if (added == nullptr) return false;
     --credits_;
-    was_pinged_ = false;
+    is_answer_due_ = false;
     head.ticket = ticket_;
     head.channel = peers_number_;
     head.number = next_to_send_++;
     head.credits = std::exchange(credits_owed_, 0);
+    head.receipts = std::exchange(receipts_owed_, 0);
     added->wakes = head.what != kind::reply;  // Whoever has asked is looking for it.
     store(added->local.data(), head);
     std::byte* end = added->local.data() + sizeof head;
@@ -91,7 +93,9 @@ void channel::move_on() {
     if (has_failed()) return;
     if (is_probe_due_) is_probe_due_ = !try_probe();
     bool is_held_up = user_ != nullptr && user_->move_on();
-    if (was_pinged_ || credits_owed_ >= credits_per_wire / 2) is_held_up |= !try_send({.what = kind::credits});
+    if (is_answer_due_ || credits_owed_ >= credits_per_wire / 2) {
+        is_held_up |= !try_send({.what = kind::credits});
+    }
     if (queue_.has_unposted()) queue_.ring_doorbell(*line_);
     if (is_held_up || is_probe_due_ || queue_.has_unposted()) port_.list(*this);
 }
@@ -106,7 +110,8 @@ void channel::receive(byte_view message) {
     handle_early_arrivals();
 }
 
-void channel::take_immediate(std::optional<std::uint8_t> number, std::uint32_t value, std::size_t bytes_written) {
+void channel::take_immediate(std::optional<std::uint8_t> number, std::uint32_t value,
+                             std::size_t bytes_written) {
     silent_checks_ = 0;
     if (number && *number != next_to_handle_) {
         early_[*number] = {{}, value, bytes_written};
@@ -140,9 +145,9 @@ void channel::handle(byte_view message) {
     const auto head = load<header>(message.data());
     note_handled();
     credits_ += head.credits;
-    was_pinged_ |= head.what == kind::ping;
+    is_answer_due_ |= head.what == kind::ping;
     if (head.what == kind::farewell) fail(peer_has_left);
-    if (head.what < kind::ping && user_ != nullptr && !user_->take(head, message.subspan(sizeof head))) {
+    if (user_ != nullptr && !user_->take(head, message.subspan(sizeof head))) {
         fail("it has sent a message that makes no sense. Run one version of Farside on all ranks");
     }
 }

@@ -19,13 +19,13 @@ struct long_message {
     bool is_pending() const { return !unsent[0].empty() || !unsent[1].empty() || !unsent[2].empty(); }
 };
 
-// Either end of a wire: messages in order and under credits, RDMA operations, and whether the peer is still there.
-// It needs its port's lock.
+// Either end of a wire: messages in order and under credits, RDMA operations, and whether the peer is still
+// there. It needs its port's lock.
 class channel {
 public:
     class user {
     public:
-        // Neither may send. The first returns false if no peer could have sent it.
+        // Neither may send. The first gets every message, and returns false if no peer could have sent it.
         virtual bool take(const header& head, byte_view body) = 0;
         virtual void take_immediate(std::uint32_t /*value*/, std::size_t /*bytes_written*/) {}
         // Sends what it has been holding, and returns whether any is left.
@@ -42,10 +42,13 @@ public:
     const wire& line() const { return *line_; }
     work_queue& queue() { return queue_; }
     void set_user(user* served) { user_ = served; }
+    // Both go with the next message. The second makes sure that there is one.
+    void owe_receipt() { ++receipts_owed_; }
+    void release_receipts() { is_answer_due_ |= receipts_owed_ > 0; }
     void learn(const greeting& theirs);
 
-    // These return false if they have to be tried again, and then the last two may have done a part. Nothing leaves
-    // before move_on().
+    // These return false if they have to be tried again, and then the last two may have done a part. Nothing
+    // leaves before move_on().
     bool try_send(header head, const message_parts& body = {});
     bool try_send(long_message& rest);
     bool try_post(rdma_operation& rest);
@@ -90,11 +93,12 @@ private:
 
     std::uint8_t credits_ = credits_per_wire;
     std::uint8_t credits_owed_ = 0;
+    std::uint8_t receipts_owed_ = 0;
     std::uint8_t next_to_send_ = 0;
     std::uint8_t next_to_handle_ = 0;
     std::map<std::uint8_t, early_arrival> early_;
 
-    bool was_pinged_ = false;
+    bool is_answer_due_ = false;
     bool is_probe_due_ = false;
     int silent_checks_ = 0;
     std::int64_t next_check_ns_ = 0;

@@ -1,6 +1,6 @@
 // What a plug-in for an RDMA library provides. It has a C++ runtime of its own, so nothing here throws, and
-// what it allocates is freed through a virtual destructor. One thread at a time calls an adapter, and what that
-// has made. No call waits.
+// what it allocates is freed through a virtual destructor. One thread at a time calls an adapter, and what
+// that has made. No call waits.
 #pragma once
 
 #include <sched.h>
@@ -87,7 +87,8 @@ struct traits {
     std::size_t message_bytes = 0;  // The same for all adapters of a plug-in.
     std::size_t inline_bytes = 0;   // Up to this size, the source of a write needs no registration.
     std::size_t most_receives = 0;
-    std::size_t most_unfinished = 0;  // On all wires. As much again may be flushed from those that have failed.
+    std::size_t most_unfinished =
+        0;  // On all wires. As much again may be flushed from those that have failed.
     bool needs_registration = false;  // For local memory.
     bool needs_receives = false;      // A message that finds no place ends its connection.
     bool reads_alone = false;         // It answers reads while its process is stopped.

@@ -20,8 +20,9 @@ dialer::dialer(std::span<const std::unique_ptr<port>> ports, const contact& peer
         if (merit(best).first == 0) continue;
         ++uses[best];
         port& from = *ports[best];
-        attempts_.push_back(
-            {std::make_unique<origin_link>(from, peer, door, text("{} over {}", peer_name_, from.device().name)), &from});
+        attempts_.push_back({std::make_unique<origin_link>(
+                                 from, peer, door, text("{} over {}", peer_name_, from.device().name)),
+                             &from});
     }
     if (attempts_.empty()) setbacks_ = " It has no device of a kind that could be reached from here.";
 }
@@ -47,8 +48,8 @@ std::unique_ptr<link> dialer::take_link() {
 }
 
 std::string dialer::failure() const {
-    return text("cannot connect to {} by {}.{} Check that it runs, the network, and FARSIDE_RAILS.", peer_name_,
-                network_, setbacks_);
+    return text("cannot connect to {} by {}.{} Check that it runs, the network, and FARSIDE_RAILS.",
+                peer_name_, network_, setbacks_);
 }
 
 }  // namespace farside::rdma

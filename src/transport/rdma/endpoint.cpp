@@ -24,7 +24,7 @@ void finish_sending(port& at) {
     const std::int64_t end = now_ns() + std::chrono::nanoseconds{200ms}.count();
     for (backoff pace; now_ns() < end; pace.pause()) {
         const std::lock_guard guard{at};
-        if (at.poll(), !at.is_sending()) return;
+        if (at.release_receipts(), at.poll(), !at.is_sending()) return;
     }
 }
 
@@ -69,10 +69,12 @@ void endpoint::open_ports(std::string_view name, std::chrono::nanoseconds timeou
         for (const std::string& each : failures) announce(text("a rail is left out. {}.", each));
         return;
     }
-    for (const survey::device& each : failures.empty() ? std::span{found_->devices} : std::span<survey::device>{}) {
+    for (const survey::device& each :
+         failures.empty() ? std::span{found_->devices} : std::span<survey::device>{}) {
         failures.push_back(text("{}: {}", each.name, each.passed_over_because));
     }
-    fail(errc::network, "{}", failures.empty() ? "it finds no device" : text("it has no device to use ({})", listed(failures)));
+    fail(errc::network, "{}",
+         failures.empty() ? "it finds no device" : text("it has no device to use ({})", listed(failures)));
 }
 
 endpoint::~endpoint() {
@@ -151,9 +153,9 @@ void endpoint::sleep() {
         const std::lock_guard guard{*each};
         allowed = std::min(allowed, each->prepare_to_sleep());
     }
-    const alarm::causes woken_by =
-        alarm_.wait(allowed == port::rest::until_woken ? std::nullopt
-                                                       : std::optional{allowed == port::rest::brief ? 1ms : 0ms});
+    const alarm::causes woken_by = alarm_.wait(allowed == port::rest::until_woken
+                                                   ? std::nullopt
+                                                   : std::optional{allowed == port::rest::brief ? 1ms : 0ms});
     if (woken_by.requests) was_stirred_.store(true);
     for (const auto& each : ports_) {
         const std::lock_guard guard{*each};
@@ -165,15 +167,17 @@ void endpoint::sleep() {
 std::vector<std::chrono::nanoseconds> endpoint::adapter_latencies() const {
     std::vector<std::chrono::nanoseconds> all;
     all.reserve(ports_.size());
-    for (const auto& each : ports_) all.emplace_back(1us + each->device().has.distance * 500ns);  // Only to rank them.
+    for (const auto& each : ports_) {
+        all.emplace_back(1us + each->device().has.distance * 500ns);  // Only to rank them.
+    }
     return all;
 }
 
 remote_memory endpoint::enrol(std::uint8_t adapter, std::span<std::byte> memory, rdma_access allowed) {
     port& at = *ports_.at(adapter);
     const rdma_capabilities& can = at.device().has.can;
-    allowed = {allowed.read && can.has_read, allowed.write && can.has_write, allowed.atomic && can.has_atomics,
-               allowed.in_order};
+    allowed = {allowed.read && can.has_read, allowed.write && can.has_write,
+               allowed.atomic && can.has_atomics, allowed.in_order};
     if (!allowed.read && !allowed.write && !allowed.atomic) return {};
     std::unique_lock guard{at};
     if (!at.is_open()) return {};

@@ -9,7 +9,8 @@ namespace farside::rdma {
 // This process on the network of a plug-in.
 class endpoint final : public network_transport {
 public:
-    // `name` is the plug-in's, and outlives it. Throws, with the cause for each device, if none can be opened.
+    // `name` is the plug-in's, and outlives it. Throws, with the cause for each device, if none can be
+    // opened.
     endpoint(std::string_view name, const settings& chosen);
     // For tests, which bring adapters of their own.
     endpoint(std::string_view name, std::unique_ptr<survey> found, std::chrono::nanoseconds timeout);

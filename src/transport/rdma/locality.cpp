@@ -9,8 +9,10 @@
 namespace farside::rdma {
 
 std::uint8_t distance_to(const std::string& device_directory, const cpu_set_t& cores) {
-    const std::unique_ptr<hwloc_bitmap_s, void (*)(hwloc_bitmap_t)> near{hwloc_bitmap_alloc(), hwloc_bitmap_free};
-    if (!near || hwloc_linux_read_path_as_cpumask((device_directory + "/local_cpus").c_str(), near.get()) != 0 ||
+    const std::unique_ptr<hwloc_bitmap_s, void (*)(hwloc_bitmap_t)> near{hwloc_bitmap_alloc(),
+                                                                         hwloc_bitmap_free};
+    if (!near ||
+        hwloc_linux_read_path_as_cpumask((device_directory + "/local_cpus").c_str(), near.get()) != 0 ||
         hwloc_bitmap_iszero(near.get()) != 0) {
         return 0;
     }
@@ -25,9 +27,8 @@ bool is_wanted(const settings& chosen, std::span<const std::string> names) {
     const auto is_same = [](const std::string& one, const std::string& other) {
         return strcasecmp(one.c_str(), other.c_str()) == 0;
     };
-    return chosen.rails.empty() ||
-           std::find_first_of(names.begin(), names.end(), chosen.rails.begin(), chosen.rails.end(), is_same) !=
-               names.end();
+    return chosen.rails.empty() || std::find_first_of(names.begin(), names.end(), chosen.rails.begin(),
+                                                      chosen.rails.end(), is_same) != names.end();
 }
 
 }  // namespace farside::rdma

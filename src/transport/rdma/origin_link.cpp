@@ -45,15 +45,18 @@ bool origin_link::has_room() const {
 }
 
 std::byte* origin_link::open_request() {
-    const std::lock_guard guard{port_};
+    std::unique_lock guard{port_};
     if (!has_room()) port_.poll();
-    return has_room() ? request_space_.data() : nullptr;
+    if (has_room()) return request_space_.data();
+    guard.unlock();
+    hurry();
+    return nullptr;
 }
 
-void origin_link::send(std::size_t request_bytes, std::size_t reply_bytes, sequel /*next*/, const tails& ends) {
-    static constexpr std::array<std::byte, 8> zeroes{};
+void origin_link::send(std::size_t request_bytes, std::size_t reply_bytes, sequel next, const tails& ends) {
+    reply_may_wait_ = next == sequel::leaves;
     if (!failure_.empty()) return;
-    const std::size_t padded_tail = round_up(ends.of_request.size(), zeroes.size());
+    const std::size_t padded_tail = round_up(ends.of_request.size(), zero_word.size());
     const std::lock_guard guard{port_};
     awaited_reply& reply = replies_.extend();
     reply.head.clear();
@@ -61,12 +64,13 @@ void origin_link::send(std::size_t request_bytes, std::size_t reply_bytes, seque
     reply.tail = ends.of_reply;
     bytes_in_flight_ += reply.exchange_bytes = request_bytes + reply_bytes;
     // An empty request would be no message at all, and the executor ignores what is too short for a command.
-    const std::size_t padding = request_bytes == 0 ? zeroes.size() : padded_tail - ends.of_request.size();
+    const std::size_t padding = request_bytes == 0 ? zero_word.size() : padded_tail - ends.of_request.size();
     request_ = {{.what = kind::request,
                  .whole_bytes = static_cast<std::uint32_t>(std::max(request_bytes, padding)),
-                 .reply_bytes = static_cast<std::uint32_t>(reply_bytes)},
+                 .reply_bytes = static_cast<std::uint32_t>(reply_bytes) & 0x7fffffff,
+                 .reply_may_wait = reply_may_wait_},
                 {byte_view{request_space_.data(), request_bytes - padded_tail}, ends.of_request,
-                 byte_view{zeroes}.first(padding)}};
+                 byte_view{zero_word}.first(padding)}};
     way_->move_on();
 }
 
@@ -81,6 +85,13 @@ const std::byte* origin_link::take_reply() {
     taken_reply_.swap(replies_.front().head);
     replies_.pop_front();
     return taken_reply_.data();
+}
+
+void origin_link::hurry() {
+    if (!std::exchange(reply_may_wait_, false)) return;
+    const std::lock_guard guard{port_};
+    is_ping_due_ = whole_replies_ < replies_.size();
+    way_->move_on();
 }
 
 bool origin_link::post(const rdma_operation& work) {
@@ -138,6 +149,10 @@ const std::string* origin_link::failure() {
 
 bool origin_link::take(const header& head, byte_view body) {
     if (!failure_.empty()) return true;
+    for (int receipt = 0; receipt < head.receipts; ++receipt) {
+        if (!take_part_of_reply(zero_word)) return false;
+    }
+    if (head.what >= kind::ping) return true;
     if (head.what == kind::reply) return take_part_of_reply(body);
     if (head.what == kind::welcome && !is_welcome_ && body.size() == sizeof(greeting)) {
         return take_welcome(load<greeting>(body.data())), true;
@@ -188,7 +203,8 @@ bool origin_link::move_on() {
         return !has_greeted_;
     }
     if (operation_ && way_->try_post(*operation_)) operation_.reset();
-    const bool is_held_up = operation_ || !way_->try_send(request_);
+    bool is_held_up = operation_ || !way_->try_send(request_);
+    if (!is_held_up && is_ping_due_) is_held_up = is_ping_due_ = !way_->try_send({.what = kind::ping});
     if (unanswered_recalls_ == 0 || operation_) return is_held_up;
 
     // Any work that was posted before a recall may have its key.

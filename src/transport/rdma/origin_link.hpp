@@ -22,7 +22,8 @@ public:
     std::byte* open_request() override;
     void send(std::size_t request_bytes, std::size_t reply_bytes, sequel next, const tails& ends) override;
     const std::byte* take_reply() override;
-    void wake_peer() override {}
+    void hurry() override;
+    void wake_peer() override { hurry(); }
     const std::string* failure() override;
     bool post(const rdma_operation& work) override;
     void ring_doorbell() override;
@@ -62,6 +63,8 @@ private:
     std::size_t bytes_of_next_reply_ = 0;
     std::size_t bytes_in_flight_ = 0;
     std::vector<std::byte> taken_reply_;
+    bool reply_may_wait_ = false;  // The last request's. It needs no lock.
+    bool is_ping_due_ = false;
 
     fifo<memory_key> recalled_;
     relaxed<bool> has_recalled_;  // So that asking needs no lock.

@@ -16,7 +16,8 @@ namespace {
 std::filesystem::path plug_in_directory() {
     Dl_info unused{};
     link_map* own = nullptr;
-    dladdr1(reinterpret_cast<void*>(&plug_in_directory), &unused, reinterpret_cast<void**>(&own), RTLD_DL_LINKMAP);
+    dladdr1(reinterpret_cast<void*>(&plug_in_directory), &unused, reinterpret_cast<void**>(&own),
+            RTLD_DL_LINKMAP);
     std::error_code ignored;
     const auto file = std::filesystem::canonical(*own->l_name != 0 ? own->l_name : "/proc/self/exe", ignored);
     const auto directory = file.parent_path();
@@ -28,9 +29,13 @@ std::filesystem::path plug_in_directory() {
 void* load_keeping_signals(const std::filesystem::path& file) {
     constexpr std::array signals{SIGSEGV, SIGBUS, SIGILL, SIGABRT, SIGINT, SIGTERM};
     std::array<struct sigaction, signals.size()> before{};
-    for (std::size_t index = 0; index < signals.size(); ++index) sigaction(signals[index], nullptr, &before[index]);
+    for (std::size_t index = 0; index < signals.size(); ++index) {
+        sigaction(signals[index], nullptr, &before[index]);
+    }
     void* library = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
-    for (std::size_t index = 0; index < signals.size(); ++index) sigaction(signals[index], &before[index], nullptr);
+    for (std::size_t index = 0; index < signals.size(); ++index) {
+        sigaction(signals[index], &before[index], nullptr);
+    }
     return library;
 }
 

@@ -62,7 +62,8 @@ void port::unlock() {
 
 greeting port::greeting_for(const channel& way) const {
     const rdma_capabilities& can = device_.has.can;
-    return {.probe_word = probed_ ? remote_memory{memory_key{1}, probed_->credential, probed_->start} : remote_memory{},
+    return {.probe_word =
+                probed_ ? remote_memory{memory_key{1}, probed_->credential, probed_->start} : remote_memory{},
             .channel = way.number(),
             .can_put = can.can_put(),
             .has_read = can.has_read,
@@ -76,8 +77,8 @@ bool port::provide_receives(std::size_t wanted) {
     while (receives_.size() < std::min(wanted, device_.has.most_receives)) {
         const block place = blocks_.take(device_.has.message_bytes, true);
         if (place.data == nullptr) return false;
-        work& added = *receives_.emplace_back(
-            std::make_unique<work>(work{.local = {place.data, device_.has.message_bytes}, .local_key = place.local_key}));
+        work& added = *receives_.emplace_back(std::make_unique<work>(
+            work{.local = {place.data, device_.has.message_bytes}, .local_key = place.local_key}));
         if (!device_.post_receive(added)) unposted_receives_.push_back(&added);
     }
     return true;
@@ -88,7 +89,8 @@ bool port::make_room(std::size_t connections) {
     constexpr std::size_t most_shared = 256;
     const std::size_t promised = (channels_.size() + connections) * credits_per_wire;
     const block kept = blocks_.take(device_.has.message_bytes, true);  // The last is not for receiving.
-    const bool is_provided = provide_receives(device_.has.needs_receives ? promised : std::min(promised, most_shared));
+    const bool is_provided =
+        provide_receives(device_.has.needs_receives ? promised : std::min(promised, most_shared));
     if (kept.data != nullptr) blocks_.give_back(kept);
     return !device_.has.needs_receives || (is_provided && promised <= receives_.size());
 }
@@ -108,10 +110,12 @@ channel& port::add_channel(std::uint32_t number, std::uint64_t ticket, std::uniq
 channel& port::dial(byte_view door, const secret_key& key, std::uint64_t ticket) {
     if (!is_open()) return add_channel(new_number(), ticket, std::make_unique<dead_wire>(closed_because_));
     return add_channel(new_number(), ticket,
-                       make_room(1) ? device_.dial(door, key, ticket)
-                                    : std::make_unique<dead_wire>(text("there is no room for its messages, since {}",
-                                          blocks_.failure() != 0 ? describe_registration_failure(blocks_.failure())
-                                                                 : "the device's receive queue is full")));
+                       make_room(1)
+                           ? device_.dial(door, key, ticket)
+                           : std::make_unique<dead_wire>(text(
+                                 "there is no room for its messages, since {}",
+                                 blocks_.failure() != 0 ? describe_registration_failure(blocks_.failure())
+                                                        : "the device's receive queue is full")));
 }
 
 void port::admit(byte_view hello) {
@@ -157,8 +161,9 @@ void port::take_immediate(std::uint32_t label, bool label_is_senders, std::uint3
                           std::size_t bytes_written) {
     session* origin = find_session(label_is_senders ? label >> 8 : label);
     if (origin == nullptr) return;
-    origin->way().take_immediate(label_is_senders ? std::optional{static_cast<std::uint8_t>(label)} : std::nullopt,
-                                 value, bytes_written);
+    origin->way().take_immediate(
+        label_is_senders ? std::optional{static_cast<std::uint8_t>(label)} : std::nullopt, value,
+        bytes_written);
 }
 
 void port::poll() {
@@ -208,6 +213,13 @@ port::rest port::prepare_to_sleep() {
     if (device_.arrivals < 0 || !listed_.empty() || unfinished_work > 0) return rest::brief;
     is_unwatched_ = true;
     return rest::until_woken;
+}
+
+void port::release_receipts() {
+    for (auto& [number, each] : sessions_) {
+        each.way().release_receipts();
+        each.way().move_on();
+    }
 }
 
 void port::say_farewell() {

@@ -8,9 +8,9 @@
 
 namespace farside::rdma {
 
-// An open adapter and its connections. Whichever thread polls it does so for all of them, and copies what has come
-// to where it is wanted, so that no place for a message stays taken. It is its own lock, which everything but the
-// first few calls needs.
+// An open adapter and its connections. Whichever thread polls it does so for all of them, and copies what has
+// come to where it is wanted, so that no place for a message stays taken. It is its own lock, which
+// everything but the first few calls needs.
 class port final : observer {
 public:
     struct surroundings {
@@ -58,6 +58,7 @@ public:
     rest prepare_to_sleep();
     void note_awake() { is_unwatched_ = false; }
 
+    void release_receipts();
     void say_farewell();
     void close(std::string_view cause);
     bool is_open() const { return closed_because_.empty(); }

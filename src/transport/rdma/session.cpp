@@ -1,5 +1,7 @@
 #include "transport/rdma/session.hpp"
 
+#include <algorithm>
+
 #include "transport/rdma/port.hpp"
 
 namespace farside::rdma {
@@ -7,6 +9,8 @@ namespace farside::rdma {
 using kind = header::kind;
 
 bool session::take(const header& head, byte_view body) {
+    if (head.what == kind::ping) awaited_ = requests_;
+    if (head.what >= kind::ping) return true;
     if (head.what == kind::hello) return !is_welcomed_;
     if (head.what == kind::given_up) return ++given_up_ <= recalls_;
     if (head.what != kind::request || body.empty()) return false;
@@ -20,6 +24,7 @@ bool session::take(const header& head, byte_view body) {
         added.request.reserve(head.whole_bytes);
         added.bytes = head.reply_bytes;
         missing_bytes_ = head.whole_bytes;
+        if (++requests_; head.reply_may_wait == 0) awaited_ = requests_;
     }
     if (body.size() > missing_bytes_) return false;
     std::vector<std::byte>& request = inbox_.back().request;
@@ -54,7 +59,11 @@ void session::start_serving(arrival& served) {
 }
 
 void session::end_serving(std::span<const std::byte> reply) {
-    reply_ = {{.what = kind::reply, .whole_bytes = static_cast<std::uint32_t>(reply.size())}, {reply}};
+    if (!reply.empty() && ++answered_ != awaited_ && std::ranges::equal(reply, zero_word)) {
+        way_.owe_receipt();
+    } else {
+        reply_ = {{.what = kind::reply, .whole_bytes = static_cast<std::uint32_t>(reply.size())}, {reply}};
+    }
     is_queued_ = is_being_served_ = false;
     way_.move_on();
     queue_if_ready();

@@ -22,8 +22,8 @@ public:
 
     channel& way() { return way_; }
 
-    // Exchanges the oldest for one that has been served. Its reply is then built in reply_space(), for which the
-    // lock is not needed.
+    // Exchanges the oldest for one that has been served. Its reply is then built in reply_space(), for which
+    // the lock is not needed.
     void start_serving(arrival& served);
     std::span<std::byte> reply_space(std::size_t bytes) const { return {reply_space_.data(), bytes}; }
     void end_serving(std::span<const std::byte> reply);
@@ -45,7 +45,10 @@ private:
     bool is_welcomed_ = false;
     fifo<arrival> inbox_;
     std::size_t missing_bytes_ = 0;  // Of the last in the inbox.
-    bool is_queued_ = false;         // At the port, or being served.
+    std::uint64_t requests_ = 0;
+    std::uint64_t answered_ = 0;
+    std::uint64_t awaited_ = 0;  // The origin wants the replies to that many.
+    bool is_queued_ = false;     // At the port, or being served.
     bool is_being_served_ = false;
     sparse_array<std::byte> reply_space_{limits.max_exchange_bytes};
     long_message reply_;

@@ -6,7 +6,8 @@
 //     target: reply, ...
 //
 // Messages and immediates are numbered together, since some networks complete them out of order. Each takes a
-// credit, which comes back in the header of a later message.
+// credit, which comes back in the header of a later message. So does a receipt, which stands for a reply of
+// one word of zeroes that could wait.
 #pragma once
 
 #include "base/memory.hpp"
@@ -15,6 +16,7 @@
 namespace farside::rdma {
 
 inline constexpr std::uint8_t credits_per_wire = 16;
+inline constexpr std::array<std::byte, 8> zero_word{};
 
 struct header {
     enum class kind : std::uint8_t {
@@ -24,7 +26,7 @@ struct header {
         reply,
         recall,    // Of the memory_key that follows.
         given_up,  // The answer to the oldest recall.
-        ping,      // It asks for the credits, as a sign of life.
+        ping,      // It asks for the credits and receipts, also as a sign of life.
         farewell,
         credits,
     };
@@ -34,9 +36,10 @@ struct header {
     kind what = kind::credits;
     std::uint8_t number = 0;
     std::uint8_t credits = 0;
-    std::uint8_t unused = 0;
-    std::uint32_t whole_bytes = 0;  // Of the request or reply.
-    std::uint32_t reply_bytes = 0;  // Of a request.
+    std::uint8_t receipts = 0;
+    std::uint32_t whole_bytes = 0;       // Of the request or reply.
+    std::uint32_t reply_bytes : 31 = 0;  // Of a request.
+    std::uint32_t reply_may_wait : 1 = 0;
 };
 
 // The body of a hello, where the origin's door follows, and of a welcome.
@@ -61,7 +64,9 @@ struct contact {
     std::uint32_t door_bytes = 0;
     std::array<std::byte, 4 * adapter::most_door_bytes> doors{};
 
-    byte_view door(std::size_t index) const { return byte_view{doors}.subspan(index * door_bytes, door_bytes); }
+    byte_view door(std::size_t index) const {
+        return byte_view{doors}.subspan(index * door_bytes, door_bytes);
+    }
 };
 
 template <class T>

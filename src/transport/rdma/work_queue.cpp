@@ -10,7 +10,8 @@ using verb = work::verb;
 constexpr std::size_t word_bytes = sizeof(std::uint64_t);
 
 verb verb_of(const rdma_operation& whole) {
-    static_assert(static_cast<int>(verb::compare_swap) == static_cast<int>(rdma_operation::verb::compare_swap));
+    static_assert(static_cast<int>(verb::compare_swap) ==
+                  static_cast<int>(rdma_operation::verb::compare_swap));
     return static_cast<verb>(whole.what);
 }
 
@@ -42,7 +43,8 @@ work_queue::job* work_queue::try_add_in_place(const rdma_operation& rest) {
     const bool is_read = verb_of(rest) == verb::read;
     const std::size_t bytes = rest.local.size();
     const bool is_inline = !is_read && bytes <= device_.has.inline_bytes;
-    const std::size_t least = device_.has.needs_registration ? least_registered_bytes : block_pool::small_bytes + 1;
+    const std::size_t least =
+        device_.has.needs_registration ? least_registered_bytes : block_pool::small_bytes + 1;
     if ((!is_inline && bytes < least) || !has_room()) return nullptr;
 
     std::unique_ptr<registration> pinned;
@@ -72,7 +74,9 @@ work_queue::job* work_queue::try_add_part(rdma_operation& rest) {
         added->local = added->local.first(word_bytes);
     }
     const std::size_t bytes = added->local.size();
-    if (added->buffer.data != nullptr && what < verb::read) std::memcpy(added->buffer.data, rest.local.data(), bytes);
+    if (added->buffer.data != nullptr && what < verb::read) {
+        std::memcpy(added->buffer.data, rest.local.data(), bytes);
+    }
     if (added->buffer.data != nullptr && what >= verb::read) added->result = rest.local.data();
     added->address = rest.there.start;
     added->credential = rest.there.credential;

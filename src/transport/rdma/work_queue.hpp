@@ -7,8 +7,8 @@ namespace farside::rdma {
 
 class channel;
 
-// The work of one wire, from when it is made until it is complete. It gets the callers' memory to the adapter:
-// inline, through a block, or by a registration that ends with the operation.
+// The work of one wire, from when it is made until it is complete. It gets the callers' memory to the
+// adapter: inline, through a block, or by a registration that ends with the operation.
 class work_queue {
 public:
     // Below this, copying costs less than the two system calls and the pinning.

@@ -35,7 +35,8 @@ void check_names(const std::vector<local_address>& all, const std::vector<std::s
             if (std::count(valid.begin(), valid.end(), each.interface) == 0) valid.push_back(each.interface);
         }
         fail(errc::argument,
-             "FARSIDE_RAILS names {}, and {} has no such RDMA device, or interface with an address. It has {}.",
+             "FARSIDE_RAILS names {}, and {} has no such RDMA device, or interface with an address. It has "
+             "{}.",
              in_quotes(name), host_name(), listed(valid));
     }
 }

@@ -40,8 +40,8 @@ rdma::work& work_of(const ibv_wc& entry) { return *reinterpret_cast<rdma::work*>
 
 adapter::adapter(const site& found, const settings& chosen) : site_{found}, settings_{chosen} {
     const ibv_device_attr& limits = site_.limits;
-    // The extensions of iWARP are optional, and no attribute tells of its immediates. Linux reports atomics for mlx5
-    // only where their results come in the host's byte order.
+    // The extensions of iWARP are optional, and no attribute tells of its immediates. Linux reports atomics
+    // for mlx5 only where their results come in the host's byte order.
     has = {.can = {.has_write = true,
                    .has_read = true,
                    .has_atomics = limits.atomic_cap != IBV_ATOMIC_NONE,
@@ -52,7 +52,8 @@ adapter::adapter(const site& found, const settings& chosen) : site_{found}, sett
                    .immediates_tell_size = true,
                    .max_transfer_bytes = site_.max_message_bytes},
            .message_bytes = 16 * kib,
-           .most_receives = static_cast<std::size_t>(std::min({limits.max_srq_wr, limits.max_cqe, is_iwarp() ? 16384 : 256})),
+           .most_receives = static_cast<std::size_t>(
+               std::min({limits.max_srq_wr, limits.max_cqe, is_iwarp() ? 16384 : 256})),
            .most_unfinished = static_cast<std::size_t>(std::min(limits.max_cqe, 8192)) / 2,
            .needs_registration = true,
            .needs_receives = is_iwarp(),
@@ -76,7 +77,10 @@ bool adapter::make_queues() {
     if (domain_) wake_ups_.reset(ibv_create_comp_channel(device));
     if (!wake_ups_ || !never_blocks(arrivals = wake_ups_->fd)) return false;
     sent_.reset(ibv_create_cq(device, static_cast<int>(2 * has.most_unfinished), nullptr, nullptr, 0));
-    if (sent_) received_.reset(ibv_create_cq(device, static_cast<int>(has.most_receives), nullptr, wake_ups_.get(), 0));
+    if (sent_) {
+        received_.reset(
+            ibv_create_cq(device, static_cast<int>(has.most_receives), nullptr, wake_ups_.get(), 0));
+    }
     ibv_srq_init_attr wanted{.attr = {.max_wr = static_cast<std::uint32_t>(has.most_receives), .max_sge = 1}};
     if (received_) places_.reset(ibv_create_srq(domain(), &wanted));
     return places_ != nullptr;
@@ -131,7 +135,9 @@ ibv_qp_init_attr adapter::queue_attributes() const {
             .qp_type = IBV_QPT_RC};
 }
 
-std::uint8_t adapter::fetches_served() const { return static_cast<std::uint8_t>(std::min(site_.limits.max_qp_rd_atom, 16)); }
+std::uint8_t adapter::fetches_served() const {
+    return static_cast<std::uint8_t>(std::min(site_.limits.max_qp_rd_atom, 16));
+}
 
 std::uint8_t adapter::fetches_in_flight() const {
     return static_cast<std::uint8_t>(std::min(site_.limits.max_qp_init_rd_atom, 16));
@@ -148,16 +154,20 @@ std::unique_ptr<rdma::registration> adapter::enrol(std::span<std::byte> memory, 
     return made != nullptr ? std::make_unique<memory_region>(made) : nullptr;
 }
 
-int adapter::affinity_to(byte_view peers_door) const { return site_.at.affinity_to(load<place>(peers_door.data())); }
+int adapter::affinity_to(byte_view peers_door) const {
+    return site_.at.affinity_to(load<place>(peers_door.data()));
+}
 
-std::unique_ptr<rdma::wire> adapter::dial(byte_view peers_door, const rdma::secret_key& key, std::uint64_t ticket) {
+std::unique_ptr<rdma::wire> adapter::dial(byte_view peers_door, const rdma::secret_key& key,
+                                          std::uint64_t ticket) {
     auto made = std::make_unique<queue_pair>(*this);
     made->dial(site_.at.for_manager(site_.scope), load<place>(peers_door.data()).for_manager(site_.scope),
                {.key = key, .ticket = ticket});
     return made;
 }
 
-std::unique_ptr<rdma::wire> adapter::answer(byte_view /*peers_door*/, std::uint64_t ticket, std::uint32_t label) {
+std::unique_ptr<rdma::wire> adapter::answer(byte_view /*peers_door*/, std::uint64_t ticket,
+                                            std::uint32_t label) {
     auto accepted = unanswered_.extract(ticket);
     if (!accepted) return nullptr;
     labels[accepted.mapped()->number()] = label;
@@ -167,7 +177,8 @@ std::unique_ptr<rdma::wire> adapter::answer(byte_view /*peers_door*/, std::uint6
 // A stranger never gets a queue pair, with which it could try keys to memory.
 void adapter::admit(owned<rdma_cm_id> requested, const rdma_conn_param& asked, const admission& shown,
                     rdma::observer& told) {
-    if (!rdma::are_equal(shown.key, key_) || requested->verbs != site_.device || !told.make_room(unanswered_.size() + 1)) {
+    if (!rdma::are_equal(shown.key, key_) || requested->verbs != site_.device ||
+        !told.make_room(unanswered_.size() + 1)) {
         rdma_reject(requested.get(), nullptr, 0);
         return;
     }
@@ -181,7 +192,8 @@ void adapter::attend(rdma::observer& told) {
         // An id cannot be destroyed before its event has been acknowledged, which frees the event.
         const rdma_cm_event event = *pending;
         admission shown;
-        if (event.event == RDMA_CM_EVENT_CONNECT_REQUEST && event.param.conn.private_data_len >= sizeof shown) {
+        if (event.event == RDMA_CM_EVENT_CONNECT_REQUEST &&
+            event.param.conn.private_data_len >= sizeof shown) {
             shown = load<admission>(event.param.conn.private_data);
         }
         rdma_ack_cm_event(pending);
@@ -214,7 +226,8 @@ void adapter::take_arrival(const ibv_wc& arrived, rdma::observer& told) {
 
 void adapter::poll(rdma::observer& told) {
     drain(sent_.get(), [&](const ibv_wc& entry) {
-        told.complete(work_of(entry), entry.status == IBV_WC_SUCCESS ? nullptr : ibv_wc_status_str(entry.status));
+        told.complete(work_of(entry),
+                      entry.status == IBV_WC_SUCCESS ? nullptr : ibv_wc_status_str(entry.status));
     });
     drain(received_.get(), [&](const ibv_wc& entry) { take_arrival(entry, told); });
 }
@@ -223,8 +236,8 @@ bool adapter::prepare_to_sleep() {
     ibv_cq* queue = nullptr;
     void* unused = nullptr;
     while (ibv_get_cq_event(wake_ups_.get(), &queue, &unused) == 0) ibv_ack_cq_events(queue, 1);
-    constexpr int only_solicited = 1;
-    return ibv_req_notify_cq(received_.get(), only_solicited) == 0;
+    // Replies are not solicited, and so wake nobody. But Soft-iWARP takes nothing for solicited.
+    return ibv_req_notify_cq(received_.get(), is_iwarp() ? 0 : 1) == 0;
 }
 
 }  // namespace farside::verbs

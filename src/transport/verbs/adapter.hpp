@@ -9,8 +9,8 @@
 
 namespace farside::verbs {
 
-// An active port. Its connections share one receive queue, and two completion queues, so that only receives wake
-// the agent.
+// An active port. Its connections share one receive queue, and two completion queues, so that only receives
+// wake the agent.
 class adapter final : public rdma::adapter {
 public:
     struct site {
@@ -30,8 +30,10 @@ public:
     void close() override;
     std::unique_ptr<rdma::registration> enrol(std::span<std::byte> memory, rdma::usage wanted) override;
     int affinity_to(byte_view peers_door) const override;
-    std::unique_ptr<rdma::wire> dial(byte_view peers_door, const rdma::secret_key& key, std::uint64_t ticket) override;
-    std::unique_ptr<rdma::wire> answer(byte_view peers_door, std::uint64_t ticket, std::uint32_t label) override;
+    std::unique_ptr<rdma::wire> dial(byte_view peers_door, const rdma::secret_key& key,
+                                     std::uint64_t ticket) override;
+    std::unique_ptr<rdma::wire> answer(byte_view peers_door, std::uint64_t ticket,
+                                       std::uint32_t label) override;
     bool post_receive(rdma::work& place) override;
     void poll(rdma::observer& told) override;
     void attend(rdma::observer& told) override;

@@ -6,8 +6,8 @@
 
 namespace farside::verbs {
 
-// Where the connection manager finds a port. It picks the GID that belongs to an IP address, of RoCE v2 if the
-// port has that. As a door, this travels to peers.
+// Where the connection manager finds a port. It picks the GID that belongs to an IP address, of RoCE v2 if
+// the port has that. As a door, this travels to peers.
 struct place {
     enum class fabric : std::uint8_t { roce, iwarp, infiniband, infiniband_by_gid };
 

@@ -32,7 +32,8 @@ void describe(const rdma::work& each, ibv_send_wr& request) {
     request.imm_data = htonl(each.immediate);
     const auto key = static_cast<std::uint32_t>(each.credential);
     if (each.what == verb::fetch_add || each.what == verb::compare_swap) {
-        const auto [operand, expected] = load<std::array<std::uint64_t, 2>>(each.local.data() + each.local.size());
+        const auto [operand, expected] =
+            load<std::array<std::uint64_t, 2>>(each.local.data() + each.local.size());
         request.wr.atomic = {each.address, each.what == verb::fetch_add ? operand : expected, operand, key};
     } else {
         request.wr.rdma = {each.address, key};
@@ -49,7 +50,9 @@ queue_pair::~queue_pair() {
 }
 
 bool queue_pair::check(int result, const char* attempt) {
-    if (result != 0 && failure.empty()) failure = text("cannot {}: {}", attempt, describe_registration_failure(errno));
+    if (result != 0 && failure.empty()) {
+        failure = text("cannot {}: {}", attempt, describe_registration_failure(errno));
+    }
     return result == 0;
 }
 
@@ -57,8 +60,8 @@ void queue_pair::dial(sockaddr_storage from, sockaddr_storage to, const admissio
     shown_ = shown;
     id_ = new_id(home_.manager(), this);
     check(!id_ ? -1
-               : rdma_resolve_addr(id_.get(), reinterpret_cast<sockaddr*>(&from), reinterpret_cast<sockaddr*>(&to),
-                                   resolution_ms),
+               : rdma_resolve_addr(id_.get(), reinterpret_cast<sockaddr*>(&from),
+                                   reinterpret_cast<sockaddr*>(&to), resolution_ms),
           "look for its address");
 }
 
@@ -115,7 +118,8 @@ void queue_pair::hear(rdma_cm_event_type event, int status) {
         case RDMA_CM_EVENT_TIMEWAIT_EXIT: failure = rdma::peer_has_left; return;
         case RDMA_CM_EVENT_REJECTED: failure = "it refuses the connection"; return;
         default:
-            failure = text("{} ({})", rdma_event_str(event), status < 0 ? describe_errno(-status) : text("status {}", status));
+            failure = text("{} ({})", rdma_event_str(event),
+                           status < 0 ? describe_errno(-status) : text("status {}", status));
     }
 }
 
@@ -127,8 +131,10 @@ std::size_t queue_pair::post(std::span<rdma::work* const> batch) {
     for (std::size_t index = 0; index < batch.size(); ++index) {
         rdma::work& each = *batch[index];
         const bool is_last = index + 1 == batch.size();
-        // Soft-iWARP completes a write before an earlier read, so there a read covers nothing, and is not covered.
-        const bool is_signalled = is_last || (home_.is_iwarp() && (fetches(each) || fetches(*batch[index + 1])));
+        // Soft-iWARP completes a write before an earlier read, so there a read covers nothing, and is not
+        // covered.
+        const bool is_signalled =
+            is_last || (home_.is_iwarp() && (fetches(each) || fetches(*batch[index + 1])));
         const bool is_inline = !fetches(each) && each.local.size() <= home_.has.inline_bytes;
         each.covers = std::exchange(unsignalled, is_signalled ? 0 : unsignalled + 1);
         pieces[index] = {address_of(each.local.data()), static_cast<std::uint32_t>(each.local.size()),
@@ -138,7 +144,8 @@ std::size_t queue_pair::post(std::span<rdma::work* const> batch) {
         request.next = is_last ? nullptr : &requests[index + 1];
         request.sg_list = &pieces[index];
         request.num_sge = each.local.empty() ? 0 : 1;
-        request.send_flags = if_so(is_signalled, IBV_SEND_SIGNALED) | if_so(is_inline, IBV_SEND_INLINE) | if_so(each.wakes, IBV_SEND_SOLICITED);
+        request.send_flags = if_so(is_signalled, IBV_SEND_SIGNALED) | if_so(is_inline, IBV_SEND_INLINE) |
+                             if_so(each.wakes, IBV_SEND_SOLICITED);
         describe(each, request);
     }
     ibv_send_wr* refused = requests.data();

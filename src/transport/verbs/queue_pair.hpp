@@ -7,7 +7,8 @@ namespace farside::verbs {
 
 class adapter;
 
-// What a connection request carries. The kernel reads the first bytes as its own header if the addresses are GIDs.
+// What a connection request carries. The kernel reads the first bytes as its own header if the addresses are
+// GIDs.
 struct admission {
     std::uint64_t zero = 0;
     rdma::secret_key key{};

@@ -17,7 +17,9 @@ using fabric = place::fabric;
 // The manager knows which port an address belongs to. Each gets its first IPv4 address, or else an IPv6 one.
 std::map<port_name, tcp::local_address> addresses_of_ports() {
     std::vector<tcp::local_address> all = tcp::addresses_of_host();
-    std::ranges::stable_sort(all, {}, [](const auto& each) { return std::pair{!each.ip.is_v4(), each.ip.is_link_local()}; });
+    std::ranges::stable_sort(all, {}, [](const auto& each) {
+        return std::pair{!each.ip.is_v4(), each.ip.is_link_local()};
+    });
     std::map<port_name, tcp::local_address> found;
     const owned<rdma_event_channel> events{rdma_create_event_channel()};
     for (const tcp::local_address& each : all) {
@@ -39,15 +41,21 @@ public:
         const owned<ibv_device*> listed{ibv_get_device_list(nullptr)};
         if (!listed || *listed == nullptr) return;
         contexts_.reset(rdma_get_devices(nullptr));
-        const std::string cause = contexts_ ? "it cannot be opened" : text("the connection manager cannot be used ({})", describe_errno(errno));
+        const std::string cause =
+            contexts_ ? "it cannot be opened"
+                      : text("the connection manager cannot be used ({})", describe_errno(errno));
         if (contexts_) addresses_ = addresses_of_ports();
         for (ibv_device** each = listed.get(); *each != nullptr; ++each) {
             ibv_context** context = contexts_.get();
-            while (context != nullptr && *context != nullptr && std::strcmp((*context)->device->name, (*each)->name) != 0) ++context;
+            while (context != nullptr && *context != nullptr &&
+                   std::strcmp((*context)->device->name, (*each)->name) != 0) {
+                ++context;
+            }
             if (context != nullptr && *context != nullptr) {
                 add_device(**context);
             } else {
-                devices.push_back({(*each)->name, "", cause + ". Check /dev/infiniband, and that rdma_ucm is loaded"});
+                devices.push_back(
+                    {(*each)->name, "", cause + ". Check /dev/infiniband, and that rdma_ucm is loaded"});
             }
         }
     }
@@ -66,7 +74,7 @@ private:
         ibv_port_attr state{};
         ibv_query_port(&context, port, &state);
         const ibv_transport_type transport = context.device->transport_type;
-        const fabric of = transport == IBV_TRANSPORT_IWARP                 ? fabric::iwarp
+        const fabric of = transport == IBV_TRANSPORT_IWARP              ? fabric::iwarp
                           : state.link_layer == IBV_LINK_LAYER_ETHERNET ? fabric::roce
                                                                         : fabric::infiniband;
         adapter::site site{&context, limits, state.max_msg_sz, {.of = of}, 0};
@@ -90,13 +98,14 @@ private:
             site.scope = partition;
         }
 
-        line.passed_over_because =
-            transport != IBV_TRANSPORT_IB && transport != IBV_TRANSPORT_IWARP ? "it has no reliable connections"
-            : state.state != IBV_PORT_ACTIVE                                  ? "its port is down"
-            : limits.max_srq == 0                                             ? "it has no shared receive queue"
-            : address == addresses_.end() && of != fabric::infiniband         ? "it has no IP address"
-            : !rdma::is_wanted(order_.chosen, names)                          ? "FARSIDE_RAILS leaves it out"
-                                                                              : "";
+        line.passed_over_because = transport != IBV_TRANSPORT_IB && transport != IBV_TRANSPORT_IWARP
+                                       ? "it has no reliable connections"
+                                   : state.state != IBV_PORT_ACTIVE ? "its port is down"
+                                   : limits.max_srq == 0            ? "it has no shared receive queue"
+                                   : address == addresses_.end() && of != fabric::infiniband
+                                       ? "it has no IP address"
+                                   : !rdma::is_wanted(order_.chosen, names) ? "FARSIDE_RAILS leaves it out"
+                                                                            : "";
         if (!line.passed_over_because.empty()) return;
         rdma::adapter& made = *adapters.emplace_back(std::make_unique<adapter>(site, order_.chosen));
         made.name = line.name;

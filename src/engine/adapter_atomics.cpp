@@ -78,7 +78,13 @@ adapter_atomics::adapter_atomics(remote_peer& owner, const distant_region& regio
         if (!region.atomics.takes(adapter) || (via_ != nullptr && adapter != region.atomics.adapter)) {
             continue;
         }
-        each->introduce(region);
+        if (const enrolment granted = each->introduce(region);
+            (granted.size > 0 && granted.memory.key == memory_key::none) ||
+            !each->line->declared().rdma.has_atomics) {
+            fail(errc::network,
+                 "the adapter was chosen for these atomics, and the target cannot register its memory, or "
+                 "this end lacks them. Raise `ulimit -l` there, or leave the atomics to the CPU.");
+        }
         via_ = &each->requests;
     }
     if (via_ == nullptr) {

@@ -80,6 +80,9 @@ void offload::wake_peer() {
 }
 
 const std::string* offload::failure() {
+    if (taken_ == sent_) {
+        take_completions();  // A flush may have been overtaken, and its end would hide a loss.
+    }
     const std::string* cause = raw_->failure();
     if (cause == nullptr) return nullptr;
     unposted_.clear();
@@ -163,6 +166,7 @@ void offload::take_replies() {
         reply += sizeof(verdict);
         if (done.is == step::kind::question) {
             keys_.learn(done.region, done.work.operand, done.question, load<enrolment>(reply));
+            std::copy_n(reply, done.work.local.size(), done.work.local.begin());
             is_asking_ &= done.question.is_first;
         } else if (done.part_of != nullptr) {
             for (const std::span<std::byte> part : done.part_of->results) {

@@ -114,7 +114,8 @@ private:
     std::unique_ptr<link> raw_;
     const rdma_capabilities can_ = raw_->declared().rdma;
     key_cache keys_;
-    bool is_asking_ = false;  // About a range of a dynamic region.
+    bool has_plain_put_ = false;  // Since the last strong one.
+    bool is_asking_ = false;      // About a range of a dynamic region.
     alignas(8) std::array<std::byte, 8> flush_word_{};
 
     std::vector<exchange> exchanges_;

@@ -92,6 +92,7 @@ bool offload::try_plan(exchange& whole, const parsed& order, const known_region*
     if (order.what.is_atomic()) return plan_atomics(whole, order, *place), true;
     const remote_memory there = place->at(order.there.start);
     if (code != opcode::strong_put) {
+        has_plain_put_ |= code == opcode::put;
         return plan_transfer(whole, order, there, code == opcode::get ? order.result : order.source), true;
     }
     // The agent may have yet to place an earlier part of it.
@@ -110,7 +111,8 @@ const offload::keyed_range* offload::find_or_ask(exchange& whole, const parsed& 
 
 void offload::plan_question(exchange& whole, const parsed& order, const key_question& question) {
     add({.is = step::kind::question,
-         .work = {.operand = order.there.start},
+         .work = {.local = question.is_first ? order.result : std::span<std::byte>{},
+                  .operand = order.there.start},
          .part_of = &whole,
          .region = order.region,
          .question = question});
@@ -128,12 +130,16 @@ void offload::plan_transfer(exchange& whole, const parsed& order, remote_memory 
 }
 
 void offload::plan_strong_put(exchange& whole, const parsed& order, remote_memory there) {
-    if (can_.places_in_order) return plan_transfer(whole, order, there, order.source);
-    const std::size_t body = order.source.size() - 1;
+    const bool is_one_write = can_.places_in_order && order.source.size() <= can_.max_undivided_bytes;
+    // A plain put before it may be its own beginning.
+    if (!std::exchange(has_plain_put_, false) && is_one_write) {
+        return plan_transfer(whole, order, there, order.source);
+    }
+    const std::size_t body = is_one_write ? 0 : order.source.size() - 1;
     plan_transfer(whole, order, there, order.source.first(body));
     const std::uint64_t earlier = planned_.writes;
     plan_flush(can_.completion_is_remote);
-    plan_transfer(whole, order, there.after(body), order.source.last(1));
+    plan_transfer(whole, order, there.after(body), order.source.subspan(body));
     unposted_.back().awaits_writes = earlier;
     unposted_.back().awaits_immediates = can_.completion_is_remote ? planned_.immediates : 0;
 }
@@ -165,7 +171,7 @@ bool offload::try_plan_immediate(exchange& whole, const parsed& order, const kno
     step* last = unposted_.empty() ? nullptr : &unposted_.back();
     const bool can_ride = last != nullptr && last->part_of == &whole && last->is == step::kind::operation &&
                           last->work.what == verb::write && last->work.there.key == memory.key &&
-                          last->work.local.size() <= can_.max_bytes_with_immediate;
+                          last->work.local.size() <= can_.max_undivided_bytes;
 
     std::uint64_t value = index;
     bool rides = can_ride;

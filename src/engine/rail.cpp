@@ -12,9 +12,9 @@ rail::rail(std::unique_ptr<link> made, progress& waiting)
       line{has_rdma ? std::make_unique<offload>(std::move(made)) : std::move(made)},
       requests{*line, waiting} {}
 
-// The offload keeps the answer.
-void rail::introduce(const distant_region& region) {
-    if (!has_rdma) return;
+// The offload learns the keys as the answer passes.
+enrolment rail::introduce(const distant_region& region) {
+    if (!has_rdma) return {};
     const capabilities can = line->declared();
     const key_question question{
         .wish = {region.origin, can.peer_adapter, region.is_strong},
@@ -23,12 +23,13 @@ void rail::introduce(const distant_region& region) {
         // Memory may be attached again, and then its old key must be gone.
         .is_dynamic = region.is_dynamic && can.rdma.recalls_keys,
         .is_first = true};
-    std::array<std::byte, sizeof(enrolment)> unread{};
+    std::array<std::byte, sizeof(enrolment)> answer{};
     const auto source = question.packed();
-    requests.wait(requests.issue(enrol_action, region.id, region.range.start, unread.size(), source.data(),
-                                 unread.data()),
+    requests.wait(requests.issue(enrol_action, region.id, region.range.start, answer.size(), source.data(),
+                                 answer.data()),
                   carrier::milestone::answered);
     requests.check();
+    return load<enrolment>(answer.data());
 }
 
 }  // namespace farside

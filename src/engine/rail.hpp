@@ -47,8 +47,9 @@ struct distant_region {
 struct rail {
     rail(std::unique_ptr<link> made, progress& waiting);
 
-    // Lets the adapter reach the region, if there is one. That takes a round trip.
-    void introduce(const distant_region& region);
+    // Lets the adapter reach the region, if there is one. That takes a round trip. Returns the target's
+    // answer.
+    enrolment introduce(const distant_region& region);
 
     const bool has_rdma;
     std::unique_ptr<link> line;

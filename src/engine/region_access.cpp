@@ -52,7 +52,11 @@ pending region_set::transfer_atomically(int rank, action what, std::uint64_t off
     std::unique_lock guard{requested_lock_};
     adapter_atomics& way = adapters_.try_emplace(rank, members_->remote(rank), region, to).first->second;
     guard.unlock();
-    way.apply(what, {offset, form}, bytes, {source.address, source.form}, {result.address, result.form});
+    if (!way.apply(what, {offset, form}, bytes, {source.address, source.form},
+                   {result.address, result.form})) {
+        fail(errc::network, "the adapter of rank {} has refused an atomic. Leave the atomics to the CPU.",
+             rank);
+    }
     return {};
 }
 

@@ -27,7 +27,7 @@ struct rdma_capabilities {
 
     // A write that is complete is in the target's memory, unless it has an immediate.
     bool completion_is_remote = false;
-    bool places_in_order = false;       // The bytes of a write, and successive writes.
+    bool places_in_order = false;       // The bytes of one undivided write.
     bool reads_follow_writes = false;   // Once a read is complete, earlier writes are in the target's memory.
     bool sends_follow_writes = false;   // The same once a request or an immediate is handled.
     bool atomics_are_coherent = false;  // With the CPU's atomic instructions, and with other adapters.
@@ -35,7 +35,7 @@ struct rdma_capabilities {
     bool immediates_need_data = false;
     bool recalls_keys = false;  // See network_transport::recall().
     std::size_t max_transfer_bytes = 0;
-    std::size_t max_bytes_with_immediate = 0;
+    std::size_t max_undivided_bytes = 0;  // A larger write may be carried as several.
 
     // A write whose landing could never be known is of no use.
     constexpr bool can_put() const { return has_write && (completion_is_remote || sends_follow_writes); }

@@ -31,6 +31,9 @@ foreach(provider shm strict send_only)
     farside_test(ofi/${provider}/some_of_mpi ${job} 2 ${over_${provider}} ${suite} ${some_of_mpi})
     farside_test(ofi/${provider}/some_of_library ${job} 2 ${over_${provider}} ${library} ${some_of_library})
 endforeach()
+farside_test(ofi/unordered/some_of_library ${job} 2 ${over_tcp} ${spied} SPY_PROVIDER=unordered ${library} ${some_of_library})
+farside_test(ofi/unordered/declared ${expect} --once "G5 .* emulated" --once "G1 .* native.*" --never "no device"
+    -- ${job} 1 ${over_tcp} ${spied} SPY_PROVIDER=unordered bash -c "$<TARGET_FILE:farside> info | sed -n '/on ofi/,$p'")
 farside_test(ofi/strict/counts ${job} 2 ${over_strict} ${suite} --gtest_filter=Rdma.*)
 # It has atomics, and threads of its own that never sleep for long.
 farside_test(ofi/sockets/counts ${job} 2 ${over_sockets} ${spied} ${suite} --gtest_filter=Rdma.*:-*Idle*)

@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <csignal>
 #include <thread>
 
 #include "../rdma/spy.hpp"
@@ -205,6 +206,61 @@ TEST_F(Rdma, NoRegistrationOutlivesItsWindowOrAttachment) {
     window.reset();
     EXPECT_EQ(buffers_registered(), 0);
 }
+
+TEST_F(Rdma, MemoryThatCannotBeRegisteredIsReachedByMessagesButNotForTheAdaptersAtomics) {
+    const test_window by_adapter{flavor::created, 8, info_with{"farside_atomics", "adapter"}};
+    MPI_Win_set_errhandler(by_adapter, MPI_ERRORS_RETURN);
+    spy().refuses_regions = true;
+    barrier();
+    as_origin(*window, [&] { EXPECT_EQ(cost_of_puts(*window, 1, 8).work, posts{.sends = 1}); });
+    if (spy().has_atomics) {  // Rank 1 is the owner, and goes through its adapter too.
+        const lock_all_epoch epoch{by_adapter};
+        EXPECT_THAT(
+            message_of(MPI_Accumulate(&long_one, 1, MPI_LONG, 1, 0, 1, MPI_LONG, MPI_SUM, by_adapter)),
+            HasSubstr("cannot register"));
+    }
+    barrier();
+    spy().refuses_regions = false;
+}
+
+#ifdef __x86_64__
+using RdmaReport = Rdma;
+
+// It is a measurement. The trap flag raises a signal after each instruction.
+TEST_F(RdmaReport, InstructionsFromAPutToItsPost) {
+    if (!is_verbs) GTEST_SKIP();
+    static spied& seen = spy();
+    const auto trap = [](bool is_on) {
+        asm volatile("sub $128, %%rsp; pushf; andq $~0x100, (%%rsp); orq %0, (%%rsp); popf; add $128, %%rsp"
+                     :
+                     : "r"(is_on ? 0x100L : 0L)
+                     : "memory", "cc");
+    };
+    std::signal(SIGTRAP, [](int /*signal*/) { ++seen.steps; });
+    as_origin(*window, [&] {
+        const MPI_Win win = *window;
+        long in_put = 1L << 30;
+        long in_flush = in_put;
+        // In turns, since a traced put takes so long that the agent would post it.
+        for (int run = 0; run < 100; ++run) {
+            get(*window, 1, 0);
+            seen.steps = seen.steps_at_post = 0;
+            trap(run % 4 == 0);
+            MPI_Put(&long_one, 1, MPI_LONG, 1, 0, 1, MPI_LONG, win);
+            trap(false);
+            if (run % 4 == 0) in_put = std::min(in_put, seen.steps.load());
+            seen.doorbells = 0;
+            trap(run % 4 != 0);
+            MPI_Win_flush(1, win);
+            trap(false);
+            if (run % 4 != 0 && seen.steps_at_post > 0 && seen.doorbells == 1) in_flush = std::min(in_flush, seen.steps_at_post.load());
+        }
+        EXPECT_LT(in_put + in_flush, 1L << 30) << "The agent has made every post.";
+        std::printf("From MPI_Put to ibv_post_send: %ld instructions in the put, and %ld in the flush\n", in_put, in_flush);
+    });
+    std::signal(SIGTRAP, SIG_DFL);
+}
+#endif
 
 TEST_F(Rdma, AnIdleAgentSleeps) {
     as_origin(*window, [&] { fetch(*window, 1, 0); });

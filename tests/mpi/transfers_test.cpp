@@ -340,6 +340,7 @@ TEST(LargeCounts, DatatypesFromLargeConstructors) {
 }
 
 TEST(LargeCounts, OffsetsPastFourGibibytes) {
+    if (network_due() == "verbs") GTEST_SKIP() << "Registering it would take all that memory.";
     constexpr std::size_t far = (std::size_t{1} << 32) + 24;
     const test_window window{flavor::allocated, far + 8};  // Only the pages that are touched take memory.
     const long value = 77;

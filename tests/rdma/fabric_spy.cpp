@@ -1,5 +1,6 @@
-// SPY_PROVIDER may make the provider another one. With `send_only` it has nothing but messages. With `strict`
-// it has every mode that Farside accepts, and ends the process if one is not honoured.
+// SPY_PROVIDER may make the provider another one. With `send_only` it has nothing but messages, and with
+// `unordered` it answers with no order for writes, whatever was asked. With `strict` it has every mode that
+// Farside accepts, and ends the process if one is not honoured.
 #include <rdma/fabric.h>
 #include <rdma/fi_atomic.h>
 #include <rdma/fi_domain.h>
@@ -232,6 +233,7 @@ void patch_region(fid_mr& made) {
 int register_memory(fid* domain, const void* start, std::size_t bytes, std::uint64_t access,
                     std::uint64_t offset, std::uint64_t key, std::uint64_t flags, fid_mr** made,
                     void* context) {
+    if (found.refuses_regions && (access & FI_REMOTE_READ) != 0) return -FI_EINVAL;
     static std::uint64_t keys_given = 0;
     const std::lock_guard guard{regions_lock};
     if (is_strict) key = (++keys_given % 0x7fff) << 48 | reinterpret_cast<std::uintptr_t>(start);
@@ -274,6 +276,10 @@ int fi_getinfo(std::uint32_t version, const char* node, const char* service, std
     }
     const int result =
         original<decltype(fi_getinfo)>(library, "fi_getinfo")(version, node, service, flags, hints, info);
+    for (fi_info* each = result == 0 && is_watched && pretence == "unordered" ? *info : nullptr;
+         each != nullptr; each = each->next) {
+        each->tx_attr->msg_order = each->rx_attr->msg_order = FI_ORDER_SAS;
+    }
     for (fi_info* each = result == 0 && is_watched && is_strict ? *info : nullptr; each != nullptr;
          each = each->next) {
         require(

@@ -23,7 +23,11 @@ struct spied {
     count ordered_regions;
     count registered_bytes;  // At present, of every kind.
 
+    count steps;          // The test counts instructions here,
+    count steps_at_post;  // and the spy notes how far that had got at the first post.
+
     std::atomic<bool> spoils_keys;
+    std::atomic<bool> refuses_regions;
     std::atomic<bool> has_immediates;
     std::atomic<bool> has_atomics;
 };

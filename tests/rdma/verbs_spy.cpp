@@ -2,6 +2,8 @@
 #include <infiniband/verbs.h>
 #include <rdma/rdma_cma.h>
 
+#include <unistd.h>
+
 #include <cstdlib>
 
 #include "spy.hpp"
@@ -26,6 +28,7 @@ spied::count& count_for(ibv_wr_opcode opcode) {
 }
 
 int count_and_post(ibv_qp* pair, ibv_send_wr* first, ibv_send_wr** refused) {
+    if (found.steps_at_post == 0 && gettid() == getpid()) found.steps_at_post = found.steps.load();
     ++found.doorbells;
     for (ibv_send_wr* each = first; each != nullptr; each = each->next) {
         ++count_for(each->opcode);
@@ -53,6 +56,7 @@ int rdma_create_qp(rdma_cm_id* id, ibv_pd* pd, ibv_qp_init_attr* qp_init_attr) {
 }
 
 ibv_mr* ibv_reg_mr_iova2(ibv_pd* pd, void* addr, std::size_t length, std::uint64_t iova, unsigned access) {
+    if (found.refuses_regions && (access & IBV_ACCESS_REMOTE_READ) != 0) return errno = EFAULT, nullptr;
     ibv_mr* made = ORIGINAL(verbs, ibv_reg_mr_iova2)(pd, addr, length, iova, access);
     if (made == nullptr) return nullptr;
     found.registered_bytes += static_cast<long>(length);

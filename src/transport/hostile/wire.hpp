@@ -69,7 +69,7 @@ constexpr capabilities declared_for(const hostility& chosen) {
                      .atomics_are_coherent = !chosen.has(trait::adapter_atomics),
                      .immediates_tell_size = true,
                      .max_transfer_bytes = is_small ? 3000 : largest_payload,
-                     .max_bytes_with_immediate = largest_payload}};
+                     .max_undivided_bytes = is_small ? 3000 : largest_payload}};
 }
 
 }  // namespace farside::hostile

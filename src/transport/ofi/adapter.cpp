@@ -33,7 +33,8 @@ private:
     adapter& home_;
 };
 
-adapter::adapter(owned<fi_info> offer, const rdma_capabilities& can) : offer_{std::move(offer)} {
+adapter::adapter(owned<fi_info> offer, const rdma_capabilities& can, bool wakes_for_arrivals)
+    : offer_{std::move(offer)}, wakes_for_arrivals_{wakes_for_arrivals} {
     const fi_tx_attr& limits = *offer_->tx_attr;
     const bool needs_registration = needs(FI_MR_LOCAL);
     sender_ = {.write_flags = if_so(can.completion_is_remote, FI_DELIVERY_COMPLETE),
@@ -86,7 +87,8 @@ bool adapter::open_domain() {
                "make its table of addresses")) {
         return false;
     }
-    if (open_queue(FI_WAIT_FD) == 0 && fi_control(&completions_->fid, FI_GETWAIT, &arrivals) == 0) {
+    if (wakes_for_arrivals_ && open_queue(FI_WAIT_FD) == 0 &&
+        fi_control(&completions_->fid, FI_GETWAIT, &arrivals) == 0) {
         return true;
     }
     arrivals = -1;

@@ -10,7 +10,7 @@ namespace farside::ofi {
 // A domain of a provider, with one reliable datagram endpoint and one completion queue.
 class adapter final : public rdma::adapter {
 public:
-    adapter(owned<fi_info> offer, const rdma_capabilities& can);
+    adapter(owned<fi_info> offer, const rdma_capabilities& can, bool wakes_for_arrivals);
 
     bool open(const rdma::secret_key& key) override;
     void close() override;
@@ -36,6 +36,7 @@ private:
     void take_failure(rdma::observer& told);
 
     owned<fi_info> offer_;
+    const bool wakes_for_arrivals_;
     owned<fid_fabric> fabric_;
     owned<fid_domain> domain_;
     owned<fid_av> peers_;

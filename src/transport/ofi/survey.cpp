@@ -49,6 +49,19 @@ bool delivers_as_asked(std::string_view provider) {
     return lowest_layer(provider) != "verbs" && !provider.ends_with("ofi_rxd");
 }
 
+// Whether its descriptor does. That of psm3, for one, becomes readable only through the caller's own polling.
+bool wakes_for_arrivals(std::string_view provider) {
+    constexpr std::array<std::string_view, 5> known{"tcp", "net", "sockets", "udp", "verbs"};
+    return std::ranges::count(known, lowest_layer(provider)) > 0;
+}
+
+// Some providers, such as opx, answer with their own order, whatever was asked.
+bool meets(const fi_info& offer, const demand& wanted) {
+    std::uint64_t kept = offer.tx_attr->msg_order & offer.rx_attr->msg_order;
+    if ((kept & FI_ORDER_WAW) != 0) kept |= FI_ORDER_RMA_WAW;
+    return (kept & wanted.order) == wanted.order && (offer.caps & wanted.caps) == wanted.caps;
+}
+
 owned<fi_info> offers_for(const demand& wanted, const char* provider = nullptr) {
     const owned<fi_info> hints{fi_allocinfo()};
     if (!hints) throw std::bad_alloc{};
@@ -141,7 +154,8 @@ private:
                 const auto is_same = [&](const fi_info* other) {
                     return device_of(*other) == device_of(*each);
                 };
-                if (each->fabric_attr->prov_name == provider && std::ranges::none_of(domains, is_same)) {
+                if (each->fabric_attr->prov_name == provider && meets(*each, wanted) &&
+                    std::ranges::none_of(domains, is_same)) {
                     domains.push_back(each);
                 }
             }
@@ -170,8 +184,8 @@ private:
         owned<fi_info> own{fi_dupinfo(&offer)};
         if (!own) throw std::bad_alloc{};
         own->tx_attr->op_flags = 0;  // Each post says what it needs.
-        rdma::adapter& made =
-            *adapters.emplace_back(std::make_unique<adapter>(std::move(own), promised_by(offer, met)));
+        rdma::adapter& made = *adapters.emplace_back(
+            std::make_unique<adapter>(std::move(own), promised_by(offer, met), wakes_for_arrivals(provider)));
         made.name = text("{} ({})", names[0], provider);
         made.has.distance = distance_of(offer, order_.cores);
     }

@@ -75,8 +75,8 @@ public:
     // It comes with the label that the wire was answered with, or else with the sender's.
     virtual void take_immediate(std::uint32_t label, bool label_is_senders, std::uint32_t value,
                                 std::size_t bytes_written) = 0;
-    // Returns whether there are places for the messages of that many further connections.
-    virtual bool make_room(std::size_t connections) = 0;
+    // Returns whether there are places for the messages of one more connection.
+    virtual bool make_room() = 0;
 
 protected:
     ~observer() = default;
@@ -114,6 +114,8 @@ public:
     virtual std::unique_ptr<wire> dial(byte_view peers_door, const secret_key& key, std::uint64_t ticket) = 0;
     // The other end of that, once its first message has come. Null if there is none.
     virtual std::unique_ptr<wire> answer(byte_view peers_door, std::uint64_t ticket, std::uint32_t label) = 0;
+    // Those that it has accepted, and that wait for that.
+    virtual std::size_t unanswered_wires() const { return 0; }
 
     virtual bool post_receive(work& place) = 0;
     // Tells of all that has come.

@@ -31,28 +31,28 @@ void finish_sending(port& at) {
 }  // namespace
 
 endpoint::endpoint(std::string_view name, const settings& chosen)
-    : endpoint{name, survey_with(name, chosen, leave_at_exit), chosen.timeout} {
-    its_process.store(getpid());
-    in_use.store(this);
-}
-
-endpoint::endpoint(std::string_view name, std::unique_ptr<survey> found, std::chrono::nanoseconds timeout)
-    : found_{std::move(found)},
+    : found_{survey_with(name, chosen, leave_at_exit)},
       arrivals_{epoll_create1(EPOLL_CLOEXEC)},
       visitors_{epoll_create1(EPOLL_CLOEXEC)},
       own_{.key = {random_number(), random_number()}, .dialect = std::hash<std::string>{}(found_->dialect)} {
-    open_ports(name, timeout);
+    open_ports(name, chosen.timeout);
     for (const auto& each : ports_) {
         own_.door_bytes = std::max(own_.door_bytes, static_cast<std::uint32_t>(each->device().door.size()));
     }
     constexpr std::size_t most_rails = 16;
-    ports_.resize(std::min({ports_.size(), most_rails, own_.doors.size() / own_.door_bytes}));
+    const std::size_t most = std::min(most_rails, own_.doors.size() / own_.door_bytes);
+    if (ports_.size() > most) {
+        std::ranges::stable_sort(ports_, {}, [](const auto& each) { return each->device().has.distance; });
+        ports_.resize(most);
+    }
     declared_ = ports_.front()->declared();
     for (const auto& each : ports_) {
         std::ranges::copy(each->device().door, &own_.doors[own_.door_count++ * own_.door_bytes]);
         declared_.rdma.has_atomics &= each->device().has.can.has_atomics;
         declared_.rdma.atomics_are_coherent &= each->device().has.can.atomics_are_coherent;
     }
+    its_process.store(getpid());
+    in_use.store(this);
 }
 
 void endpoint::open_ports(std::string_view name, std::chrono::nanoseconds timeout) {
@@ -143,6 +143,9 @@ bool endpoint::serve(port& at, const request_server& server) {
         guard.lock();
         origin.end_serving(reply);
     }
+    if (count > 0 && at.device().arrivals < 0) {
+        busy_until_ns_.set(now_ns() + std::chrono::nanoseconds{5ms}.count());
+    }
     return count > 0;
 }
 
@@ -152,6 +155,11 @@ void endpoint::sleep() {
     for (const auto& each : alarm_.is_snoozing() ? std::span<std::unique_ptr<port>>{} : ports_) {
         const std::lock_guard guard{*each};
         allowed = std::min(allowed, each->prepare_to_sleep());
+    }
+    // Nothing wakes this thread on such a network, so it looks more often while requests keep coming.
+    if (allowed == port::rest::brief && ports_.front()->device().arrivals < 0 &&
+        now_ns() < busy_until_ns_.get()) {
+        alarm_.snooze(30us);
     }
     const alarm::causes woken_by = alarm_.wait(allowed == port::rest::until_woken
                                                    ? std::nullopt

@@ -12,8 +12,6 @@ public:
     // `name` is the plug-in's, and outlives it. Throws, with the cause for each device, if none can be
     // opened.
     endpoint(std::string_view name, const settings& chosen);
-    // For tests, which bring adapters of their own.
-    endpoint(std::string_view name, std::unique_ptr<survey> found, std::chrono::nanoseconds timeout);
     endpoint(const endpoint&) = delete;
     endpoint& operator=(const endpoint&) = delete;
     ~endpoint() override;
@@ -59,6 +57,7 @@ private:
     std::uint32_t served_session_ = 0;
     // A provider that moves data as it is polled shows its target nothing else of that.
     std::atomic<bool> was_stirred_{false};
+    relaxed<std::int64_t> busy_until_ns_;
 
     std::mutex keys_lock_;
     std::unordered_map<memory_key, enrolled> enrolled_;

@@ -47,7 +47,7 @@ void port::watch(int operation) const {
 capabilities port::declared() const {
     capabilities own = declared_for(around_.network, device_.has.can);
     // A write that goes through blocks is cut into several.
-    own.rdma.max_bytes_with_immediate =
+    own.rdma.max_undivided_bytes =
         device_.has.needs_registration ? device_.has.message_bytes : own.rdma.max_transfer_bytes;
     own.distance = device_.has.distance;
     return own;
@@ -85,9 +85,9 @@ bool port::provide_receives(std::size_t wanted) {
 }
 
 // Where a sender tries again if it finds no place, all connections share a few hundred.
-bool port::make_room(std::size_t connections) {
+bool port::make_room() {
     constexpr std::size_t most_shared = 256;
-    const std::size_t promised = (channels_.size() + connections) * credits_per_wire;
+    const std::size_t promised = (channels_.size() + device_.unanswered_wires() + 1) * credits_per_wire;
     const block kept = blocks_.take(device_.has.message_bytes, true);  // The last is not for receiving.
     const bool is_provided =
         provide_receives(device_.has.needs_receives ? promised : std::min(promised, most_shared));
@@ -110,7 +110,7 @@ channel& port::add_channel(std::uint32_t number, std::uint64_t ticket, std::uniq
 channel& port::dial(byte_view door, const secret_key& key, std::uint64_t ticket) {
     if (!is_open()) return add_channel(new_number(), ticket, std::make_unique<dead_wire>(closed_because_));
     return add_channel(new_number(), ticket,
-                       make_room(1)
+                       make_room()
                            ? device_.dial(door, key, ticket)
                            : std::make_unique<dead_wire>(text(
                                  "there is no room for its messages, since {}",

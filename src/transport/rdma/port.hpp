@@ -71,7 +71,7 @@ private:
     void receive(work& place, std::size_t bytes) override;
     void take_immediate(std::uint32_t label, bool label_is_senders, std::uint32_t value,
                         std::size_t bytes_written) override;
-    bool make_room(std::size_t connections) override;
+    bool make_room() override;
 
     bool provide_receives(std::size_t wanted);
     void watch(int operation) const;

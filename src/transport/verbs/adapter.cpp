@@ -177,8 +177,7 @@ std::unique_ptr<rdma::wire> adapter::answer(byte_view /*peers_door*/, std::uint6
 // A stranger never gets a queue pair, with which it could try keys to memory.
 void adapter::admit(owned<rdma_cm_id> requested, const rdma_conn_param& asked, const admission& shown,
                     rdma::observer& told) {
-    if (!rdma::are_equal(shown.key, key_) || requested->verbs != site_.device ||
-        !told.make_room(unanswered_.size() + 1)) {
+    if (!rdma::are_equal(shown.key, key_) || requested->verbs != site_.device || !told.make_room()) {
         rdma_reject(requested.get(), nullptr, 0);
         return;
     }
@@ -203,6 +202,7 @@ void adapter::attend(rdma::observer& told) {
             static_cast<queue_pair*>(event.id->context)->hear(event.event, event.status);
         }
     }
+    poll(told);  // First, since the completions of a queue pair may go with it, and their places.
     std::erase_if(unanswered_, [](const auto& each) { return !each.second->failure.empty(); });
 }
 

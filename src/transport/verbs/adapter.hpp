@@ -34,6 +34,7 @@ public:
                                      std::uint64_t ticket) override;
     std::unique_ptr<rdma::wire> answer(byte_view peers_door, std::uint64_t ticket,
                                        std::uint32_t label) override;
+    std::size_t unanswered_wires() const override { return unanswered_.size(); }
     bool post_receive(rdma::work& place) override;
     void poll(rdma::observer& told) override;
     void attend(rdma::observer& told) override;

@@ -3,7 +3,7 @@ project(farside VERSION 0.1.0 LANGUAGES C CXX)
 
 option(FARSIDE_TESTS "Build the tests" ON)
 set(FARSIDE_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
-set(FARSIDE_ABIS "openmpi;mpich" CACHE STRING "The MPI ABIs to build for")
+set(FARSIDE_ABIS found CACHE STRING "The MPI ABIs to build for: any of openmpi and mpich, or all that are found")
 
 if(NOT CMAKE_BUILD_TYPE)
     set(CMAKE_BUILD_TYPE Release)
@@ -19,6 +19,9 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_COMPILE_WARNING_AS_ERROR ON)
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;-Wconversion;-Wno-missing-field-initializers>")
+if(CMAKE_UNITY_BUILD)
+    add_compile_options(-Wno-shadow)  # Each file would see the names of the others.
+endif()
 if(FARSIDE_SANITIZE)
     # The check of virtual tables needs a free descriptor, and one test leaves none.
     add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-fsanitize=${FARSIDE_SANITIZE};-fno-sanitize=vptr;-fno-sanitize-recover=all;-g1>")

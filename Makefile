@@ -2,6 +2,9 @@
 JOBS ?= $(shell nproc)
 CTEST = ctest --output-on-failure --no-tests=error --test-dir
 
+# The builds for checks compile files in batches, which takes half the time. The main one shows that each stands alone.
+BATCHED = -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=16
+
 # $(call compile,DIRECTORY,OPTIONS)
 compile = cmake -G Ninja -B $(1) $(2) && cmake --build $(1) --parallel $(JOBS)
 
@@ -29,16 +32,16 @@ test-all:
 
 test-sanitized:
 	scripts/install-packages build test
-	$(call compile,build/address,-DFARSIDE_SANITIZE='address$(COMMA)undefined' -DFARSIDE_ABIS=mpich -DFARSIDE_HOSTS=mpich4)
+	$(call compile,build/address,$(BATCHED) -DFARSIDE_SANITIZE='address$(COMMA)undefined' -DFARSIDE_ABIS=mpich -DFARSIDE_HOSTS=mpich4)
 	$(CTEST) build/address
-	$(call compile,build/thread,-DFARSIDE_SANITIZE=thread -DFARSIDE_ABIS=openmpi -DFARSIDE_HOSTS=ompi4)
+	$(call compile,build/thread,$(BATCHED) -DFARSIDE_SANITIZE=thread -DFARSIDE_ABIS=openmpi -DFARSIDE_HOSTS=ompi4)
 	$(CTEST) build/thread
 
 # A build type of its own, since -O2 and link-time optimization would take most of the time. At -O1 one warning misfires.
 test-aarch64:
 	scripts/install-packages build aarch64
 	scripts/unpack-arm64 build/aarch64/packages
-	cmake -G Ninja -B build/aarch64 --toolchain cmake/aarch64.cmake -DFARSIDE_ABIS= -DFARSIDE_HOSTS= \
+	cmake -G Ninja -B build/aarch64 --toolchain cmake/aarch64.cmake $(BATCHED) -DFARSIDE_ABIS= -DFARSIDE_HOSTS= \
 	    -DCMAKE_BUILD_TYPE=Quick -DCMAKE_CXX_FLAGS_QUICK='-O1 -Wno-maybe-uninitialized' \
 	    -DCMAKE_INTERPROCEDURAL_OPTIMIZATION_QUICK=OFF
 	cmake --build build/aarch64 --parallel $(JOBS) --target native_tests
@@ -63,7 +66,7 @@ FUZZ_RUNS ?= 100000
 fuzz:
 	scripts/install-packages build test fuzz
 	cmake -G Ninja -B build/fuzz -DCMAKE_CXX_COMPILER=clang++ -DCMAKE_C_COMPILER=clang -DFARSIDE_ABIS= -DFARSIDE_HOSTS= \
-	    -DFARSIDE_SANITIZE=address,undefined,fuzzer-no-link
+	    $(BATCHED) -DFARSIDE_SANITIZE=address,undefined,fuzzer-no-link
 	cmake --build build/fuzz --parallel $(JOBS) --target wire_fuzzer write_seeds
 	cd build/fuzz/tests/fuzz && rm -rf corpus && ./write_seeds corpus && \
 	    ./wire_fuzzer -seed=1 -runs=$(FUZZ_RUNS) -max_len=2048 -timeout=20 -verbosity=0 -print_funcs=0 -print_final_stats=1 corpus

@@ -7,8 +7,6 @@ namespace {
 
 constinit handle_table<const exposure, 1 << 18> exposures;
 
-constexpr std::size_t word_bytes = sizeof(std::uint64_t);
-
 bool is_valid_atomic(action what, const piece& there) {
     if (what.op > reduction::min_location || what.item.value == scalar::none ||
         what.item.value > scalar::complex_extended || what.item.index > scalar::complex_extended) {

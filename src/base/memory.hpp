@@ -6,6 +6,7 @@
 
 namespace farside {
 
+inline constexpr std::size_t word_bytes = sizeof(std::uint64_t);
 inline constexpr std::size_t cache_line = 64;
 inline constexpr std::size_t kib = 1024;
 inline constexpr std::size_t mib = 1024 * kib;

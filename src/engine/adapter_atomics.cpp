@@ -3,8 +3,6 @@
 namespace farside {
 namespace {
 
-constexpr std::size_t word_bytes = sizeof(std::uint64_t);
-
 std::uint64_t take_word(cursor& from) {
     std::array<std::byte, word_bytes> word{};
     std::byte* to = word.data();

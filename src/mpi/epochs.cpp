@@ -64,7 +64,7 @@ int start(MPI_Group targets, int assertions, MPI_Win win) {
     return serve<"MPI_Win_start">(win, body, targets, assertions, win);
 }
 
-int test(MPI_Win win, int* flag) {
+int test_exposure(MPI_Win win, int* flag) {
     const auto body = [&](served_window& where) {
         int& answer = required(flag, "flag");
         answer = where.core->test() ? 1 : 0;
@@ -134,7 +134,7 @@ void add_epoch_calls(entry_points& calls) {
     calls.add("MPI_Win_start", start);
     calls.add("MPI_Win_complete", in_full<"MPI_Win_complete", &window::complete>);
     calls.add("MPI_Win_wait", in_full<"MPI_Win_wait", &window::wait>);
-    calls.add("MPI_Win_test", test);
+    calls.add("MPI_Win_test", test_exposure);
     calls.add("MPI_Win_lock", lock);
     calls.add("MPI_Win_unlock", on_rank<"MPI_Win_unlock", &window::try_unlock, &window::unlock>);
     calls.add("MPI_Win_lock_all", lock_all);

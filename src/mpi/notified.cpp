@@ -64,7 +64,7 @@ int read_value(MPI_Win win, int index, MPI_Count* value) {
     });
 }
 
-int wait(MPI_Win win, int index, MPI_Count threshold, MPI_Count* value) {
+int wait_for_counter(MPI_Win win, int index, MPI_Count threshold, MPI_Count* value) {
     return serve_alone("Farside_Win_wait_notify", win, [&](served_window& where) {
         if (threshold < 0) fail(errc::count, "the threshold is {}. It must not be negative.", threshold);
         const std::uint64_t count = where.core->await_tally(index, static_cast<std::uint64_t>(threshold));
@@ -100,7 +100,7 @@ void add_notified_calls(entry_points& calls) {
     calls.add("Farside_Win_get_num_notify", get_count);
     calls.add("Farside_Win_get_notify_value", read_value<"Farside_Win_get_notify_value", &tally::read>);
     calls.add("Farside_Win_reset_notify_value", read_value<"Farside_Win_reset_notify_value", &tally::take>);
-    calls.add("Farside_Win_wait_notify", wait);
+    calls.add("Farside_Win_wait_notify", wait_for_counter);
 }
 
 }  // namespace farside::mpi

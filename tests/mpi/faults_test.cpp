@@ -45,14 +45,17 @@ protected:
 
     void lose_rank_1() const {
         barrier();
-        if (world_rank() != 1) return std::this_thread::sleep_for(200ms);
+        // In the guest that has the devices, all ranks share the links.
+        const bool shares_links = network_due() == "verbs";
+        if (world_rank() == 0 && shares_links && !is_killed()) {
+            ASSERT_EQ(std::system("ip link set rail1 down"), 0);
+        }
+        if (world_rank() != 1) return std::this_thread::sleep_for(shares_links ? 1000ms : 200ms);
         if (is_killed()) {
             if (fork() == 0) pause();  // A child must not keep the connections alive.
             raise(SIGKILL);
         }
-        ASSERT_EQ(
-            std::system(network_due() == "verbs" ? "ip link set rail1 down" : "ip address flush dev rail1"),
-            0);
+        ASSERT_TRUE(shares_links || std::system("ip address flush dev rail1") == 0);
         pause();
     }
     static bool is_killed() { return GetParam(); }

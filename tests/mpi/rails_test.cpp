@@ -42,8 +42,8 @@ std::vector<long> carried_by(Work work) {
     return bytes;
 }
 
-constexpr int large = 1 << 20;
-constexpr long large_bytes = large * sizeof(long);
+constexpr int large_count = 1 << 20;
+constexpr long large_bytes = large_count * sizeof(long);
 
 // Rank 0 moves data to rank 1 and back in each of four ways, and checks what each rail has carried.
 template <class Check>
@@ -51,23 +51,23 @@ void move_in_every_way(Check check) {
     const test_window window{flavor::created, large_bytes};
     const lock_all_epoch epoch{window};
     if (world_rank() != 0) return;
-    std::vector<long> sent(large);
-    std::vector<long> back(large);
+    std::vector<long> sent(large_count);
+    std::vector<long> back(large_count);
     const auto flushed = [&](auto operation) {
         return carried_by([&] { operation(), MPI_Win_flush(1, window); });
     };
-    for (const long first : {1L, 7L * large}) {
+    for (const long first : {1L, 7L * large_count}) {
         const bool is_atomic = first > 1;
         std::iota(sent.begin(), sent.end(), first);
         check(flushed([&] {
-            is_atomic
-                ? MPI_Accumulate(sent.data(), large, MPI_LONG, 1, 0, large, MPI_LONG, MPI_REPLACE, window)
-                : MPI_Put(sent.data(), large, MPI_LONG, 1, 0, large, MPI_LONG, window);
+            is_atomic ? MPI_Accumulate(sent.data(), large_count, MPI_LONG, 1, 0, large_count, MPI_LONG,
+                                       MPI_REPLACE, window)
+                      : MPI_Put(sent.data(), large_count, MPI_LONG, 1, 0, large_count, MPI_LONG, window);
         }));
         check(flushed([&] {
-            is_atomic ? MPI_Get_accumulate(nullptr, 0, MPI_LONG, back.data(), large, MPI_LONG, 1, 0, large,
-                                           MPI_LONG, MPI_NO_OP, window)
-                      : MPI_Get(back.data(), large, MPI_LONG, 1, 0, large, MPI_LONG, window);
+            is_atomic ? MPI_Get_accumulate(nullptr, 0, MPI_LONG, back.data(), large_count, MPI_LONG, 1, 0,
+                                           large_count, MPI_LONG, MPI_NO_OP, window)
+                      : MPI_Get(back.data(), large_count, MPI_LONG, 1, 0, large_count, MPI_LONG, window);
         }));
         ASSERT_TRUE(back == sent);
     }

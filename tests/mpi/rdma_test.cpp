@@ -253,10 +253,13 @@ TEST_F(RdmaReport, InstructionsFromAPutToItsPost) {
             trap(run % 4 != 0);
             MPI_Win_flush(1, win);
             trap(false);
-            if (run % 4 != 0 && seen.steps_at_post > 0 && seen.doorbells == 1) in_flush = std::min(in_flush, seen.steps_at_post.load());
+            if (run % 4 != 0 && seen.steps_at_post > 0 && seen.doorbells == 1) {
+                in_flush = std::min(in_flush, seen.steps_at_post.load());
+            }
         }
         EXPECT_LT(in_put + in_flush, 1L << 30) << "The agent has made every post.";
-        std::printf("From MPI_Put to ibv_post_send: %ld instructions in the put, and %ld in the flush\n", in_put, in_flush);
+        std::printf("From MPI_Put to ibv_post_send: %ld instructions in the put, and %ld in the flush\n",
+                    in_put, in_flush);
     });
     std::signal(SIGTRAP, SIG_DFL);
 }

@@ -11,8 +11,6 @@ namespace {
 using kind = packet::kind;
 using verb = rdma_operation::verb;
 
-constexpr std::size_t word_bytes = sizeof(std::uint64_t);
-
 bool is_handled_in_order(kind what) { return what == kind::request || what == kind::write_with_immediate; }
 bool fetches(kind what) { return what >= kind::read; }
 

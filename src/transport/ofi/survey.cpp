@@ -1,6 +1,7 @@
 // The plug-in's entry: which provider to use, what it promises, and which of its domains are rails.
 #include <algorithm>
 #include <cstring>
+#include <functional>
 
 #include "base/memory.hpp"
 #include "base/text.hpp"
@@ -129,7 +130,7 @@ public:
                 providers.emplace_back(each->fabric_attr->prov_name);
             }
         }
-        std::ranges::stable_partition(providers, std::not_fn(needs_no_hardware));
+        std::stable_partition(providers.begin(), providers.end(), std::not_fn(needs_no_hardware));
         for (const std::string& provider : providers) {
             if (needs_no_hardware(provider) && !order.chosen.transports.is_explicit) {
                 devices.push_back(
@@ -160,8 +161,8 @@ private:
                 }
             }
             if (domains.empty()) continue;
-            std::ranges::stable_partition(domains,
-                                          [](const fi_info* each) { return device_of(*each) != "lo"; });
+            std::stable_partition(domains.begin(), domains.end(),
+                                  [](const fi_info* each) { return device_of(*each) != "lo"; });
             for (const fi_info* each : domains) add_domain(*each, wanted);
             chosen_provider_ = provider;
             dialect = text("{} {} {} {}", provider, wanted.caps, wanted.order, domains.front()->addr_format);

@@ -20,7 +20,7 @@ std::filesystem::path plug_in_directory() {
             RTLD_DL_LINKMAP);
     std::error_code ignored;
     const auto file = std::filesystem::canonical(*own->l_name != 0 ? own->l_name : "/proc/self/exe", ignored);
-    const auto directory = file.parent_path();
+    auto directory = file.parent_path();
     if (directory.filename() == "farside") return directory;
     return directory.parent_path() / "lib" / "farside";
 }

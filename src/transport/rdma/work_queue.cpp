@@ -7,8 +7,6 @@ namespace {
 
 using verb = work::verb;
 
-constexpr std::size_t word_bytes = sizeof(std::uint64_t);
-
 verb verb_of(const rdma_operation& whole) {
     static_assert(static_cast<int>(verb::compare_swap) ==
                   static_cast<int>(rdma_operation::verb::compare_swap));

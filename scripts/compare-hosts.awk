@@ -1,5 +1,5 @@
 # Turns lines of flavour, case, whether it is in the mean, host's time, Farside's time and host into a table.
-# A case is left blank unless all five hosts have timed it.
+# A case is left blank unless all hosts have timed it.
 function keep_least(table, key, time) {
     if (time + 0 > 0 && (!(key in table) || time + 0 < table[key])) table[key] = time + 0
 }
@@ -9,13 +9,13 @@ function median(key,    host, other, below) {
     for (host in hosts) {
         below = 0
         for (other in hosts) below += ours[key, other] < ours[key, host] || ours[key, other] == ours[key, host] && other < host
-        if (below == 2) return ours[key, host]
+        if (below == int(host_count / 2)) return ours[key, host]
     }
 }
 {
     if (!($1 in is_flavor)) { is_flavor[$1]; flavors[++flavor_count] = $1 }
     if (!($2 in in_mean)) { in_mean[$2] = $3 == "true"; cases[++case_count] = $2 }
-    hosts[$6]
+    if (!($6 in hosts)) { hosts[$6]; host_count++ }
     keep_least(theirs, $1 SUBSEP $2, $4)
     keep_least(ours, $1 SUBSEP $2 SUBSEP $6, $5)
 }

@@ -41,12 +41,14 @@ adapter::adapter(owned<fi_info> offer, const rdma_capabilities& can, bool wakes_
                .inject_bytes = needs_registration ? limits.inject_size : 0,
                // An injected piece has no descriptor, and so cannot share a call.
                .most_joined = needs_registration ? 1 : std::min(limits.iov_limit, limits.rma_iov_limit)};
-    has = {.can = can,
-           .message_bytes = 64 * kib,
-           .inline_bytes = sender_.inject_bytes,
-           .most_receives = std::min<std::size_t>(offer_->rx_attr->size, 32),
-           .most_unfinished = 4096,
-           .needs_registration = needs_registration};
+    has = {
+        .can = can,
+        // A part of a large accumulate then fits in one, where that pins nothing.
+        .message_bytes = needs_registration ? 64 * kib : std::min(257 * kib, offer_->ep_attr->max_msg_size),
+        .inline_bytes = sender_.inject_bytes,
+        .most_receives = std::min<std::size_t>(offer_->rx_attr->size, 32),
+        .most_unfinished = 4096,
+        .needs_registration = needs_registration};
     has.can.max_transfer_bytes =
         offer_->ep_attr->max_msg_size / std::max<std::size_t>(sender_.most_joined, 1);
 }

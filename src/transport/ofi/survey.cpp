@@ -165,7 +165,9 @@ private:
                                   [](const fi_info* each) { return device_of(*each) != "lo"; });
             for (const fi_info* each : domains) add_domain(*each, wanted);
             chosen_provider_ = provider;
-            dialect = text("{} {} {} {}", provider, wanted.caps, wanted.order, domains.front()->addr_format);
+            dialect =
+                text("{} {} {} {} {}", provider, adapters.empty() ? 0 : adapters.front()->has.message_bytes,
+                     wanted.caps, wanted.order, domains.front()->addr_format);
             return;
         }
     }

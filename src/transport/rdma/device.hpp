@@ -84,7 +84,7 @@ protected:
 
 struct traits {
     rdma_capabilities can;
-    std::size_t message_bytes = 0;  // The same for all adapters of a plug-in.
+    std::size_t message_bytes = 0;  // The same for all that have one dialect.
     std::size_t inline_bytes = 0;   // Up to this size, the source of a write needs no registration.
     std::size_t most_receives = 0;
     std::size_t most_unfinished =

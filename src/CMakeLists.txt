@@ -5,8 +5,9 @@ if(NOT FARSIDE_SANITIZE)
         mpi/preload/trampolines.cpp PROPERTIES COMPILE_OPTIONS -fno-lto)
 endif()
 
-# The builds for checks compile files in batches. These have names that would clash with others'.
-set_source_files_properties(base/hostility.cpp transport/tcp/socket_link.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# The builds for checks compile files in batches. These are slow, or have names or macros that would clash.
+set_source_files_properties(base/hostility.cpp base/text.cpp data/kernels.cpp data/scalar_kernels.cpp
+    transport/tcp/socket_link.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_library(farside_core STATIC
     base/backoff.cpp base/descriptor.cpp base/error.cpp base/fence.cpp base/machine.cpp base/settings.cpp

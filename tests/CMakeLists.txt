@@ -81,8 +81,10 @@ foreach(host IN LISTS FARSIDE_HOSTS)
 
     if(NOT FARSIDE_SANITIZE STREQUAL thread)  # It is slow, and these add no kind of sharing to tcp/mixed.
         farside_test(${host}/one_rank ${job} 1 ${suite} ${common_tests})
-        farside_test(${host}/two_ranks ${job} 2 ${suite} ${common_tests})
         farside_test(${host}/three_ranks ${job} 3 ${suite} ${common_tests})
+    endif()
+    if(NOT FARSIDE_SANITIZE)
+        farside_test(${host}/two_ranks ${job} 2 ${suite} ${common_tests})
     endif()
     farside_test(${host}/threads ${job} 2 ${suite} --threads ${common_tests})
     foreach(source IN LISTS cases)

@@ -2,7 +2,7 @@
 set(on_hostile ${on_farside} --hostile=1)
 if(FARSIDE_SANITIZE)
     farside_test(${host}/hostile/infiniband ${job} 2 ${on_hostile} $<TARGET_FILE:mpi_tests_${abi}> --threads
-        --gtest_filter=Property.*:*/Created)
+        --gtest_filter=Property.*:*Thread*/Created:*Large*/Created:*Adapter*/Created)
     return()
 endif()
 

@@ -3,12 +3,12 @@ JOBS ?= $(shell nproc)
 CTEST = ctest --output-on-failure --no-tests=error --test-dir
 
 # The builds for checks compile files in batches, which takes half the time. The main one shows that each stands alone.
-BATCHED = -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=16
+BATCHED = -DFARSIDE_TESTS=ON -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=16
 
 # $(call compile,DIRECTORY,OPTIONS)
 compile = cmake -G Ninja -B $(1) $(2) && cmake --build $(1) --parallel $(JOBS)
 
-.PHONY: build demo test test-all test-sanitized test-aarch64 test-rdma test-rdma-short fuzz lint format compare compare-ucx clean
+.PHONY: build demo test test-all test-sanitized test-aarch64 test-rdma test-rdma-short test-packages deb fuzz lint format compare compare-ucx clean
 .NOTPARALLEL:
 
 build:
@@ -61,6 +61,15 @@ test-rdma:
 	$(CTEST) build -C full -R '^ofi/'
 	$(call in_guest,,full)
 	$(call in_guest,--siw,full)
+
+test-packages:
+	scripts/install-packages build test deb fuzz
+	$(call compile,build,-DFARSIDE_TESTS=ON -DFARSIDE_HOSTS='ompi4;mpich4')
+	tests/packages/check build
+
+deb: build
+	scripts/install-packages deb
+	cpack --config build/CPackConfig.cmake -B build
 
 FUZZ_RUNS ?= 100000
 fuzz:

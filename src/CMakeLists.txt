@@ -96,7 +96,7 @@ target_compile_features(farside_library PUBLIC cxx_std_20)
 # Its threads outlive every group, so it must never be unloaded.
 target_link_options(farside_library PRIVATE LINKER:-z,nodelete LINKER:--gc-sections LINKER:-Bsymbolic-functions
     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/native/exports.map)
-set_target_properties(farside_library PROPERTIES OUTPUT_NAME farside SOVERSION 0
+set_target_properties(farside_library PROPERTIES OUTPUT_NAME farside
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 install(TARGETS farside_library EXPORT farside DESTINATION lib)
 farside_publish(farside_library farside)

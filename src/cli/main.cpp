@@ -22,7 +22,9 @@ int main(int argc, char** argv) try {
         "info", "Show the MPI, transports and rails of this host, and how each guarantee is met");
     info->add_option("--libmpi", library, "The MPI library, if it is not beside the launcher");
 
-    for (CLI::App* each : {&app, run, bench, info}) each->set_version_flag("--version", "farside " FARSIDE_VERSION);
+    for (CLI::App* each : {&app, run, bench, info}) {
+        each->set_version_flag("--version", "farside " FARSIDE_VERSION);
+    }
 
     // What follows the program's name is the program's, even where it looks like an option of ours.
     int own_count = argc;

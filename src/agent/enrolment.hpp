@@ -66,7 +66,7 @@ private:
     static void withdraw(const enrolled_range& ending, bool may_be_in_use);
     std::uint32_t token_for(const exposure& region, std::int32_t origin);
 
-    std::mutex lock_;
+    std::mutex lock_;  // Between grant() and end_range(). It is not held during a recall.
     std::map<std::uint64_t, enrolled_range> ranges_;              // By their starts.
     std::vector<std::pair<std::int32_t, std::uint32_t>> tokens_;  // With their origins, in order.
     bool is_revocable_ = false;

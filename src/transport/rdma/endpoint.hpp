@@ -59,7 +59,7 @@ private:
     std::atomic<bool> was_stirred_{false};
     relaxed<std::int64_t> busy_until_ns_;
 
-    std::mutex keys_lock_;
+    std::mutex keys_lock_;  // Guards the next two. It is never held together with a port's.
     std::unordered_map<memory_key, enrolled> enrolled_;
     std::uint64_t keys_given_ = 0;
     std::once_flag has_complained_;

@@ -67,7 +67,8 @@ private:
     bool is_ping_due_ = false;
 
     fifo<memory_key> recalled_;
-    relaxed<bool> has_recalled_;  // So that asking needs no lock.
+    // So that asking needs no lock. Whoever misses it is refused by post(), which looks under the lock.
+    relaxed<bool> has_recalled_;
     std::size_t unanswered_recalls_ = 0;
     std::optional<std::uint64_t> work_before_answer_;
 };

@@ -95,7 +95,8 @@ private:
     std::vector<channel*> listed_;
     std::vector<channel*> being_moved_;
     bool has_failures_ = false;
-    bool is_unwatched_ = false;  // The agent sleeps until something arrives.
+    // The agent sleeps until something arrives. Set by prepare_to_sleep(), and acted on by unlock().
+    bool is_unwatched_ = false;
     std::string closed_because_;
 };
 

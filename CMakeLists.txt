@@ -3,7 +3,7 @@ project(farside VERSION 0.1.0 DESCRIPTION "Fast one-sided communication for MPI 
 
 option(FARSIDE_TESTS "Build the tests" OFF)
 set(FARSIDE_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
-set(FARSIDE_ABIS found CACHE STRING "The MPI ABIs to build for: any of openmpi and mpich, or all that are found")
+set(FARSIDE_ABIS found CACHE STRING "The MPI ABIs to build for: any of openmpi, mpich and standard, or all that are found")
 
 if(NOT CMAKE_BUILD_TYPE)
     set(CMAKE_BUILD_TYPE Release)
@@ -32,6 +32,7 @@ endif()
 
 find_package(CLI11 REQUIRED)
 find_package(fmt 9 REQUIRED)
+find_package(nlohmann_json 3.11 REQUIRED)
 find_package(Threads REQUIRED)
 include(cmake/mpi_abis.cmake)
 include(cmake/modules.cmake)

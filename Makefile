@@ -8,7 +8,8 @@ BATCHED = -DFARSIDE_TESTS=ON -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SI
 # $(call compile,DIRECTORY,OPTIONS)
 compile = cmake -G Ninja -B $(1) $(2) && cmake --build $(1) --parallel $(JOBS)
 
-.PHONY: build demo test test-all test-sanitized test-aarch64 test-rdma test-rdma-short test-packages deb fuzz lint format compare compare-ucx clean
+.PHONY: build demo test test-all test-sanitized test-aarch64 test-rdma test-rdma-short test-packages test-sites \
+    deb fuzz lint format compare compare-clients compare-ucx clean
 .NOTPARALLEL:
 
 build:
@@ -27,7 +28,8 @@ test:
 test-all:
 	scripts/install-packages build test
 	scripts/install-hosts build/hosts
-	$(call compile,build,-DFARSIDE_TESTS=ON -DFARSIDE_HOSTS='ompi4;mpich4;ompi5;mpich5;impi')
+	$(call compile,build,-DFARSIDE_TESTS=ON -DFARSIDE_HOSTS='ompi4;mpich4;ompi5;mpich5;mpich5abi;impi' \
+	    -DFARSIDE_STANDARD_MPI=$(CURDIR)/build/hosts/mpich5)
 	$(CTEST) build
 
 test-sanitized:
@@ -40,7 +42,7 @@ test-sanitized:
 # A build type of its own, since -O2 and link-time optimization would take most of the time. At -O1 one warning misfires.
 test-aarch64:
 	scripts/install-packages build aarch64
-	scripts/unpack-arm64 build/aarch64/packages
+	scripts/unpack-packages build/aarch64/packages arm64 libfmt-dev libfmt9 libsodium-dev libsodium23 libgtest-dev libgmock-dev
 	cmake -G Ninja -B build/aarch64 --toolchain cmake/aarch64.cmake $(BATCHED) -DFARSIDE_ABIS= -DFARSIDE_HOSTS= \
 	    -DCMAKE_BUILD_TYPE=Quick -DCMAKE_CXX_FLAGS_QUICK='-O1 -Wno-maybe-uninitialized' \
 	    -DCMAKE_INTERPROCEDURAL_OPTIMIZATION_QUICK=OFF
@@ -67,6 +69,11 @@ test-packages:
 	$(call compile,build,-DFARSIDE_TESTS=ON -DFARSIDE_HOSTS='ompi4;mpich4')
 	tests/packages/check build
 
+test-sites:
+	scripts/install-packages build test slurm
+	$(call compile,build,-DFARSIDE_TESTS=ON -DFARSIDE_HOSTS='ompi4;mpich4')
+	tests/sites/check build
+
 deb: build
 	scripts/install-packages deb
 	cpack --config build/CPackConfig.cmake -B build
@@ -91,6 +98,11 @@ format:
 compare: build
 	scripts/install-hosts build/hosts
 	scripts/compare-hosts $(COMPARE)
+
+compare-clients: build
+	scripts/install-packages test petsc
+	scripts/install-hosts build/hosts
+	scripts/compare-clients $(CURDIR)/build/bin/farside $(COMPARE)
 
 compare-ucx: build
 	scripts/install-packages ucx

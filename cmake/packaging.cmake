@@ -4,7 +4,7 @@ include(CMakePackageConfigHelpers)
 install(DIRECTORY include/farside DESTINATION include)
 install(FILES docs/farside.1 DESTINATION share/man/man1)
 install(FILES README.md CHANGELOG.md LICENSE DESTINATION share/doc/farside)
-install(DIRECTORY docs DESTINATION share/doc/farside FILES_MATCHING PATTERN *.md)
+install(DIRECTORY docs DESTINATION share/doc/farside FILES_MATCHING PATTERN *.md PATTERN *.svg)
 
 install(EXPORT farside NAMESPACE farside:: FILE farside-config.cmake DESTINATION lib/cmake/farside)
 write_basic_package_version_file(farside-config-version.cmake COMPATIBILITY SameMajorVersion)

@@ -13,8 +13,8 @@ add_library(farside_core STATIC
     base/backoff.cpp base/descriptor.cpp base/error.cpp base/fence.cpp base/machine.cpp base/settings.cpp
     base/hostility.cpp base/text.cpp
     data/kernels.cpp data/layout.cpp data/scalar_kernels.cpp
-    transport/shm/arena.cpp transport/shm/arena_view.cpp transport/shm/endpoint.cpp transport/shm/ring.cpp
-    transport/shm/ring_link.cpp
+    transport/shm/arena.cpp transport/shm/arena_view.cpp transport/shm/endpoint.cpp transport/shm/handover.cpp
+    transport/shm/ring.cpp transport/shm/ring_link.cpp
     transport/hostile/endpoint.cpp transport/hostile/origin_adapter.cpp transport/hostile/target_adapters.cpp
     transport/rdma/block_pool.cpp transport/rdma/channel.cpp transport/rdma/dialer.cpp transport/rdma/endpoint.cpp
     transport/rdma/origin_link.cpp transport/rdma/plug_in.cpp transport/rdma/port.cpp transport/rdma/session.cpp
@@ -59,13 +59,21 @@ farside_add_plug_in(verbs "libibverbs>=1.14;librdmacm"
     transport/verbs/adapter.cpp transport/verbs/place.cpp transport/verbs/queue_pair.cpp transport/verbs/survey.cpp)
 farside_add_plug_in(ofi "libfabric>=1.11" transport/ofi/adapter.cpp transport/ofi/route.cpp transport/ofi/survey.cpp)
 
+# The same for every ABI, and run once in a job.
+add_library(farside_statistics STATIC EXCLUDE_FROM_ALL mpi/statistics/advice.cpp mpi/statistics/json_report.cpp
+    mpi/statistics/records.cpp mpi/statistics/text_report.cpp)
+target_link_libraries(farside_statistics PUBLIC farside_core PRIVATE nlohmann_json::nlohmann_json)
+target_compile_options(farside_statistics PRIVATE -Og -fno-lto)
+
 foreach(abi IN LISTS FARSIDE_ABIS)
     farside_add_module(farside_${abi} "farside_entry_point"
         MODULE mpi/attributes.cpp mpi/basic_types.cpp mpi/blocking.cpp mpi/completion.cpp mpi/datatypes.cpp
-        mpi/device_memory.cpp mpi/entry_points.cpp mpi/epochs.cpp mpi/errors.cpp mpi/flatten.cpp mpi/hints.cpp
-        mpi/host.cpp mpi/lifetime.cpp mpi/memory.cpp mpi/notified.cpp mpi/operation.cpp mpi/party.cpp
-        mpi/properties.cpp mpi/requests.cpp mpi/status_arrays.cpp mpi/transfers.cpp)
-    target_link_libraries(farside_${abi} PRIVATE farside_core ${abi}::headers)
+        mpi/device_memory.cpp mpi/entry_points.cpp mpi/epochs.cpp mpi/errors.cpp mpi/final_report.cpp mpi/flatten.cpp
+        mpi/hints.cpp mpi/host.cpp mpi/ledger.cpp mpi/lifetime.cpp mpi/long_waits.cpp mpi/memory.cpp mpi/notified.cpp
+        mpi/operation.cpp mpi/party.cpp mpi/properties.cpp mpi/requests.cpp mpi/spawn.cpp mpi/status_arrays.cpp
+        mpi/transfers.cpp mpi/world.cpp)
+    target_link_libraries(farside_${abi} PRIVATE farside_statistics ${abi}::headers)
+    target_compile_definitions(farside_${abi} PRIVATE FARSIDE_LIB_TO_BIN="../../bin")
     farside_precompile(farside_${abi})
     target_link_options(farside_${abi} PRIVATE ${own_runtime})
 endforeach()
@@ -105,7 +113,7 @@ if(FARSIDE_SANITIZE)
     set_source_files_properties(cli/main.cpp PROPERTIES COMPILE_OPTIONS -O0)  # Or it takes a minute.
 endif()
 
-add_executable(farside cli/bench.cpp cli/host_mpi.cpp cli/info.cpp cli/main.cpp cli/run.cpp)
+add_executable(farside cli/bench.cpp cli/host_mpi.cpp cli/info.cpp cli/main.cpp cli/run.cpp cli/static_mpi.cpp)
 target_link_libraries(farside PRIVATE farside_core CLI11::CLI11)
 target_compile_definitions(farside PRIVATE
     FARSIDE_VERSION="${PROJECT_VERSION}" FARSIDE_BIN_TO_LIB="../${FARSIDE_LIBRARY_DIR}")

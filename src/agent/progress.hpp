@@ -22,6 +22,16 @@ protected:
     ~unattended_work() = default;
 };
 
+// What a wait is for, in case the user has to be told.
+struct hold_up {
+    const char* words = nullptr;  // With {} for the peer. Null for a wait that ends by itself.
+    int rank = -1;                // The peer is known by one of these two.
+    std::uint64_t process = 0;
+    bool is_lock = false;
+
+    static hold_up none() { return {}; }
+};
+
 // Makes sure that requests aimed at this process are served (G6): by callers while they wait, and otherwise
 // by the agent thread. Nobody announces that they are polling. A neighbour that gets no reply for a few
 // microseconds wakes the agent, and keeps doing so, so no wake-up can be lost.
@@ -31,6 +41,9 @@ public:
         bool (*assist)() = nullptr;  // Does some work for a peer with an idle core; false if there is none.
         void (*drive_host)() =
             nullptr;  // The peer we wait for may be waiting for one of the host's messages.
+        // Called once in a wait that has outlasted the patience.
+        void (*report)(const hold_up& cause) = nullptr;
+        std::chrono::nanoseconds patience = std::chrono::nanoseconds::max();
     };
 
     progress(listener& incoming, hooks chores) : incoming_{incoming}, hooks_{chores} {}
@@ -47,14 +60,17 @@ public:
     // For a caller that has nothing else to do. After a request it stays a little, as more usually follow.
     bool serve_idly();
 
-    template <class Done, class EachRound>
-    void wait_until(Done done, EachRound each_round) {
+    template <class Done, class EachRound, class Cause = hold_up (*)()>
+    void wait_until(Done done, EachRound each_round, Cause cause = hold_up::none) {
         for (backoff pace; !done();) {
             if (serve() || hooks_.assist()) {
                 if (done()) return;
                 pace.note_work();
             }
             if (pace.pause()) {
+                if (pace.has_just_passed(hooks_.patience)) [[unlikely]] {
+                    hooks_.report(cause());
+                }
                 each_round(pace.rounds());
                 hooks_.drive_host();
             }

@@ -9,7 +9,7 @@ namespace farside {
 
 using enum link::sequel;
 
-requester::requester(link& line, progress& waiting)
+requester::requester(link& line, progress& waiting, std::uint64_t peer)
     : link_{line},
       progress_{waiting},
       burst_bytes_{line.declared().burst_bytes},
@@ -20,9 +20,21 @@ requester::requester(link& line, progress& waiting)
       needs_pushing_{line.declared().needs_pushing},
       frees_sources_early_{line.declared().frees_sources_early},
       deliveries_(std::bit_ceil(line.declared().max_in_flight + 1)),
-      delivery_mask_{deliveries_.size() - 1} {
+      delivery_mask_{deliveries_.size() - 1},
+      peer_{peer} {
     link_.connect();
     progress_.watch(*this);
+}
+
+template <class Done>
+void requester::wait_for_peer(Done done, std::uint64_t rounds_before_waking) {
+    progress_.wait_until(
+        done,
+        [&](std::uint64_t round) {
+            if (round > rounds_before_waking) link_.wake_peer();  // Nobody is polling there.
+            give_up_if_lost();
+        },
+        [&] { return hold_up{.words = "{} to answer", .process = peer_}; });
 }
 
 void requester::send_staged() {
@@ -46,11 +58,7 @@ void requester::send_promptly() {
 
 void requester::await_departure() {
     if (!needs_pushing_) return;
-    progress_.wait_until([&] { return link_.push(); },
-                         [&](std::uint64_t /*round*/) {
-                             link_.wake_peer();
-                             give_up_if_lost();
-                         });
+    wait_for_peer([&] { return link_.push(); }, 0);
 }
 
 void requester::ask_for_replies() {
@@ -149,11 +157,7 @@ bool requester::are_sources_free(std::uint64_t request) {
 
 void requester::await_sources(std::uint64_t request) {
     if (!frees_sources_early_) return finish_through(std::min(request, last_lent_source_));
-    progress_.wait_until([&] { return are_sources_free(request); },
-                         [&](std::uint64_t round) {
-                             if (round > 1) link_.wake_peer();
-                             give_up_if_lost();
-                         });
+    wait_for_peer([&] { return are_sources_free(request); }, 1);
 }
 
 // For a caller that has looked for a reply in vain. Returns false if the peer is lost.
@@ -219,11 +223,7 @@ void requester::open() {
     if (try_open()) [[likely]] {
         return;
     }
-    progress_.wait_until([&] { return try_open(); },
-                         [&](std::uint64_t round) {
-                             if (round > 1) link_.wake_peer();
-                             give_up_if_lost();
-                         });
+    wait_for_peer([&] { return try_open(); }, 1);
 }
 
 void requester::send(link::sequel next, const tails& ends) {
@@ -240,11 +240,7 @@ void requester::send(link::sequel next, const tails& ends) {
 
 void requester::await_one() {
     const std::uint64_t before = answered_.get();
-    progress_.wait_until([&] { return answered_.get() != before || collect_one(); },
-                         [&](std::uint64_t round) {
-                             if (round > 1) link_.wake_peer();  // Nobody is polling there.
-                             give_up_if_lost();
-                         });
+    wait_for_peer([&] { return answered_.get() != before || collect_one(); }, 1);
 }
 
 bool requester::collect_one() {

@@ -42,7 +42,9 @@ public:
         ticket last;
     };
 
-    requester(link& line, progress& waiting);
+    // `peer` is the process at the other end, as a hold_up names it.
+    requester(link& line, progress& waiting, std::uint64_t peer = 0);
+    std::uint64_t requests_answered() const { return answered_.get(); }
 
     // These return the request that holds the end of the operation.
     [[gnu::always_inline]] ticket issue_tiny(action what, region_id region, std::uint64_t offset,
@@ -228,6 +230,8 @@ private:
     void make_room() {
         if (used() >= burst_bytes_) send(link::sequel::more_requests);
     }
+    template <class Done>
+    void wait_for_peer(Done done, std::uint64_t rounds_before_waking);
     void await_departure();
     // Sends what another rank may be waiting for.
     void send_promptly();
@@ -304,6 +308,7 @@ private:
     std::vector<std::vector<delivery>> deliveries_;  // For each request staged or in flight.
     piece* growing_ = nullptr;  // The open request's last delivery, if the next may be joined to it.
     std::uint64_t delivery_mask_;
+    std::uint64_t peer_;
     std::uint64_t sent_ = 0;
     std::uint64_t last_fetch_ = 0;  // Or the last whose source is in use until its reply.
     std::uint64_t last_lent_source_ = 0;

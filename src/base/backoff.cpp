@@ -9,6 +9,8 @@ namespace farside {
 void backoff::end_round() {
     using namespace std::chrono_literals;
     const auto now = std::chrono::steady_clock::now();
+    if (rounds_ == 0) first_round_ = latest_round_ = now;
+    round_before_ = std::exchange(latest_round_, now);
     if (rounds_++ == 0 || std::exchange(worked_, false)) start_ = now;
     const std::chrono::nanoseconds waited = now - start_;
     if (waited > 2ms && deepest_ == deepest::sleep) {

@@ -42,6 +42,10 @@ public:
     }
 
     std::uint64_t rounds() const { return rounds_; }
+    // True once, after the round in which the whole wait has become this long.
+    bool has_just_passed(std::chrono::nanoseconds limit) const {
+        return round_before_ - first_round_ < limit && latest_round_ - first_round_ >= limit;
+    }
     // Work done while waiting suggests that more will come, so the wait goes back to spinning.
     void note_work() { worked_ = true; }
 
@@ -54,7 +58,10 @@ private:
     bool worked_ = false;
     unsigned spins_left_ = spins_per_round;
     std::uint64_t rounds_ = 0;
-    std::chrono::steady_clock::time_point start_;
+    std::chrono::steady_clock::time_point start_;  // Of the time without work.
+    std::chrono::steady_clock::time_point first_round_;
+    std::chrono::steady_clock::time_point round_before_;
+    std::chrono::steady_clock::time_point latest_round_;
 };
 
 }  // namespace farside

@@ -61,7 +61,7 @@ void read_ports(std::string_view value, settings& into) {
     }
 }
 
-void read_timeout(std::string_view value, settings& into) {
+std::optional<std::chrono::milliseconds> parse_seconds(std::string_view value, double least) {
     constexpr std::array units{"", "s", "sec", "second", "seconds"};
     double seconds = 0;
     const bool is_number = take_number(value, seconds, " ");
@@ -69,10 +69,36 @@ void read_timeout(std::string_view value, settings& into) {
         return strcasecmp(each, unit.c_str()) == 0;
     };
     if (!is_number || std::none_of(units.begin(), units.end(), is_unit) ||
-        !(seconds >= 1 && seconds <= 86400)) {
-        throw mend{"Give a number of seconds from 1 to 86400."};
+        !(seconds >= least && seconds <= 86400)) {
+        return std::nullopt;
     }
-    into.timeout = std::chrono::milliseconds{static_cast<std::int64_t>(seconds * 1000)};
+    return std::chrono::milliseconds{static_cast<std::int64_t>(seconds * 1000)};
+}
+
+void read_timeout(std::string_view value, settings& into) {
+    const auto parsed = parse_seconds(value, 1);
+    if (!parsed) throw mend{"Give a number of seconds from 1 to 86400."};
+    into.timeout = *parsed;
+}
+
+void read_patience(std::string_view value, settings& into) {
+    into.patience = parse_seconds(value, 0.1);
+    if (!into.patience && parse_boolean(value) != false) {
+        throw mend{"Give a number of seconds from 0.1 to 86400, or off."};
+    }
+}
+
+// The ending keeps a slip, such as the program's name, from being overwritten.
+void read_statistics(std::string_view value, settings& into) {
+    constexpr std::string_view ending = ".json";
+    const auto is_on = parse_boolean(value);
+    into.keeps_statistics = is_on.value_or(true);
+    if (is_on) return;
+    if (value.size() < ending.size() ||
+        strncasecmp(value.data() + value.size() - ending.size(), ending.data(), ending.size()) != 0) {
+        throw mend{"Set it to true, false, or the name of a file that ends in .json."};
+    }
+    into.statistics_file = value;
 }
 
 // It is read after FARSIDE_TRANSPORTS, which it overrides.
@@ -90,10 +116,12 @@ struct variable {
     void (*read)(std::string_view value, settings& into);
 };
 
-constexpr std::array<variable, 6> variables{{{"FARSIDE_TRANSPORTS", read_transports},
+constexpr std::array<variable, 8> variables{{{"FARSIDE_TRANSPORTS", read_transports},
                                              {"FARSIDE_RAILS", read_rails},
                                              {"FARSIDE_PORTS", read_ports},
                                              {"FARSIDE_TIMEOUT", read_timeout},
+                                             {"FARSIDE_PATIENCE", read_patience},
+                                             {"FARSIDE_STATS", read_statistics},
                                              {"FARSIDE_ASSUME_HOST_MEMORY", read_assume_host_memory},
                                              {"FARSIDE_HOSTILE", read_hostile}}};
 

@@ -3,6 +3,7 @@
 #include <array>
 #include <chrono>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -33,13 +34,17 @@ struct port_range {
     std::uint16_t last = 0;
 };
 
-// Every environment variable that Farside reads. docs/usage.md describes them.
+// Every environment variable that Farside reads. docs/settings.md describes them.
 struct settings {
     bool assume_host_memory = false;            // FARSIDE_ASSUME_HOST_MEMORY
     transport_choice transports;                // FARSIDE_TRANSPORTS
     std::vector<std::string> rails;             // FARSIDE_RAILS, in lower case. Empty for all.
     port_range ports;                           // FARSIDE_PORTS
     std::chrono::milliseconds timeout{30'000};  // FARSIDE_TIMEOUT
+    // FARSIDE_PATIENCE
+    std::optional<std::chrono::milliseconds> patience{60'000};
+    bool keeps_statistics = false;  // FARSIDE_STATS
+    std::string statistics_file;    // The same. Empty for none.
 
     // Both throw if a value is not valid. The second reads only once.
     static settings read();

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/launcher.hpp"
 #include "cli/commands.hpp"
 #include "cli/host_mpi.hpp"
 
@@ -23,7 +24,7 @@ int bench(const std::string& library, std::vector<std::string> arguments) {
     const bool wants_help = std::any_of(arguments.begin(), arguments.end(), [](const std::string& word) {
         return word == "-h" || word == "--help";
     });
-    if (!wants_help && !is_launched()) {
+    if (!wants_help && rank_from_launcher() == nullptr) {
         const std::string self = std::filesystem::read_symlink("/proc/self/exe");
         arguments.insert(arguments.begin(), {"mpirun", "-n", "2", self, "bench"});
         if (!library.empty()) arguments.insert(arguments.end(), {"--libmpi", library});

@@ -3,17 +3,14 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
-#include <algorithm>
-#include <array>
 #include <cstdlib>
 #include <filesystem>
+#include <vector>
 
 #include "base/error.hpp"
 
 namespace farside::cli {
 namespace {
-
-constexpr std::array rank_variables{"OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK"};
 
 bool is_set(const char* variable) { return std::getenv(variable) != nullptr; }
 
@@ -22,19 +19,12 @@ std::vector<std::string> likely_libraries() {
     const std::string name = is_open_mpi ? "libmpi.so.40" : "libmpi.so.12";
     std::error_code unreadable;
     const auto launcher = std::filesystem::read_symlink(text("/proc/{}/exe", getppid()), unreadable);
-    return {launcher.parent_path() / ".." / "lib" / name, name, "libmpi.so.12", "libmpich.so.12"};
+    std::vector<std::string> all{name, "libmpi.so.12", "libmpich.so.12", "libmpi.so.40", "libmpi_abi.so.1"};
+    if (!unreadable) all.insert(all.begin(), launcher.parent_path() / ".." / "lib" / name);
+    return all;
 }
 
 }  // namespace
-
-bool is_launched() { return std::any_of(rank_variables.begin(), rank_variables.end(), is_set); }
-
-bool is_first_rank() {
-    return std::all_of(rank_variables.begin(), rank_variables.end(), [](const char* variable) {
-        const char* rank = std::getenv(variable);
-        return rank == nullptr || rank == std::string_view{"0"};
-    });
-}
 
 void* load_library(const std::string& path, int scope) {
     void* library = dlopen(path.c_str(), RTLD_NOW | scope);
@@ -45,6 +35,9 @@ void* load_library(const std::string& path, int scope) {
 host_mpi load_host_mpi(const std::string& library) {
     for (const std::string& path : library.empty() ? likely_libraries() : std::vector{library}) {
         if (void* found = dlopen(path.c_str(), RTLD_NOW | RTLD_GLOBAL)) {
+            if (std::filesystem::path{path}.filename().native().starts_with("libmpi_abi")) {
+                return {found, "standard"};
+            }
             return {found, dlsym(found, "ompi_mpi_comm_world") != nullptr ? "openmpi" : "mpich"};
         }
     }

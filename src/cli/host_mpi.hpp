@@ -4,10 +4,6 @@
 
 namespace farside::cli {
 
-// Whether an MPI launcher has started this process, and whether it is the job's first or alone.
-bool is_launched();
-bool is_first_rank();
-
 struct host_mpi {
     void* library;
     const char* abi;

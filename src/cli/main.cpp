@@ -13,6 +13,9 @@ int main(int argc, char** argv) try {
     std::string hostile;
     run->add_flag("--hostile{on}", hostile,
                   "Run it on the worst network that the guarantees allow. --hostile=SEED repeats a run");
+    std::string statistics;
+    run->add_flag("--stats{on}", statistics,
+                  "End with a report on its windows. --stats=FILE.json also writes that file");
     CLI::App* bench =
         app.add_subcommand("bench", "Time Farside beside the host MPI: mpirun -n 2 farside bench");
     bench->allow_extras()->set_help_flag();
@@ -40,6 +43,7 @@ int main(int argc, char** argv) try {
     if (*info) return farside::cli::info(library);
     if (*bench) return farside::cli::bench(library, bench->remaining());
     if (!hostile.empty()) setenv("FARSIDE_HOSTILE", hostile.c_str(), 1);
+    if (!statistics.empty()) setenv("FARSIDE_STATS", statistics.c_str(), 1);
     if (own_count < argc) return farside::cli::run(argv + own_count);
     throw std::runtime_error{"name the program to run, as in: mpirun -n 4 farside run ./app"};
 } catch (const std::exception& failure) {

@@ -5,9 +5,10 @@
 #include <system_error>
 
 #include "base/error.hpp"
+#include "base/launcher.hpp"
 #include "base/settings.hpp"
 #include "cli/commands.hpp"
-#include "cli/host_mpi.hpp"
+#include "cli/static_mpi.hpp"
 #include "transport/tcp/rails.hpp"
 
 namespace farside::cli {
@@ -23,6 +24,19 @@ void add_to_list(const char* variable, const std::string& entry, end where) {
         list = where == end::front ? text("{}:{}", entry, old) : text("{}:{}", old, entry);
     }
     setenv(variable, list.c_str(), 1);
+}
+
+// The program may change its directory, and a mistake is better found before the run than after it.
+void settle_statistics_file() {
+    const std::string& given = settings::get().statistics_file;
+    if (given.empty()) return;
+    const std::filesystem::path file = std::filesystem::absolute(given);
+    if (is_first_rank() && access(file.c_str(), W_OK) != 0 &&
+        (errno != ENOENT || access(file.parent_path().c_str(), W_OK) != 0)) {
+        fail(errc::argument, "cannot write statistics to {}: {}.", in_quotes(file.native()),
+             describe_errno(errno));
+    }
+    setenv("FARSIDE_STATS", file.c_str(), 1);
 }
 
 }  // namespace
@@ -54,6 +68,13 @@ void check_settings() {
 
 int run(char** command) {
     check_settings();
+    settle_statistics_file();
+    if (is_first_rank() && has_static_mpi(command[0])) {
+        announce(
+            text("the host MPI serves every window, because it is linked statically into {}. Link it as a "
+                 "shared library.",
+                 in_quotes(command[0])));
+    }
     const std::filesystem::path library = installed_library("libfarside_mpi.so");
     if (library.native().find_first_of(":;") != std::string::npos) {
         fail(errc::argument,

@@ -51,13 +51,17 @@ bool network::has_lost(std::uint64_t peer_id) {
     return found != peers_.end() && found->second.is_lost();
 }
 
-void network::drain() {
+std::vector<remote_peer*> network::connected_peers() {
+    const std::lock_guard guard{peers_lock_};
     std::vector<remote_peer*> all;
-    std::unique_lock guard{peers_lock_};
-    all.reserve(peers_.size());
-    for (auto& [id, each] : peers_) all.push_back(&each);
-    guard.unlock();  // Requests are served during the waits, and may need it.
-    for (remote_peer* each : all) each->drain();
+    for (auto& [id, each] : peers_) {
+        if (each.is_connected()) all.push_back(&each);
+    }
+    return all;
+}
+
+void network::drain() {
+    for (remote_peer* each : connected_peers()) each->drain();
 }
 
 }  // namespace farside

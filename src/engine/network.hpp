@@ -37,6 +37,7 @@ public:
     network_card listen(bool beyond_loopback);
     remote_peer& meet(const network_card& who);
     bool has_lost(std::uint64_t peer_id);
+    std::vector<remote_peer*> connected_peers();
     // Lets what is in flight arrive.
     void drain();
     void stop_listening() { transport_->stop_listening(); }

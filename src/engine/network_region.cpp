@@ -87,10 +87,12 @@ void network_region::enter(std::uint64_t selector, gate::asking when) {
 void network_region::pass_gate() try {
     if (gate_.is_open()) return;
     long_wait pace;
-    owner_.waiting().wait_until([&] { return gate_.try_pass(); },
-                                [&](std::uint64_t /*round*/) {
-                                    if (pace.check_is_due()) check_entry_();
-                                });
+    owner_.waiting().wait_until(
+        [&] { return gate_.try_pass(); },
+        [&](std::uint64_t /*round*/) {
+            if (pace.check_is_due()) check_entry_();
+        },
+        [&] { return hold_up{.words = "the lock of {}", .process = owner_.id(), .is_lock = true}; });
 } catch (const error& hopeless) {
     const error* none = nullptr;
     auto kept = std::make_unique<error>(hopeless);

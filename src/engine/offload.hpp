@@ -21,6 +21,7 @@ public:
     explicit offload(std::unique_ptr<link> raw);
 
     capabilities declared() const override;
+    std::string rail_name() const override { return raw_->rail_name(); }
     void connect() override { raw_->connect(); }
     std::byte* open_request() override;
     void send(std::size_t request_bytes, std::size_t reply_bytes, sequel next, const tails& ends) override;

@@ -26,6 +26,7 @@ struct introduction {
     bool concurrent = false;
     bool has_rdma = false;
     bool names_rails = false;
+    bool keeps_statistics = false;
     transport_choice transports;
     network_kind network_in_use = network_kind::none;
     errc failure = errc::none;  // In its settings.
@@ -62,7 +63,8 @@ private:
     [[gnu::cold, gnu::noinline]] requester& connect() {
         const std::lock_guard guard{connecting_};
         if (requests_made() == nullptr) {
-            requester_.store(new requester{*link_, progress_}, std::memory_order_release);
+            requester_.store(new requester{*link_, progress_, memory_.name().process_id},
+                             std::memory_order_release);
         }
         return *requests_made();
     }

@@ -7,10 +7,10 @@ bool does_any(const rdma_capabilities& can) { return can.has_write || can.has_re
 
 }  // namespace
 
-rail::rail(std::unique_ptr<link> made, progress& waiting)
+rail::rail(std::unique_ptr<link> made, progress& waiting, std::uint64_t peer)
     : has_rdma{does_any(made->declared().rdma)},
       line{has_rdma ? std::make_unique<offload>(std::move(made)) : std::move(made)},
-      requests{*line, waiting} {}
+      requests{*line, waiting, peer} {}
 
 // The offload learns the keys as the answer passes.
 enrolment rail::introduce(const distant_region& region) {

@@ -45,7 +45,7 @@ struct distant_region {
 
 // A link to a remote peer.
 struct rail {
-    rail(std::unique_ptr<link> made, progress& waiting);
+    rail(std::unique_ptr<link> made, progress& waiting, std::uint64_t peer);
 
     // Lets the adapter reach the region, if there is one. That takes a round trip. Returns the target's
     // answer.
@@ -55,6 +55,7 @@ struct rail {
     std::unique_ptr<link> line;
     requester requests;
     relaxed<bool> is_slow;  // Far slower than another, by what they have carried.
+    relaxed<std::uint64_t> striped_bytes;
 };
 
 // It only grows, and any thread may read it meanwhile.

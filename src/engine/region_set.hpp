@@ -132,15 +132,21 @@ public:
     // Repeated, it throws within the time-out if the rank is lost.
     void check_is_there(int rank);
     // Waits for something that the rank does. Throws if it is lost, or if `also_check` does now and then.
+    // `words` are as in a hold_up.
     template <class Done, class Check = void (*)()>
     void await(
-        int rank, Done done, Check also_check = [] {}) {
+        int rank, const char* words, Done done, Check also_check = [] {}) {
         long_wait pace;
-        runtime::get().waiting().wait_until(done, [&](std::uint64_t /*round*/) {
-            if (!pace.check_is_due()) return;
-            also_check();
-            check_is_there(rank);
-        });
+        runtime::get().waiting().wait_until(
+            done,
+            [&](std::uint64_t /*round*/) {
+                if (!pace.check_is_due()) return;
+                also_check();
+                check_is_there(rank);
+            },
+            [&] {
+                return hold_up{words, rank};
+            });
     }
 
 private:

@@ -8,7 +8,9 @@ void remote_peer::connect(std::chrono::nanoseconds grace) {
     if (is_connected_.load(std::memory_order_relaxed)) return;
     start_dialling();
     const std::int64_t start = now_ns();
-    progress_.wait_until([&] { return adopt_links(), !connector_ || !rails().all().empty(); });
+    progress_.wait_until([&] { return adopt_links(), !connector_ || !rails().all().empty(); },
+                         [](std::uint64_t /*round*/) {},
+                         [&] { return hold_up{.words = "a connection to {}", .process = id_}; });
     if (rails().all().empty()) fail(errc::network, "{}", failure_);
     const std::int64_t end =
         now_ns() + std::max(grace.count(), std::min<std::int64_t>(now_ns() - start, 100'000'000));
@@ -24,7 +26,7 @@ void remote_peer::connect_all() {
 void remote_peer::start_dialling() {
     if (!failure_.empty()) fail(errc::network, "{}", failure_);
     if (state_) return;
-    auto made = std::make_unique<connection>(progress_);
+    auto made = std::make_unique<connection>(progress_, id_);
     connector_ = dial_();
     state_ = std::move(made);
 }
@@ -41,7 +43,7 @@ bool remote_peer::try_connect() {
 void remote_peer::adopt_links() {
     if (!connector_) return;
     while (std::unique_ptr<link> made = connector_->take_link()) {
-        state_->rails.add(std::make_unique<rail>(std::move(made), progress_));
+        state_->rails.add(std::make_unique<rail>(std::move(made), progress_, id_));
     }
     is_trying_.set(connector_->is_trying());
     if (is_trying_.get()) return;
@@ -93,7 +95,6 @@ void remote_peer::check_is_there() {
 }
 
 void remote_peer::drain() {
-    if (!is_connected_.load(std::memory_order_acquire)) return;
     for (const auto& each : rails().all()) each->requests.drain();
 }
 

@@ -28,7 +28,8 @@ public:
     bool try_connect();
     // 56 bits, the same in every process.
     std::uint64_t id() const { return id_; }
-    bool is_lost() const { return is_connected_.load(std::memory_order_acquire) && failure() != nullptr; }
+    bool is_connected() const { return is_connected_.load(std::memory_order_acquire); }
+    bool is_lost() const { return is_connected() && failure() != nullptr; }
     progress& waiting() const { return progress_; }
 
     // These need connect() first.
@@ -43,12 +44,12 @@ public:
     // For a caller that waits for the peer to act. Repeated, it throws within the time-out if that cannot
     // come.
     void check_is_there();
-    // Waits until nothing is in flight.
+    // Waits until nothing is in flight. It must be connected.
     void drain();
 
 private:
     struct connection {
-        explicit connection(progress& waiting) : stripes{rails, waiting} {}
+        connection(progress& waiting, std::uint64_t id) : stripes{rails, waiting, id} {}
         rail_list rails;
         striper stripes;
     };

@@ -14,6 +14,15 @@ T& allocate_for_good() {
     return *reinterpret_cast<T*>(shm::arena::instance().allocate(sizeof(T)).release());
 }
 
+progress::hooks hooks_for(const runtime::options& chosen) {
+    progress::hooks made{
+        .assist = assist_with_bulk, .drive_host = chosen.drive_host, .report = chosen.report_wait};
+    if (const auto& patience = settings::get().patience; patience && made.report != nullptr) {
+        made.patience = *patience;
+    }
+    return made;
+}
+
 }  // namespace
 
 runtime& runtime::start(const options& chosen) {
@@ -27,9 +36,7 @@ runtime& runtime::start(const options& chosen) {
 }
 
 runtime::runtime(const options& chosen)
-    : progress_{transport_, {.assist = assist_with_bulk, .drive_host = chosen.drive_host}},
-      job_{allocate_for_good<bulk_job>()},
-      name_{chosen.name} {
+    : progress_{transport_, hooks_for(chosen)}, job_{allocate_for_good<bulk_job>()}, name_{chosen.name} {
     auto& cores = allocate_for_good<cpu_set_t>() = allowed_cores();
     shm::arena& memory = shm::arena::instance();
     self_ = {.host = std::hash<std::string>{}(host_name()) ^ machine_id(),
@@ -41,6 +48,7 @@ runtime::runtime(const options& chosen)
              .concurrent = chosen.concurrent,
              .has_rdma = !active_rdma_device().empty(),
              .names_rails = !settings::get().rails.empty(),
+             .keeps_statistics = chosen.keeps_statistics,
              .transports = settings::get().transports};
 }
 

@@ -20,6 +20,8 @@ public:
         bool concurrent = false;       // Whether several threads may call at once.
         void (*drive_host)() = [] {};  // Called now and then by waiting callers, never by the agent.
         std::string name;              // What errors in other processes call this one.
+        void (*report_wait)(const hold_up& cause) = nullptr;  // Of one that outlasts FARSIDE_PATIENCE.
+        bool keeps_statistics = false;
     };
 
     // The first call that succeeds sets the options.
@@ -30,6 +32,7 @@ public:
 
     const introduction& self() const { return self_; }
     std::uint64_t id() const { return self_.address.name.process_id; }
+    const std::string& name() const { return name_; }
     progress& waiting() { return progress_; }
     bulk_job& job() { return job_; }
 

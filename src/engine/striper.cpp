@@ -12,10 +12,13 @@ void striper::observe_until(Done done) {
     bool is_done = false;
     while (!is_done) {
         // Each landing starts a new wait, so that a long transfer does not look like a reason to sleep.
-        progress_.wait_until([&] {
-            const bool has_moved = observe();
-            return (is_done = done()) || has_moved;
-        });
+        progress_.wait_until(
+            [&] {
+                const bool has_moved = observe();
+                return (is_done = done()) || has_moved;
+            },
+            [](std::uint64_t /*round*/) {},
+            [&] { return hold_up{.words = "{} to answer", .process = peer_}; });
     }
 }
 
@@ -38,6 +41,7 @@ carrier::ticket striper::issue(action what, region_id region, cursor& there, std
         via.send_staged();
         chosen->flying.push_back({operation, request, size});
         chosen->backlog += size;
+        chosen->on->striped_bytes.set(chosen->on->striped_bytes.get() + size);
         chosen->last_used_ns = observed_ns_;
         bytes -= size;
     }

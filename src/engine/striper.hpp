@@ -14,7 +14,8 @@ class striper final : public carrier {
 public:
     static constexpr std::size_t least_bytes = 32 * kib;
 
-    striper(const rail_list& rails, progress& waiting) : rails_{rails}, progress_{waiting} {}
+    striper(const rail_list& rails, progress& waiting, std::uint64_t peer)
+        : rails_{rails}, progress_{waiting}, peer_{peer} {}
 
     // Returns once all chunks have left.
     ticket issue(action what, region_id region, cursor& there, std::size_t bytes, cursor& source,
@@ -52,6 +53,7 @@ private:
 
     const rail_list& rails_;
     progress& progress_;
+    std::uint64_t peer_;
     caller_lock lock_;
     std::vector<lane> lanes_;
     std::size_t largest_chunk_ = 0;

@@ -18,6 +18,11 @@ namespace farside {
     return route::mapped;
 }
 
+bool target::has_mapped(std::uint64_t offset) const {
+    local_region unused;
+    return !is_remote() && find_route(offset, 1, unused) == route::mapped;
+}
+
 void target::note_requested(std::uint64_t offset) {
     if (attached == nullptr) return requested.size.store(size, std::memory_order_release);
     if (callers_are_concurrent.get()) return;

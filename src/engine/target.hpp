@@ -69,6 +69,9 @@ struct alignas(cache_line) target {
     pending transfer(action what, std::uint64_t offset, const shape& form, std::size_t bytes,
                      const buffer& source, const buffer& result) const;
 
+    // Whether this process reaches the byte by load and store.
+    bool has_mapped(std::uint64_t offset) const;
+
     // Throws unless all of the shape lies in the region, which is not dynamic.
     void check_range(std::uint64_t offset, const shape& form) const;
 

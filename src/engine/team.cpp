@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "base/machine.hpp"
+#include "transport/shm/handover.hpp"
 
 namespace farside {
 namespace {
@@ -25,6 +26,11 @@ std::vector<introduction> introduce_all(collectives& together, const runtime::op
         throw declined{obstacle::no_shared_memory};
     }
     for (std::size_t rank = 1; rank < all.size(); ++rank) {
+        if (all[rank].keeps_statistics != all[0].keeps_statistics) {
+            fail(errc::argument,
+                 "of ranks 0 and {}, only one keeps statistics. Give --stats to all ranks, or to none.",
+                 rank);
+        }
         const hostility& first = all[0].transports.hostile;
         if (const hostility& other = all[rank].transports.hostile;
             other.is_on != first.is_on || other.traits != first.traits) {
@@ -55,6 +61,21 @@ std::vector<network_kind> networks_to_try(const std::vector<introduction>& all) 
         return {network_kind::tcp};
     }
     return kinds;
+}
+
+bool is_true_of_all(collectives& together, bool own) {
+    return std::ranges::count(together.gather(static_cast<std::uint8_t>(own)), 0) == 0;
+}
+
+void hand_over_arenas(collectives& together, const std::vector<introduction>& all) {
+    shm::handover own;
+    const std::vector<shm::handover::address> addresses = together.gather(own.own_address());
+    const auto own_rank = static_cast<std::size_t>(together.rank());
+    std::vector<shm::handover::address> neighbours;
+    for (std::size_t rank = 0; rank < all.size(); ++rank) {
+        if (rank != own_rank && all[rank].host == all[own_rank].host) neighbours.push_back(addresses[rank]);
+    }
+    own.exchange(std::move(neighbours));
 }
 
 }  // namespace
@@ -95,24 +116,27 @@ team::team(collectives& together, const runtime::options& options, fallback othe
 
 void team::meet_neighbours(collectives& together, const std::vector<introduction>& all, bool may_do_without) {
     const introduction& own = all[static_cast<std::size_t>(rank_)];
-    std::optional<error> failure;
-    attempt(failure, [&] {
-        self_ = {rank_, &runtime::get().meet(own)};
-        for (int rank = 0; rank < size_; ++rank) {
-            const introduction& who = all[static_cast<std::size_t>(rank)];
-            if (rank == rank_) index_on_host_ = on_host_.size();
-            if (who.host == own.host) on_host_.push_back({rank, &runtime::get().meet(who)});
-        }
-    });
-    const bool is_fatal = !may_do_without || self_.process == nullptr;
-    for (const std::uint8_t gravity : together.gather(static_cast<std::uint8_t>(!failure   ? 0
-                                                                                : is_fatal ? 2
-                                                                                           : 1))) {
-        if (gravity == 2) throw declined{obstacle::no_shared_memory};
-        if (gravity == 0) continue;
+    const auto all_can_meet = [&] {
+        std::optional<error> failure;
         on_host_.clear();
-        uses_shm_ = false;
+        attempt(failure, [&] {
+            self_ = {rank_, &runtime::get().meet(own)};
+            for (int rank = 0; rank < size_; ++rank) {
+                const introduction& who = all[static_cast<std::size_t>(rank)];
+                if (rank == rank_) index_on_host_ = on_host_.size();
+                if (who.host == own.host) on_host_.push_back({rank, &runtime::get().meet(who)});
+            }
+        });
+        return is_true_of_all(together, !failure);
+    };
+    if (all_can_meet()) return;
+    hand_over_arenas(together, all);
+    if (all_can_meet()) return;
+    if (!is_true_of_all(together, may_do_without && self_.process != nullptr)) {
+        throw declined{obstacle::no_shared_memory};
     }
+    on_host_.clear();
+    uses_shm_ = false;
 }
 
 network_kind team::choose_network(collectives& together, const std::vector<introduction>& all,
@@ -199,6 +223,14 @@ peer* team::neighbour_at(int rank) const {
     const auto found =
         std::partition_point(near.begin(), near.end(), [&](const auto& each) { return each.rank < rank; });
     return found != near.end() && found->rank == rank ? found->process : nullptr;
+}
+
+int team::rank_of(std::uint64_t process) const {
+    for (const auto& [rank, near] : on_host_) {
+        if (near->memory().name().process_id == process) return rank;
+    }
+    const auto found = std::ranges::find(remotes_, process, &remote_peer::id);
+    return found == remotes_.end() ? -1 : static_cast<int>(found - remotes_.begin());
 }
 
 std::span<const neighbour> team::all_as_neighbours() const {

@@ -40,7 +40,7 @@ enum class obstacle : std::uint8_t {
     no_route,
     rdma_network,
     device_memory,
-    no_world,
+    after_finalize,
 };
 
 // Thrown on every rank of a group, with the same obstacle.
@@ -100,7 +100,8 @@ public:
     std::span<const neighbour> neighbours() const { return uses_shm_ ? on_host_ : std::span{&self_, 1}; }
     std::span<const neighbour> all_as_neighbours() const;
     std::size_t index_among_neighbours() const { return uses_shm_ ? index_on_host_ : 0; }
-    peer* neighbour_at(int rank) const;  // Null if it is remote.
+    peer* neighbour_at(int rank) const;        // Null if it is remote.
+    int rank_of(std::uint64_t process) const;  // As a hold_up names it. Negative if it is no member.
     bool has_network() const { return !remotes_.empty(); }
     remote_peer& remote(int rank) const { return *remotes_[static_cast<std::size_t>(rank)]; }
     // Those that reach from any member to any other.

@@ -8,8 +8,8 @@
 namespace farside::mpi {
 namespace {
 
-using fortran_deleter = void(MPI_Fint* window, MPI_Fint* keyval, MPI_Aint* value, MPI_Aint* extra,
-                             MPI_Fint* ierror);
+using fortran_deleter = void(fortran_integer* window, fortran_integer* keyval, MPI_Aint* value,
+                             MPI_Aint* extra, fortran_integer* ierror);
 
 struct keyval_record {
     MPI_Win_delete_attr_function* c_deleter = nullptr;
@@ -84,7 +84,7 @@ std::optional<attribute_value> value_of(served_window& where, int keyval) {
 }
 
 // MPICH numbers each predefined keyval one higher in Fortran.
-int keyval_from_fortran(MPI_Fint keyval) {
+int keyval_from_fortran(fortran_integer keyval) {
 #ifdef MPICH
     if (keyval > MPI_WIN_BASE && keyval <= MPI_WIN_MODEL + 1 && keyval % 2 == 0) return keyval - 1;
 #endif
@@ -100,8 +100,8 @@ void remove(served_window& where, int keyval) {
         result = record.c_deleter(where.handle, keyval, value->in_c, record.c_extra);
     }
     if (record.fortran_delete != nullptr) {
-        MPI_Fint handle = window_handle::to_integer(where.handle);
-        MPI_Fint key = keyval;
+        fortran_integer handle = window_handle::to_integer(where.handle);
+        fortran_integer key = keyval;
         record.fortran_delete(&handle, &key, &value->in_fortran, &record.fortran_extra, &result);
     }
     if (result != MPI_SUCCESS) {
@@ -131,9 +131,9 @@ int create_keyval(MPI_Win_copy_attr_function* copier, MPI_Win_delete_attr_functi
     return result;
 }
 
-void create_fortran_keyval(void* copier, fortran_deleter* deleter, MPI_Fint* keyval, MPI_Aint* extra,
-                           MPI_Fint* ierror) {
-    MPI_Fint result = MPI_SUCCESS;
+void create_fortran_keyval(void* copier, fortran_deleter* deleter, fortran_integer* keyval, MPI_Aint* extra,
+                           fortran_integer* ierror) {
+    fortran_integer result = MPI_SUCCESS;
     call_host<"mpi_win_create_keyval_", void>(copier, deleter, keyval, extra, &result);
     if (result == MPI_SUCCESS) record_keyval(*keyval, {.fortran_delete = deleter, .fortran_extra = *extra});
     set_ierror(ierror, result);
@@ -173,8 +173,9 @@ int delete_attribute(MPI_Win win, int keyval) {
         win, [&](served_window& where) { remove(where, keyval); }, win, keyval);
 }
 
-void set_fortran_attribute(MPI_Fint* win, MPI_Fint* keyval, MPI_Aint* value, MPI_Fint* ierror) {
-    MPI_Fint result = MPI_SUCCESS;
+void set_fortran_attribute(fortran_integer* win, fortran_integer* keyval, MPI_Aint* value,
+                           fortran_integer* ierror) {
+    fortran_integer result = MPI_SUCCESS;
     if (MPI_Win ours = window_from_fortran(win); ours != MPI_WIN_NULL) {
         result = serve<"MPI_Win_set_attr">(ours, [&](served_window& where) {
             auto kept = std::make_unique<MPI_Aint>(*value);
@@ -187,9 +188,9 @@ void set_fortran_attribute(MPI_Fint* win, MPI_Fint* keyval, MPI_Aint* value, MPI
     set_ierror(ierror, result);
 }
 
-void get_fortran_attribute(MPI_Fint* win, MPI_Fint* keyval, MPI_Aint* value, MPI_Fint* flag,
-                           MPI_Fint* ierror) {
-    MPI_Fint result = MPI_SUCCESS;
+void get_fortran_attribute(fortran_integer* win, fortran_integer* keyval, MPI_Aint* value,
+                           fortran_integer* flag, fortran_integer* ierror) {
+    fortran_integer result = MPI_SUCCESS;
     if (MPI_Win ours = window_from_fortran(win); ours != MPI_WIN_NULL) {
         result = serve<"MPI_Win_get_attr">(ours, [&](served_window& where) {
             const auto found = value_of(where, keyval_from_fortran(*keyval));

@@ -43,6 +43,8 @@ void fill_scalar_types();
 [[gnu::always_inline]] inline std::size_t slot_of(MPI_Datatype type) {
 #ifdef OPEN_MPI
     return address_of(type) / 512 % scalar_types.size();  // Each is padded to 512 bytes.
+#elif defined(MPI_ABI_VERSION)
+    return address_of(type) % scalar_types.size();
 #else
     return static_cast<unsigned>(type) % scalar_types.size();
 #endif

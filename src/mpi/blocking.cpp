@@ -45,27 +45,7 @@ int receive(void* data, int count, MPI_Datatype type, int source, int tag, MPI_C
     return call_host<"MPI_Recv">(data, count, type, source, tag, comm, status);
 }
 
-// Windows stay usable while it runs, for the callbacks on MPI_COMM_SELF and for ranks that arrive later.
-int finalize() {
-    party::note_finalizing();
-    if (runtime::started()) runtime::get().drain();
-    const int result = call_host<"MPI_Finalize">();
-    if (runtime::started()) runtime::get().stop();
-    return result;
-}
-
 }  // namespace
-
-// A probe that finds nothing makes the host progress, but MPICH's does not on a communicator of one process.
-// The tag keeps changing, in case the program has sent itself a message.
-void drive_host() {
-    constexpr int valid_tags = 32768;
-    static const int own_rank = host_collectives{MPI_COMM_WORLD}.rank();
-    static constinit relaxed<int> tag;
-    tag.set((tag.get() + 1) % valid_tags);
-    int found = 0;
-    call_host<"MPI_Iprobe">(own_rank, tag.get(), MPI_Comm{MPI_COMM_WORLD}, &found, MPI_STATUS_IGNORE);
-}
 
 void join_host_progress() {
     if constexpr (host_has_hook) {
@@ -79,7 +59,6 @@ void join_host_progress() {
 }
 
 void add_blocking_calls(entry_points& calls) {
-    calls.add("MPI_Finalize", finalize);
     if (host_has_hook) return;
     calls.add("MPI_Barrier", barrier);
     calls.add("MPI_Probe", probe);

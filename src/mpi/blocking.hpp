@@ -10,8 +10,6 @@
 
 namespace farside::mpi {
 
-void drive_host();
-
 // Open MPI polls Farside from its progress loop. On other hosts the blocking calls are wrapped.
 #ifdef OPEN_MPI
 inline constexpr bool host_has_hook = true;

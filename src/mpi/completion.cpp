@@ -5,10 +5,12 @@
 
 #include "mpi/blocking.hpp"
 #include "mpi/conversions.hpp"
+#include "mpi/counted_calls.hpp"
 #include "mpi/entry_points.hpp"
 #include "mpi/requests.hpp"
 #include "mpi/served_window.hpp"
 #include "mpi/status_arrays.hpp"
+#include "mpi/world.hpp"
 
 namespace farside::mpi {
 namespace {
@@ -64,9 +66,9 @@ int with_ours(const char* call, Body body, manner how = manner::tests) try {
 } catch (const operation_error& failure) {
     served_window* where = served_windows.find(failure.window_index);
     return where != nullptr && where->core ? raise_on_window(*where, call)
-                                           : raise_on_communicator(MPI_COMM_WORLD, call);
+                                           : raise_on_communicator(default_communicator(), call);
 } catch (const std::exception&) {
-    return raise_on_communicator(MPI_COMM_WORLD, call);
+    return raise_on_communicator(default_communicator(), call);
 }
 
 template <call_name Name, class... Args>
@@ -124,7 +126,7 @@ template <call_name Name, effect What>
 int test_any(int count, MPI_Request* requests, int* index, int* flag, MPI_Status* status) {
     const request_span all = span_of(requests, count);
     if (!any_ours(all)) return test_in_host<Name>(count, requests, index, flag, status);
-    return with_ours(Name.text.data(), [&] {
+    return with_ours(Name.text.data(), [&]() -> int {
         required(index, "index") = MPI_UNDEFINED;
         required(flag, "flag") = 0;
         for (int at = 0; at < count; ++at) {
@@ -146,7 +148,7 @@ template <call_name Name, effect What>
 int test_some(int count, MPI_Request* requests, int* done, int* indices, MPI_Status* statuses) {
     const request_span all = span_of(requests, count);
     if (!any_ours(all)) return test_in_host<Name>(count, requests, done, indices, statuses);
-    return with_ours(Name.text.data(), [&] {
+    return with_ours(Name.text.data(), [&]() -> int {
         required(indices, "array_of_indices");
         required(done, "outcount") = 0;
         const int result =
@@ -172,7 +174,7 @@ template <call_name Name, effect What>
 int test_all(int count, MPI_Request* requests, int* flag, MPI_Status* statuses) {
     const request_span all = span_of(requests, count);
     if (!any_ours(all)) return test_in_host<Name>(count, requests, flag, statuses);
-    return with_ours(Name.text.data(), [&] {
+    return with_ours(Name.text.data(), [&]() -> int {
         required(flag, "flag") = 0;
         // Every one is tested, so that all their targets get to work.
         if (std::count_if(all.begin(), all.end(),
@@ -192,7 +194,7 @@ int test_all(int count, MPI_Request* requests, int* flag, MPI_Status* statuses) 
         return with_ours(
             "MPI_Wait",
             [&] {
-                await(*request);
+                await(*request, "MPI_Wait");
                 finish(*request, status, effect::release);
                 return MPI_SUCCESS;
             },
@@ -216,7 +218,7 @@ int wait_all_in_host(int count, MPI_Request* requests, MPI_Status* statuses) {
     request_span left = span_of(requests, wrappers_must_poll() ? count : 0);
     constexpr int most_looks = 1 << 20;
     for (int looks = 0; !left.empty(); left = left.subspan(1)) {
-        poll_until([&](int* done) {
+        poll_until([&](int* done) -> int {
             if (++looks > most_looks) return MPI_ERR_PENDING;
             return call_host<"MPI_Request_get_status">(left.front(), done, MPI_STATUS_IGNORE);
         });
@@ -233,7 +235,7 @@ int wait_all(int count, MPI_Request* requests, MPI_Status* statuses) {
             if (is_ours(all[at])) is_complete(all[at]);
         }
         for (MPI_Request each : all) {
-            if (is_ours(each)) await(each);
+            if (is_ours(each)) await(each, "MPI_Waitall");
         }
         const bool needs_host = statuses != MPI_STATUSES_IGNORE || any_of_host(all);
         const int result =
@@ -249,7 +251,7 @@ int wait_any(int count, MPI_Request* requests, int* index, MPI_Status* status) {
     if (!wrappers_must_poll() && !any_ours(span_of(requests, count))) {
         return call_host<"MPI_Waitany">(count, requests, index, status);
     }
-    return poll_until([&](int* done) {
+    return poll_until([&](int* done) -> int {
         return test_any<"MPI_Testany", effect::release>(count, requests, index, done, status);
     });
 }
@@ -283,10 +285,10 @@ int cancel(MPI_Request* request) {
 }  // namespace
 
 void add_request_calls(entry_points& calls) {
-    calls.add("MPI_Wait", wait);
-    calls.add("MPI_Waitall", wait_all);
-    calls.add("MPI_Waitany", wait_any);
-    calls.add("MPI_Waitsome", wait_some);
+    calls.add("MPI_Wait", timed_on_requests<wait>());
+    calls.add("MPI_Waitall", timed_on_requests<wait_all>());
+    calls.add("MPI_Waitany", timed_on_requests<wait_any>());
+    calls.add("MPI_Waitsome", timed_on_requests<wait_some>());
     calls.add("MPI_Test", test);
     calls.add("MPI_Testall", test_all<"MPI_Testall", effect::release>);
     calls.add("MPI_Testany", test_any<"MPI_Testany", effect::release>);

@@ -8,6 +8,7 @@
 #include "engine/runtime.hpp"
 #include "mpi/entry_points.hpp"
 #include "mpi/host.hpp"
+#include "mpi/world.hpp"
 
 namespace farside::mpi {
 namespace {

@@ -31,6 +31,8 @@ void add_memory_calls(entry_points& calls);
 void add_notified_calls(entry_points& calls);
 void add_property_calls(entry_points& calls);
 void add_request_calls(entry_points& calls);
+void add_spawn_calls(entry_points& calls);
 void add_transfer_calls(entry_points& calls);
+void add_world_calls(entry_points& calls);
 
 }  // namespace farside::mpi

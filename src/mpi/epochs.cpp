@@ -1,4 +1,5 @@
 // The synchronization calls.
+#include "mpi/counted_calls.hpp"
 #include "mpi/entry_points.hpp"
 #include "mpi/served_window.hpp"
 
@@ -125,28 +126,46 @@ int on_rank(int rank, MPI_Win win) {
     return with_shortcut<Name, Shortcut, Call>(win, rank);
 }
 
+template <call_name Name, auto Shortcut, auto Call>
+int on_window(MPI_Win win) {
+    return with_shortcut<Name, Shortcut, Call>(win);
+}
+
+template <call_name Name, auto Call>
+int on_window_in_full(MPI_Win win) {
+    return in_full<Name, Call>(win);
+}
+
 }  // namespace
 
 void add_epoch_calls(entry_points& calls) {
-    calls.add("MPI_Win_fence", fence);
+    using statistics::wait;
+    calls.add("MPI_Win_fence", timed<fence, wait::fence, 1>());
     calls.add("MPI_Group_free", free_group);
-    calls.add("MPI_Win_post", post);
-    calls.add("MPI_Win_start", start);
-    calls.add("MPI_Win_complete", in_full<"MPI_Win_complete", &window::complete>);
-    calls.add("MPI_Win_wait", in_full<"MPI_Win_wait", &window::wait>);
-    calls.add("MPI_Win_test", test_exposure);
-    calls.add("MPI_Win_lock", lock);
-    calls.add("MPI_Win_unlock", on_rank<"MPI_Win_unlock", &window::try_unlock, &window::unlock>);
-    calls.add("MPI_Win_lock_all", lock_all);
-    calls.add("MPI_Win_unlock_all", in_full<"MPI_Win_unlock_all", &window::unlock_all>);
-    calls.add("MPI_Win_flush", on_rank<"MPI_Win_flush", &window::try_flush, &window::flush>);
-    calls.add("MPI_Win_flush_all",
-              with_shortcut<"MPI_Win_flush_all", &window::try_flush_all, &window::flush_all>);
+    calls.add("MPI_Win_post", timed<post, wait::pscw, 2>());
+    calls.add("MPI_Win_start", timed<start, wait::pscw, 2>());
+    calls.add("MPI_Win_complete",
+              timed<on_window_in_full<"MPI_Win_complete", &window::complete>, wait::pscw>());
+    calls.add("MPI_Win_wait", timed<on_window_in_full<"MPI_Win_wait", &window::wait>, wait::pscw>());
+    calls.add("MPI_Win_test", timed<test_exposure, wait::pscw>());
+    calls.add("MPI_Win_lock", timed<lock, wait::lock, 3>());
+    calls.add("MPI_Win_unlock",
+              timed<on_rank<"MPI_Win_unlock", &window::try_unlock, &window::unlock>, wait::unlock, 1>());
+    calls.add("MPI_Win_lock_all", timed<lock_all, wait::lock, 1>());
+    calls.add("MPI_Win_unlock_all",
+              timed<on_window_in_full<"MPI_Win_unlock_all", &window::unlock_all>, wait::unlock>());
+    calls.add("MPI_Win_flush",
+              timed<on_rank<"MPI_Win_flush", &window::try_flush, &window::flush>, wait::flush, 1>());
+    calls.add(
+        "MPI_Win_flush_all",
+        timed<on_window<"MPI_Win_flush_all", &window::try_flush_all, &window::flush_all>, wait::flush>());
     calls.add("MPI_Win_flush_local",
-              on_rank<"MPI_Win_flush_local", &window::try_flush_local, &window::flush_local>);
+              timed<on_rank<"MPI_Win_flush_local", &window::try_flush_local, &window::flush_local>,
+                    wait::local_flush, 1>());
     calls.add(
         "MPI_Win_flush_local_all",
-        with_shortcut<"MPI_Win_flush_local_all", &window::try_flush_local_all, &window::flush_local_all>);
+        timed<on_window<"MPI_Win_flush_local_all", &window::try_flush_local_all, &window::flush_local_all>,
+              wait::local_flush>());
     calls.add("MPI_Win_sync", in_full<"MPI_Win_sync", &window::sync>);
 }
 

@@ -5,6 +5,7 @@
 #include "mpi/entry_points.hpp"
 #include "mpi/fortran.hpp"
 #include "mpi/served_window.hpp"
+#include "mpi/world.hpp"
 
 namespace farside::mpi {
 namespace {
@@ -66,7 +67,7 @@ int error_string(int code, char* string, int* length) {
     return result;
 }
 
-using fortran_handler = void(MPI_Fint* window, MPI_Fint* code);
+using fortran_handler = void(fortran_integer* window, fortran_integer* code);
 
 struct handler_record {
     MPI_Win_errhandler_function* c_function = nullptr;
@@ -130,19 +131,17 @@ void invoke_handler(served_window& where, int code, const std::string& message) 
     guard.unlock();
     if (ends_job(handler)) {
         announce(message);
-        PMPI_Abort(MPI_COMM_WORLD, code);
+        PMPI_Abort(default_communicator(), code);
     }
     free_handler(&handler);
     MPI_Win handle = where.handle;
-    MPI_Fint fortran_handle = window_handle::to_integer(handle);
+    fortran_integer fortran_handle = window_handle::to_integer(handle);
     if (record.c_function != nullptr) record.c_function(&handle, &code);
     if (record.fortran_function != nullptr) record.fortran_function(&fortran_handle, &code);
 }
 
 std::string message_for(served_window& where, const char* call, std::string_view cause) {
-    const std::lock_guard guard{where.lock};
-    return text("{} by rank {}{}: {}", call, where.core->regions().rank(),
-                where.name.empty() ? "" : " on window " + in_quotes(where.name), cause);
+    return text("{}: {}", subject_for(where, call, naming::if_named), cause);
 }
 
 // For an object of the host's, whose handler knows nothing of the message.
@@ -168,10 +167,13 @@ int create_handler(MPI_Win_errhandler_function* function, MPI_Errhandler* handle
     return result;
 }
 
-void create_fortran_handler(fortran_handler* function, MPI_Fint* handler, MPI_Fint* ierror) {
-    MPI_Fint result = MPI_SUCCESS;
+void create_fortran_handler(fortran_handler* function, fortran_integer* handler, fortran_integer* ierror) {
+    fortran_integer result = MPI_SUCCESS;
     call_host<"mpi_win_create_errhandler_", void>(function, handler, &result);
-    if (result == MPI_SUCCESS) record_handler(PMPI_Errhandler_f2c(*handler), {.fortran_function = function});
+    if (result == MPI_SUCCESS) {
+        record_handler(call_host<"MPI_Errhandler_fromint", MPI_Errhandler>(*handler),
+                       {.fortran_function = function});
+    }
     set_ierror(ierror, result);
 }
 
@@ -199,6 +201,17 @@ int call_handler(MPI_Win win, int code) {
 
 }  // namespace
 
+std::string subject_for(served_window& where, const char* call, naming how) {
+    const region_set& regions = where.core->regions();
+    const std::lock_guard guard{where.lock};
+    const std::string window =
+        !where.name.empty() ? " on window " + in_quotes(where.name)
+        : how == naming::always
+            ? text(" on an unnamed window of {} ranks and {} bytes here", regions.size(), where.size)
+            : "";
+    return text("{} by rank {}{}", call, regions.rank(), window);
+}
+
 bool ends_job(MPI_Errhandler handler) {
 #ifdef MPI_ERRORS_ABORT
     if (handler == MPI_ERRORS_ABORT) return true;
@@ -220,13 +233,13 @@ int raise_on_window(served_window& where, const char* call) {
 int raise_on_communicator(MPI_Comm where, const char* call) { return raise_on(where, call, current_error()); }
 
 int raise_freed_window(const char* call) {
-    return raise_on(MPI_COMM_WORLD, call,
+    return raise_on(default_communicator(), call,
                     {errc::window, "the window has been freed. Do not keep copies of its handle."});
 }
 
 int raise_hosts_window(MPI_Win win, const char* call) {
     if (win == MPI_WIN_NULL) {
-        return raise_on(MPI_COMM_WORLD, call, {errc::window, "the window is MPI_WIN_NULL."});
+        return raise_on(default_communicator(), call, {errc::window, "the window is MPI_WIN_NULL."});
     }
     return raise_in_host<"MPI_Win_get_errhandler", "MPI_Win_call_errhandler">(
         win, call,

@@ -7,12 +7,12 @@
 namespace farside::mpi {
 
 // mpi_f08 passes a null pointer when the program omits `ierror`.
-inline void set_ierror(MPI_Fint* ierror, int result) {
+inline void set_ierror(fortran_integer* ierror, int result) {
     if (ierror != nullptr) *ierror = result;
 }
 
 // MPI_WIN_NULL unless the window is Farside's.
-inline MPI_Win window_from_fortran(const MPI_Fint* handle) {
+inline MPI_Win window_from_fortran(const fortran_integer* handle) {
     const std::uint64_t index = window_handle::index_of_integer(*handle);
     return index < window_handle::capacity ? window_handle::from_index(index) : MPI_WIN_NULL;
 }

@@ -38,7 +38,4 @@ template <call_name Name, class Result = int, class... Args>
 // Throws unless a call that Farside made for its own purposes has succeeded.
 void check_host(int result, const char* call);
 
-// A communicator of this process alone, on which errors are returned.
-MPI_Comm private_communicator();
-
 }  // namespace farside::mpi

@@ -2,10 +2,12 @@
 #include <limits>
 
 #include "mpi/blocking.hpp"
+#include "mpi/counted_calls.hpp"
 #include "mpi/datatypes.hpp"
 #include "mpi/device_memory.hpp"
 #include "mpi/entry_points.hpp"
 #include "mpi/served_window.hpp"
+#include "mpi/world.hpp"
 
 namespace farside::mpi {
 namespace {
@@ -66,7 +68,8 @@ std::string explain(const declined& refusal) {
             return "windows that may hold GPU memory are left to the host MPI. If there is none in windows "
                    "or "
                    "transfers, set FARSIDE_ASSUME_HOST_MEMORY=true.";
-        case obstacle::no_world: return "without MPI_Init, windows are left to the host MPI.";
+        case obstacle::after_finalize:
+            return "windows of sessions that begin after MPI_Finalize are left to the host MPI.";
         default: return "windows whose ranks cannot map each other's memory are left to the host MPI.";
     }
 }
@@ -89,6 +92,7 @@ struct window_remover {
 using window_owner = std::unique_ptr<served_window, window_remover>;
 
 void make_window(const window_order& order, host_collectives& together) {
+    const std::int64_t start_ns = keeps_statistics() ? now_ns() : 0;
     window_owner made{new served_window};
     made->members = party::of(order.comm, together);
     std::shared_ptr<team> members = made->members->members();
@@ -121,14 +125,13 @@ void make_window(const window_order& order, host_collectives& together) {
     made->wants_polls =
         regions.uses_requests() || (regions.size() > 1 && regions.own().size >= least_bulk_to_mapped);
     if (made->wants_polls) ++windows_wanting_polls;
+    if (keeps_statistics()) open_account(*made, together, start_ns);
     if (order.allocates()) *static_cast<void**>(order.base) = made->base;
     *order.win = made.release()->handle;
 }
 
 // Returns nothing if the window is left to the host, as is a communicator that it will refuse.
 std::optional<int> try_to_serve(const window_order& order) {
-    int initialized = 0;
-    PMPI_Initialized(&initialized);
     int is_inter = 0;
     if (order.comm == MPI_COMM_NULL) return std::nullopt;
     if (const int result = PMPI_Comm_test_inter(order.comm, &is_inter); result != MPI_SUCCESS) return result;
@@ -136,11 +139,14 @@ std::optional<int> try_to_serve(const window_order& order) {
 
     host_collectives together{order.comm};
     try {
-        if (initialized == 0) throw declined{obstacle::no_world};
+        if (!prepare_communicators()) throw declined{obstacle::after_finalize};
+        note_call(order.call);
         make_window(order, together);
         return MPI_SUCCESS;
     } catch (const declined& refusal) {
-        if (together.rank() == refusal.witness) announce_once(refusal);
+        if (together.rank() != refusal.witness) return std::nullopt;
+        announce_once(refusal);
+        count_declined_window();
         return std::nullopt;
     } catch (const std::exception&) {
         if (order.win != nullptr) *order.win = MPI_WIN_NULL;
@@ -219,7 +225,7 @@ void add_lifetime_calls(entry_points& calls) {
     calls.add("MPI_Win_allocate_shared_c",
               allocate<"MPI_Win_allocate_shared_c", MPI_WIN_FLAVOR_SHARED, MPI_Aint>);
     calls.add("MPI_Win_create_dynamic", create_dynamic);
-    calls.add("MPI_Win_free", free_window);
+    calls.add("MPI_Win_free", timed<free_window, statistics::wait::lifetime>());
     calls.add("MPI_Win_attach", attach);
     calls.add("MPI_Win_detach", detach);
 }

@@ -1,6 +1,7 @@
 // MPI_Alloc_mem hands out mapped memory, so that a window created on it takes the inline path.
 #include "mpi/entry_points.hpp"
 #include "mpi/served_window.hpp"
+#include "mpi/world.hpp"
 #include "transport/shm/arena.hpp"
 
 namespace farside::mpi {
@@ -37,7 +38,7 @@ int free_memory(void* base) try {
     }
     return MPI_SUCCESS;
 } catch (const std::exception&) {
-    return raise_on_communicator(MPI_COMM_WORLD, "MPI_Free_mem");
+    return raise_on_communicator(default_communicator(), "MPI_Free_mem");
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 // The calls of <farside/mpi_ext.h>.
 #include <farside/mpi_ext.h>
 
+#include "mpi/counted_calls.hpp"
 #include "mpi/entry_points.hpp"
 #include "mpi/requests.hpp"
 #include "mpi/statements.hpp"
@@ -74,7 +75,8 @@ int wait_for_counter(MPI_Win win, int index, MPI_Count threshold, MPI_Count* val
 
 template <call_name Name, auto State, class... Request>
 void add(entry_points& calls) {
-    calls.add(Name.text.data(), notified<Name, State, Request...>::call);
+    calls.add(Name.text.data(),
+              counted<notified<Name, State, Request...>::call, State, 1, int, MPI_Win, Request...>::choose());
 }
 
 }  // namespace
@@ -100,7 +102,7 @@ void add_notified_calls(entry_points& calls) {
     calls.add("Farside_Win_get_num_notify", get_count);
     calls.add("Farside_Win_get_notify_value", read_value<"Farside_Win_get_notify_value", &tally::read>);
     calls.add("Farside_Win_reset_notify_value", read_value<"Farside_Win_reset_notify_value", &tally::take>);
-    calls.add("Farside_Win_wait_notify", wait_for_counter);
+    calls.add("Farside_Win_wait_notify", timed<wait_for_counter, statistics::wait::notification>());
 }
 
 }  // namespace farside::mpi

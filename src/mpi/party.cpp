@@ -1,9 +1,14 @@
 #include "mpi/party.hpp"
 
+#include <unistd.h>
+
 #include <numeric>
 
 #include "mpi/blocking.hpp"
 #include "mpi/host.hpp"
+#include "mpi/ledger.hpp"
+#include "mpi/long_waits.hpp"
+#include "mpi/world.hpp"
 
 namespace farside::mpi {
 namespace {
@@ -16,7 +21,7 @@ template <class T>
 struct communicator_cache {
     static int keyval() {
         static const int only = [] {
-            const auto erase = [](MPI_Comm /*comm*/, int /*keyval*/, void* value, void* /*extra*/) {
+            const auto erase = [](MPI_Comm /*comm*/, int /*keyval*/, void* value, void* /*extra*/) -> int {
                 delete static_cast<T*>(value);
                 return MPI_SUCCESS;
             };
@@ -80,7 +85,7 @@ std::shared_ptr<party> party::of(MPI_Comm comm, host_collectives& together) {
 }
 
 bool party::all_have_met(MPI_Comm comm) {
-    if (world_has_met.get() && is_part_of_world(comm)) return true;
+    if (world_has_met.get() && (!uses_sessions() || has_world()) && is_part_of_world(comm)) return true;
     const auto* known = parties::find(comm);
     return known != nullptr && (*known)->members_ != nullptr;
 }
@@ -88,14 +93,17 @@ bool party::all_have_met(MPI_Comm comm) {
 void party::note_finalizing() { finalizing.set(true); }
 
 party::party(MPI_Comm comm, host_collectives& together) {
-    int level = MPI_THREAD_SINGLE;
-    PMPI_Query_thread(&level);
+    int level = MPI_THREAD_MULTIPLE;  // A later session may ask for it.
+    if (!uses_sessions()) PMPI_Query_thread(&level);
     try {
         members_ = std::make_shared<team>(
-            together,
-            runtime::options{.concurrent = level == MPI_THREAD_MULTIPLE,
-                             .drive_host = drive_host,
-                             .name = text("world rank {}", host_collectives{MPI_COMM_WORLD}.rank())});
+            together, runtime::options{
+                          .concurrent = level == MPI_THREAD_MULTIPLE,
+                          .drive_host = drive_host,
+                          .name = has_world() ? text("world rank {}", host_collectives{MPI_COMM_WORLD}.rank())
+                                              : text("process {}", getpid()),
+                          .report_wait = report_long_wait,
+                          .keeps_statistics = keeps_statistics()});
     } catch (const declined& refusal) {
         refusal_ = refusal;
         return;

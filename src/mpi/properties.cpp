@@ -3,6 +3,7 @@
 
 #include "mpi/conversions.hpp"
 #include "mpi/entry_points.hpp"
+#include "mpi/ledger.hpp"
 #include "mpi/served_window.hpp"
 
 namespace farside::mpi {
@@ -45,6 +46,7 @@ int set_name(MPI_Win win, const char* name) {
     const auto body = [&](served_window& where) {
         std::string kept{&required(name, "win_name"), strnlen(name, MPI_MAX_OBJECT_NAME - 1)};
         kept.erase(kept.find_last_not_of(' ') + 1);
+        name_account(where, kept);
         const std::lock_guard guard{where.lock};
         where.name = std::move(kept);
     };

@@ -65,9 +65,17 @@ bool is_complete(MPI_Request request) {
     return true;
 }
 
-void await(MPI_Request request) {
+served_window* window_of(MPI_Request request) try {
+    if (!request_handle::is_ours(request) || request == finished_request()) return nullptr;
+    return served_windows.find(record_of(request).window_index);
+} catch (const error&) {
+    return nullptr;  // The call itself reports that.
+}
+
+void await(MPI_Request request, const char* call) {
     if (request == finished_request()) return;
     const request_record record = record_of(request);
+    note_call(call, record.window_index);
     record.operation.via->wait(record.operation.ticket, record.goal());
     record.check();
 }

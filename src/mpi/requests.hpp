@@ -3,7 +3,7 @@
 #include <mpi.h>
 
 #include "engine/target.hpp"
-#include "mpi/handles.hpp"
+#include "mpi/served_window.hpp"
 
 namespace farside::mpi {
 
@@ -17,6 +17,9 @@ inline MPI_Request request_for(const pending& operation, bool fetches, MPI_Win w
     return new_request(operation, fetches, static_cast<std::uint32_t>(window_handle::index_of(win)));
 }
 
+// Null unless the request is one of Farside's that did not finish within its call.
+served_window* window_of(MPI_Request request);
+
 // An operation has failed, which is an error of its window.
 struct operation_error : error {
     operation_error(const error& cause, std::uint32_t index) : error{cause}, window_index{index} {}
@@ -25,7 +28,7 @@ struct operation_error : error {
 
 // These take a handle of Farside's, and throw if it has already been released or has failed.
 bool is_complete(MPI_Request request);
-void await(MPI_Request request);
+void await(MPI_Request request, const char* call);
 void release(MPI_Request request);
 
 }  // namespace farside::mpi

@@ -12,10 +12,15 @@
 #include "mpi/handles.hpp"
 #include "mpi/hints.hpp"
 #include "mpi/host.hpp"
+#include "mpi/long_waits.hpp"
 #include "mpi/party.hpp"
 #include "window/window.hpp"
 
 namespace farside::mpi {
+
+namespace statistics {
+struct window_record;
+}
 
 struct attribute {
     int keyval;
@@ -36,6 +41,7 @@ struct served_window {
     MPI_Win handle = MPI_WIN_NULL;
     std::shared_ptr<party> members;
     bool wants_polls = false;
+    statistics::window_record* account = nullptr;  // If statistics are kept.
     translated_group posted;
     translated_group started;
 
@@ -60,6 +66,10 @@ inline constinit handle_table<served_window, 1 << 18> served_windows;
     return served_windows.find(window_handle::index_of(handle));
 }
 
+// Such as `MPI_Put by rank 1 on window "cells"`.
+enum class naming : bool { if_named, always };
+std::string subject_for(served_window& where, const char* call, naming how);
+
 // These call an error handler, the first two for the exception being handled, and return the MPI code.
 [[gnu::cold, gnu::noinline]] int raise_on_window(served_window& where, const char* call);
 [[gnu::cold, gnu::noinline]] int raise_on_communicator(MPI_Comm where, const char* call);
@@ -68,6 +78,7 @@ inline constinit handle_table<served_window, 1 << 18> served_windows;
 
 template <class Body>
 [[gnu::always_inline]] inline int serve_found(served_window& where, const char* call, Body& body) {
+    note_call(call, window_handle::index_of(where.handle));
     try {
         body(where);
         return MPI_SUCCESS;

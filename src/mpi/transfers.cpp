@@ -1,5 +1,6 @@
 // The transfer calls. Each is a ladder, whose steps do nothing when they decline: one word, which takes no
 // call in mapped memory; contiguous scalars; and everything else.
+#include "mpi/counted_calls.hpp"
 #include "mpi/entry_points.hpp"
 #include "mpi/requests.hpp"
 #include "mpi/statements.hpp"
@@ -12,6 +13,7 @@ template <opcode Code, std::size_t Bytes, class... Extra>
 [[gnu::noinline, gnu::flatten]] int request_word(const target& to, action what, std::uint64_t offset,
                                                  const std::byte* source, std::byte* result,
                                                  Extra... extra) noexcept {
+    note_call(Code == opcode::put ? "A put" : Code == opcode::get ? "A get" : "An atomic", to.label);
     what.code = Code;
     if constexpr (Code == opcode::put) what = put_action;
     if constexpr (Code == opcode::get) what = get_action;
@@ -127,7 +129,9 @@ struct transfer<Name, Code, State, Request...> {
 
 template <call_name Name, opcode Code, auto State, class... Request>
 void add(entry_points& calls) {
-    calls.add(Name.text.data(), transfer<Name, Code, State, Request...>::call);
+    calls.add(
+        Name.text.data(),
+        counted<transfer<Name, Code, State, Request...>::call, State, 0, MPI_Win, Request...>::choose());
 }
 
 }  // namespace

@@ -119,7 +119,7 @@ void registration::await_pins() const {
         bool is_lost = false;
         await(
             {}, [&] { return pins_[index].load() == 0 || is_lost; },
-            [&] { is_lost = pace.check_is_due() && neighbours[index].process->memory().name().loss(); });
+            [&] { is_lost = pace.check_is_due() && neighbours[index].process->memory().name().has_ended(); });
     }
 }
 

@@ -112,6 +112,8 @@ public:
 
     virtual ~link() = default;
     virtual capabilities declared() const = 0;
+    // The interface or device that it leaves by.
+    virtual std::string rail_name() const { return std::string{declared().name}; }
 
     // Sets up what requests need.
     virtual void connect() {}

@@ -97,7 +97,8 @@ void window::start(const std::vector<int>& targets) {
     }
     for (const int rank : started_) {
         const std::atomic<std::uint64_t>& posts = regions_.own().words[words::posts_of(rank, size())];
-        regions_.await(rank, [&] { return posts.load(std::memory_order_acquire) >= state_of(rank).starts; });
+        regions_.await(rank, "{} to call MPI_Win_post",
+                       [&] { return posts.load(std::memory_order_acquire) >= state_of(rank).starts; });
     }
 }
 
@@ -147,16 +148,21 @@ bool window::all_have_completed() {
     return true;
 }
 
+int window::awaited_origin() const {
+    return static_cast<int>(regions_.own().words[words::awaited].load(std::memory_order_relaxed)) - 1;
+}
+
 void window::check_awaited_origin() {
-    const std::uint64_t stuck_on = regions_.own().words[words::awaited].load(std::memory_order_relaxed);
-    if (stuck_on != 0 && exposure_wait_.check_is_due()) {
-        regions_.check_is_there(static_cast<int>(stuck_on - 1));
-    }
+    const int origin = awaited_origin();
+    if (origin >= 0 && exposure_wait_.check_is_due()) regions_.check_is_there(origin);
 }
 
 void window::wait() {
     progress_.wait_until([&] { return all_have_completed(); },
-                         [&](std::uint64_t /*round*/) { check_awaited_origin(); });
+                         [&](std::uint64_t /*round*/) { check_awaited_origin(); },
+                         [&] {
+                             return hold_up{"{} to call MPI_Win_complete", awaited_origin()};
+                         });
 }
 
 bool window::test() {

@@ -73,6 +73,7 @@ bool barrier::pass(std::optional<error> failure, bool flag) {
             barrier_signal heard{};
             regions_.await(
                 previous < 0 ? previous + size : previous,
+                round == 0 ? "{} to make the same call" : "{} and the ranks before it",
                 [&] {
                     // Pairs with the release in region_set::signal(), or in the executor.
                     heard = std::bit_cast<barrier_signal>(

@@ -16,13 +16,15 @@ bool epoch_lock::try_claim(std::uint64_t ticket, lock_mode mode, bool& is_first)
         const std::uint64_t next = seen >> next_shift;
         // An empty queue goes back to zero, which is what try_lock() guesses.
         const std::uint64_t queue = following == next ? 0 : next << next_shift | following << served_shift;
-        if (word_.compare_exchange_weak(seen, queue | ((seen & holders) + holder(mode)))) return true;
+        if (word_.compare_exchange_weak(seen, queue | ((seen & holders) + holder(mode)))) {
+            return plates_.put_up(mode), true;
+        }
     }
 }
 
 bool blanket_lock::try_share() const {
     for (std::uint64_t seen = word_.load(std::memory_order_relaxed); seen != retired;) {
-        if (word_.compare_exchange_weak(seen, seen + 1)) return true;
+        if (word_.compare_exchange_weak(seen, seen + 1)) return plates_.put_up(lock_mode::shared), true;
     }
     return false;
 }

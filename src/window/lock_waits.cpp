@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "window/epoch_lock.hpp"
 #include "window/word_service.hpp"
 #include "window/words.hpp"
 
@@ -28,7 +29,38 @@ std::size_t claim_word(const region_set& regions, int rank) {
     return words::claim_of(static_cast<std::size_t>(rank), words::count(regions.size()));
 }
 
+std::string describe_sharers(std::uint64_t count, std::span<const std::uint64_t> line) {
+    std::vector<std::string> names;
+    for (const std::uint64_t plate : line.subspan(name_plates::first_shared, name_plates::shared_count)) {
+        if (plate != 0) names.push_back(text("rank {}", plate - 1));
+    }
+    if (count > names.size()) names.push_back(text("{} unnamed", count - names.size()));
+    return text("{} {} it shared", listed(names), count == 1 ? "holds" : "hold");
+}
+
 }  // namespace
+
+std::string describe_holders(region_set& regions, int rank) {
+    const auto line_at = [&](int owner, std::size_t first) {
+        std::array<std::uint64_t, words::per_line> line{};
+        for (std::uint64_t& word : line) {
+            word = regions.call(owner, selector_for(service::read_word, first++));
+        }
+        return line;
+    };
+    const auto lock = line_at(rank, words::lock);
+    if (epoch_lock::is_exclusive(lock[0])) {
+        return text("rank {} holds it exclusively", lock[name_plates::exclusive] - 1);
+    }
+    if (const std::uint64_t count = epoch_lock::sharers(lock[0])) return describe_sharers(count, lock);
+    if (!regions.has_remote_ranks()) {
+        const auto blanket = line_at(0, words::blanket);
+        if (const std::uint64_t count = blanket_lock::sharers(blanket[0])) {
+            return describe_sharers(count, blanket) + ", by MPI_Win_lock_all";
+        }
+    }
+    return "nobody holds it, and the first rank in its queue has not taken it";
+}
 
 void check_claims(region_set& regions, int rank) try {
     // Neighbours take locks with no claim, so any of them may be the holder.

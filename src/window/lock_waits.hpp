@@ -16,10 +16,16 @@ void report_any_loss(const region_set& regions, network_region& left);
 template <class Done>
 void await_lock(region_set& regions, int rank, Done done) {
     long_wait pace;
-    runtime::get().waiting().wait_until(done, [&](std::uint64_t /*round*/) {
-        if (pace.check_is_due()) check_claims(regions, rank);
-    });
+    runtime::get().waiting().wait_until(
+        done,
+        [&](std::uint64_t /*round*/) {
+            if (pace.check_is_due()) check_claims(regions, rank);
+        },
+        [&] { return hold_up{.words = "the lock of {}", .rank = rank, .is_lock = true}; });
 }
+
+// Such as "rank 2 holds it exclusively".
+std::string describe_holders(region_set& regions, int rank);
 
 // A remote lock is asked for with the first operations under it. To keep a thread's locks in call order, the
 // latest such lock is remembered, and obtained before the thread asks for another.

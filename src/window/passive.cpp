@@ -75,7 +75,7 @@ bool window::give_up_lock(const target& locked, lock_mode mode) {
     }
     const bool has_waited = locked.complete();
     farside::fence(std::memory_order_release);  // Pairs with the acquire in execute().
-    epoch_lock{&locked.words[words::lock]}.unlock(mode);
+    epoch_lock{&locked.words[words::lock], regions_.rank()}.unlock(mode);
     return has_waited;
 }
 

@@ -9,10 +9,10 @@
 namespace farside {
 
 inline epoch_lock lock_of(const region_set& regions, int rank) {
-    return epoch_lock{&regions[rank].words[words::lock]};
+    return epoch_lock{&regions[rank].words[words::lock], regions.rank()};
 }
 inline blanket_lock blanket_of(const region_set& regions) {
-    return blanket_lock{&regions[0].words[words::blanket]};
+    return blanket_lock{&regions[0].words[words::blanket], regions.rank()};
 }
 
 // What lock_all holds: a share of every neighbour's lock, and of each remote rank's from its first use.

@@ -210,6 +210,7 @@ private:
     }
     void check_can_tell_others(const error& failure);
     bool all_have_completed();
+    int awaited_origin() const;  // Negative if there is none.
     void check_awaited_origin();
 
     relaxed<unsigned> ranks_open_;  // All of them, or none if they are opened one by one.

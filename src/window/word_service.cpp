@@ -63,7 +63,7 @@ std::uint64_t serve_words(word_span all, std::uint64_t selector, std::uint64_t t
         return runtime::started() && runtime::get().beyond_host().has_lost(argument) ? 1 : 0;
     }
     if (argument >= all.size()) return 0;
-    const epoch_lock lock{&all[words::lock]};
+    const epoch_lock lock{&all[words::lock], static_cast<int>(argument)};
     if (what <= service::unlock_exclusive) {
         std::atomic<std::uint64_t>& claim = all[words::claim_of(argument, all.size())];
         if (claim.load(std::memory_order_relaxed) != words::lost) {

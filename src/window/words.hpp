@@ -11,7 +11,7 @@ namespace farside::words {
 
 inline constexpr std::size_t per_line = cache_line / sizeof(std::uint64_t);
 
-// Each of these two is followed by the time at which its first waiter began to wait.
+// Each of these two is followed by the time at which its first waiter began to wait, and by its name_plates.
 inline constexpr std::size_t lock = 0;
 inline constexpr std::size_t blanket = per_line;       // Only rank 0's is used, and only on one host.
 inline constexpr std::size_t arrivals = 2 * per_line;  // The latest barrier that the rank has entered.

@@ -2,15 +2,6 @@
 set(clients ${CMAKE_CURRENT_LIST_DIR})
 set(checked env LD_PRELOAD=$<TARGET_FILE:assert_served_${abi}> ${on_farside})
 
-# Each host has its own Fortran modules, so its own compiler wrapper does the building.
-function(build_with_wrapper program wrapper source)
-    add_custom_command(OUTPUT ${program}/program
-        COMMAND ${CMAKE_COMMAND} -E make_directory ${program}
-        COMMAND env OMPI_FC=gfortran ${wrapper} -O1 -w -J ${program} ${source} ${ARGN} -o ${program}/program
-        DEPENDS ${source} VERBATIM)
-    add_custom_target(build_${program} ALL DEPENDS ${program}/program)
-endfunction()
-
 set(bindings MPIF_H MPI MPI_F08)
 set(fortran mpif90.${abi})
 if(host STREQUAL impi)

@@ -33,6 +33,20 @@ FARSIDE_TRANSPORT=tcp "$expect" --once '"FARSIDE_TRANSPORT" is not a setting.*FA
 FARSIDE_RAILS=rail1 "$expect" --once '^Host MPI: MPICH' --once 'rail0 +10.88.0.1/24 +not used' --once 'rail1 +10.88.1.1/24 +to the peers' \
     --once 'G2 .* native' --once 'G2 .* emulated' -- "$here/../../scripts/mpi-run" --hosts 2 --rails fast,fast mpich4 1 "$farside" info
 
+# What Farside cannot reach runs on its host, and one line says why.
+on_host=(--once '^farside:' --once 'rank 1 is served by host')
+read -ra dependencies < <(pkg-config --static --libs-only-l mpich | sed 's/-lmpich//')
+read -ra headers < <(pkg-config --cflags mpich)
+cc "${headers[@]}" "$here/scenario.c" -l:libmpich.a "${dependencies[@]}" -s -o "$scratch/static"
+"$expect" "${on_host[@]}" --once 'linked statically into' -- "$here/../../scripts/mpi-run" mpich4 2 "$farside" run "$scratch/static"
+mv "$libraries/libfarside_mpich.so" "$scratch"
+"$expect" "${on_host[@]}" --once 'not built for the mpich ABI' -- "$here/../../scripts/mpi-run" mpich4 2 "$farside" run "$scenario"
+mv "$scratch/libfarside_mpich.so" "$libraries"
+cc -shared -x c - -o "$scratch/libother.so" <<<'int PMPI_Init(void) { return 0; } int MPI_Finalize(void) { return 7; }'
+cc -x c - -x none "$scratch/libother.so" -o "$scratch/other" <<<'int MPI_Finalize(void); int main(void) { return MPI_Finalize() - 7; }'
+"$expect" --once '^farside:' --once 'libother.so has an ABI other than' -- "$here/../../scripts/mpi-run" mpich4 2 "$farside" run "$scratch/other"
+"$expect" --fails --once 'cannot write statistics to ".*/no/such.json": No such file' -- "$farside" run --stats=no/such.json true
+
 # Without its plug-ins it still runs, and says why it has no RDMA.
 mkdir "$scratch/plug-ins" && mv "$libraries"/libfarside_{verbs,ofi}.so "$scratch/plug-ins"
 "$expect" --once '^  verbs +not available: its plug-in cannot be loaded' --once '^  tcp +between hosts' -- "$farside" info

@@ -11,6 +11,13 @@
 #include <string>
 #include <vector>
 
+#ifdef MPI_ABI_VERSION  // It has only the newer names.
+#define MPI_Win_c2f MPI_Win_toint
+#define MPI_Win_f2c MPI_Win_fromint
+#define MPI_Request_c2f MPI_Request_toint
+#define MPI_Request_f2c MPI_Request_fromint
+#endif
+
 int world_rank();
 int world_size();
 inline int next_rank() { return (world_rank() + 1) % world_size(); }

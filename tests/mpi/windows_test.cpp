@@ -49,7 +49,7 @@ TEST(Windows, DeleteCallbacksRunOnReplaceDeleteAndFree) {
     std::vector<int> deleted;
     std::array values{1, 2, 3};
     int keyval = MPI_KEYVAL_INVALID;
-    const auto on_delete = [](MPI_Win win, int /*keyval*/, void* value, void* log) {
+    const auto on_delete = [](MPI_Win win, int /*keyval*/, void* value, void* log) -> int {
         EXPECT_EQ(*attribute_of<MPI_Aint>(win, MPI_WIN_SIZE), 8);
         static_cast<std::vector<int>*>(log)->push_back(*static_cast<int*>(value));
         return MPI_SUCCESS;

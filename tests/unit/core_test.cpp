@@ -1,4 +1,5 @@
 #include <gtest/gtest.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <random>
@@ -36,6 +37,29 @@ TEST(Arena, BlocksAreZeroedAlignedAndApart) {
         ASSERT_EQ(std::count(block.get(), block.get() + size, std::byte{0}), size);
         std::fill_n(block.get(), size, mark);
     }
+}
+
+TEST(Arena, KeepsWhatIsAskedForAgainAndAgainButTouchesNoMore) {
+    constexpr std::size_t bytes = 20 * mib;
+    constexpr std::size_t touched = 6 * mib;
+    shm::arena own;
+    const auto resident_after_use = [&](std::size_t size) {
+        std::byte* block = own.allocate(size).release();
+        for (std::byte* part : {block + 100, block + size - touched / 2}) {
+            EXPECT_EQ(std::count(part, part + touched / 2, std::byte{0}), touched / 2);
+            std::fill_n(part, touched / 2, std::byte{1});
+        }
+        own.release(block);
+        struct stat file {};
+        fstat(own.view().name().descriptor, &file);
+        return static_cast<std::size_t>(file.st_blocks) * 512;
+    };
+    EXPECT_LT(resident_after_use(bytes), touched / 2);
+    for (int round = 0; round < 10; ++round) resident_after_use(bytes);
+    const std::size_t kept = resident_after_use(bytes);
+    EXPECT_GE(kept, touched);
+    EXPECT_LT(kept, bytes * 3 / 4);
+    EXPECT_LT(resident_after_use(100 * mib), kept + touched / 2);
 }
 
 TEST(Arena, AViewChecksWhoseMemoryItMaps) {

@@ -41,6 +41,23 @@ TEST(Settings, Transports) {
     expect_refused("FARSIDE_TRANSPORTS", {"udp", "shm+tcp", "tcp,sm"}, "shm, verbs, ofi and tcp");
 }
 
+TEST(Settings, Patience) {
+    EXPECT_EQ(with("FARSIDE_PATIENCE", " 0.5 S").patience, 500ms);
+    EXPECT_EQ(with("FARSIDE_PATIENCE", "1").patience, 1s);
+    for (const char* never : {"Off", "0", "no"}) {
+        EXPECT_EQ(with("FARSIDE_PATIENCE", never).patience, std::nullopt);
+    }
+    expect_refused("FARSIDE_PATIENCE", {"on", "5m", "-1"}, "seconds from 0.1");
+}
+
+TEST(Settings, Statistics) {
+    EXPECT_FALSE(with("FARSIDE_STATS", "Off").keeps_statistics);
+    EXPECT_TRUE(with("FARSIDE_STATS", "YES").keeps_statistics);
+    EXPECT_EQ(with("FARSIDE_STATS", "YES").statistics_file, "");
+    EXPECT_EQ(with("FARSIDE_STATS", " My Run, 2.JSON\n").statistics_file, "My Run, 2.JSON");
+    expect_refused("FARSIDE_STATS", {"json", "./app"}, "ends in .json");
+}
+
 TEST(Settings, Rails) {
     EXPECT_THAT(with("FARSIDE_RAILS", " eth0, enP1s0;ib0.100").rails,
                 ElementsAre("eth0", "enp1s0", "ib0.100"));

@@ -23,7 +23,8 @@
     X(Request_get_status_some, 5) X(Request_free, 1) X(Cancel, 1)                                             \
     X(Request_c2f, 1) X(Request_f2c, 1) X(Request_toint, 1) X(Request_fromint, 1)                             \
     X(Alloc_mem, 3) X(Free_mem, 1) X(Type_commit, 1) X(Type_free, 1)                                           \
-    X(Group_free, 1) X(Finalize, 0) X(Barrier, 1) X(Recv, 7) X(Probe, 4) X(Iprobe, 5)
+    X(Group_free, 1) X(Finalize, 0) X(Barrier, 1) X(Recv, 7) X(Probe, 4) X(Iprobe, 5)                          \
+    X(Session_init, 3) X(Comm_spawn, 8) X(Comm_spawn_multiple, 9)
 
 #define FARSIDE_EXTENSION_CALLS(X) X(Request_is_complete, 1)
 

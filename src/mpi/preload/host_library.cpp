@@ -5,12 +5,14 @@
 #include <dlfcn.h>
 #include <link.h>
 #include <pthread.h>
+#include <unistd.h>
 
 #include <array>
 #include <climits>
 #include <cstdio>
 #include <cstring>
 
+#include "base/launcher.hpp"
 #include "mpi/preload/bridge.hpp"
 
 namespace farside::mpi {
@@ -39,7 +41,10 @@ bool loaded_library(int index, std::array<char, PATH_MAX>& path) {
     return dl_iterate_phdr(visit, &wanted) != 0;
 }
 
-const char* abi_of(void* host) {
+const char* abi_of(void* host, const char* path) {
+    // The standard names the file, which may have the symbols of its maker's own ABI too.
+    const char* last_slash = std::strrchr(path, '/');
+    if (std::strstr(last_slash == nullptr ? path : last_slash, "libmpi_abi") != nullptr) return "standard";
     if (dlsym(host, "ompi_mpi_comm_world") != nullptr) return "openmpi";
     if (dlsym(host, "MPII_Win_get_attr") != nullptr) return "mpich";
     return nullptr;
@@ -54,12 +59,14 @@ binding bind_to(const Dl_info& host_library) {
     binding bound{host_library.dli_fbase};
     // The ABI's library takes the host's symbols from the global scope, where Python does not put them.
     void* host = dlopen(host_library.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_GLOBAL);
-    const bool is_standard_abi = std::strstr(host_library.dli_fname, "libmpi_abi") != nullptr;
-    const char* abi = host == nullptr || is_standard_abi ? nullptr : abi_of(host);
+    const char* abi = host == nullptr ? nullptr : abi_of(host, host_library.dli_fname);
     if (abi == nullptr) {
-        std::fprintf(stderr,
-                     "farside: %s has neither Open MPI's ABI nor MPICH's, so it serves every window.\n",
-                     host_library.dli_fname);
+        if (is_first_rank()) {
+            std::fprintf(stderr,
+                         "farside: the host MPI serves every window, because %s has an ABI other than Open "
+                         "MPI's, MPICH's and the standard's.\n",
+                         host_library.dli_fname);
+        }
         return bound;
     }
 
@@ -68,7 +75,14 @@ binding bind_to(const Dl_info& host_library) {
     std::array<char, PATH_MAX> path{};
     std::snprintf(path.data(), path.size(), "%.*slibfarside_%s.so",
                   last_slash == nullptr ? 0 : static_cast<int>(last_slash + 1 - own_path), own_path, abi);
-    if (void* library = dlopen(path.data(), RTLD_NOW | RTLD_LOCAL)) {
+    if (access(path.data(), F_OK) != 0) {
+        if (is_first_rank()) {
+            std::fprintf(stderr,
+                         "farside: the host MPI serves every window, because Farside was not built for the "
+                         "%s ABI: %s is missing.\n",
+                         abi, path.data());
+        }
+    } else if (void* library = dlopen(path.data(), RTLD_NOW | RTLD_LOCAL)) {
         bound.entry_point =
             reinterpret_cast<decltype(bound.entry_point)>(dlsym(library, "farside_entry_point"));
     } else {

@@ -26,6 +26,8 @@ origin_link::~origin_link() {
     way_->fail("it is no longer wanted");
 }
 
+std::string origin_link::rail_name() const { return port_.device().name; }
+
 bool origin_link::is_welcome() {
     const std::lock_guard guard{port_};
     if (!is_welcome_) port_.attend();

@@ -19,6 +19,7 @@ public:
     std::string setback();
 
     capabilities declared() const override { return declared_; }
+    std::string rail_name() const override;
     std::byte* open_request() override;
     void send(std::size_t request_bytes, std::size_t reply_bytes, sequel next, const tails& ends) override;
     const std::byte* take_reply() override;

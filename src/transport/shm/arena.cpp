@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <cstring>
 
 #include "base/error.hpp"
@@ -16,8 +17,12 @@
 namespace farside::shm {
 namespace {
 
-// Freed memory that is kept, so that making and freeing small windows needs no system call.
-constexpr std::size_t max_resident_free_bytes = 2 * mib;
+// Freed memory is kept, so that making and freeing small windows needs no system call. Faulting a page in
+// takes many times as long as clearing it, so more is kept for a program that keeps asking for what it has
+// given back.
+constexpr std::size_t usually_kept_bytes = 2 * mib;
+constexpr std::size_t most_kept_bytes = 64 * mib;
+constexpr int returns_before_keeping = 8;
 
 // A forked child shares the arena with its parent, who alone may hand out or clear its memory.
 constinit relaxed<bool> in_forked_child;
@@ -107,6 +112,9 @@ arena::block arena::allocate(std::size_t bytes, std::size_t alignment) {
     add_run(run_start, {start - run_start, 0});
     add_run(end, {run_start + run.bytes - end, run.resident - std::min(run.resident, end - run_start)});
     in_use_.emplace(start, bytes);
+    if (bytes > run.resident && std::exchange(has_given_back_, false)) {
+        returns_ = std::min(returns_ + 1, returns_before_keeping);
+    }
     return block{pointer_to(start)};
 }
 
@@ -117,7 +125,8 @@ bool arena::release(void* start) {
     if (used.empty()) return false;
     const std::uint64_t block_start = used.key();
     const std::uint64_t block_end = block_start + used.mapped();
-    const bool keep = resident_free_bytes_ + used.mapped() <= max_resident_free_bytes;
+    const bool keep = resident_free_bytes_ + used.mapped() <=
+                      (returns_ < returns_before_keeping ? usually_kept_bytes : most_kept_bytes);
 
     std::uint64_t run_start = block_start;
     free_run merged{used.mapped(), used.mapped()};
@@ -138,11 +147,29 @@ bool arena::release(void* start) {
         clear(block_start, std::min(hole_start, block_end));
         clear(std::max(hole_end, block_start), block_end);
         merged.resident = 0;
+        has_given_back_ |= used.mapped() <= most_kept_bytes;
     } else {
-        clear(block_start, block_end);
+        clear_touched(block_start, block_end);
     }
     add_run(run_start, merged);
     return true;
+}
+
+// Clearing a page that was never touched would allocate it.
+void arena::clear_touched(std::uint64_t from, std::uint64_t to) {
+    if (to - from <= usually_kept_bytes) return clear(from, to);
+    const place first = locate(pointer_to(from), to - from);
+    const std::uint64_t shift =
+        from - offset_of(first) - view_.header().segments[segment_of(first)].file_offset;
+    const auto seek = [&](std::uint64_t address, int what) {
+        const off_t found = lseek(view_.name().descriptor, static_cast<off_t>(address - shift), what);
+        if (found >= 0) return std::min(to, static_cast<std::uint64_t>(found) + shift);
+        return what == SEEK_DATA && errno != ENXIO ? address : to;
+    };
+    while ((from = seek(from, SEEK_DATA)) < to) {
+        const std::uint64_t end = seek(from, SEEK_HOLE);
+        clear(std::exchange(from, end), end);
+    }
 }
 
 void arena::discard(std::span<std::byte> bytes) {

@@ -46,6 +46,7 @@ private:
     using run_map = std::map<std::uint64_t, free_run>;
 
     void grow(std::size_t least_bytes);
+    void clear_touched(std::uint64_t from, std::uint64_t to);
     void add_run(std::uint64_t address, free_run run);
     free_run remove_run(run_map::iterator run);
 
@@ -57,6 +58,8 @@ private:
     std::set<std::pair<std::size_t, std::uint64_t>> free_by_size_;
     std::unordered_map<std::uint64_t, std::size_t> in_use_;
     std::size_t resident_free_bytes_ = 0;
+    bool has_given_back_ = false;
+    int returns_ = 0;  // Allocations that have had to follow that.
 };
 
 }  // namespace farside::shm

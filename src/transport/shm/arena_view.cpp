@@ -10,6 +10,7 @@
 
 #include "base/descriptor.hpp"
 #include "base/error.hpp"
+#include "transport/shm/handover.hpp"
 
 namespace farside::shm {
 namespace {
@@ -28,20 +29,25 @@ bool arena_name::is_reachable() const {
 }
 
 // A live process may have hidden its descriptors, and a dead one keeps its pid until it is reaped.
-std::optional<std::string> arena_name::loss() const {
-    if (is_reachable()) return std::nullopt;
+bool arena_name::has_ended() const {
+    if (const int file = handover::file_of(process_id); file >= 0) return handover::owner_has_ended(file);
+    if (is_reachable()) return false;
     const farside::descriptor process{static_cast<int>(syscall(SYS_pidfd_open, pid, 0))};
     pollfd end{process.number(), POLLIN};
-    if (process ? poll(&end, 1, 0) != 1 : errno != ESRCH) return std::nullopt;
+    return process ? poll(&end, 1, 0) == 1 : errno == ESRCH;
+}
+
+std::optional<std::string> arena_name::loss() const {
+    if (!has_ended()) return std::nullopt;
     return text("lost process {} of this host over shm: it has ended. See why it did.", pid);
 }
 
-arena_view::arena_view(const arena_name& neighbours) : arena_view{neighbours, -1} {
+arena_view::arena_view(const arena_name& neighbours)
+    : arena_view{neighbours, handover::file_of(neighbours.process_id)} {
     if (header().process_id != name_.process_id) fail(errc::system, "process {} is not the rank", name_.pid);
 }
 
-arena_view::arena_view(const arena_name& name, int own_descriptor)
-    : name_{name}, own_descriptor_{own_descriptor} {}
+arena_view::arena_view(const arena_name& name, int kept_file) : name_{name}, kept_file_{kept_file} {}
 
 // The file is opened anew for each segment, so that a large host does not cost a descriptor per rank.
 int arena_view::open_file() const {
@@ -60,11 +66,11 @@ std::byte* arena_view::map_segment(std::size_t segment) {
     const std::lock_guard guard{mapping_};
     if (std::byte* mapped = bases_[segment].load(std::memory_order_relaxed)) return mapped;
 
-    const int descriptor = own_descriptor_ >= 0 ? own_descriptor_ : open_file();
+    const int descriptor = kept_file_ >= 0 ? kept_file_ : open_file();
     void* base =
         mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, static_cast<off_t>(file_offset));
     const int cause = errno;
-    if (descriptor != own_descriptor_) close(descriptor);
+    if (descriptor != kept_file_) close(descriptor);
     errno = cause;
     if (base == MAP_FAILED) fail_system("map shared memory");
     // Dumping a sparse segment would allocate all of it, once for each rank that maps it.

@@ -37,7 +37,8 @@ struct arena_name {
 
     std::string file_name() const;
     bool is_reachable() const;
-    // Nothing unless the owner is known to be gone. It takes a few system calls.
+    // False, and nothing, unless the owner is known to be gone. They take a few system calls.
+    bool has_ended() const;
     std::optional<std::string> loss() const;
 };
 
@@ -60,7 +61,7 @@ class arena_view {
 public:
     // Both throw if the arena cannot be reached, or is not the one named.
     explicit arena_view(const arena_name& neighbours);
-    arena_view(const arena_name& name, int own_descriptor);
+    arena_view(const arena_name& name, int kept_file);
 
     template <class T = std::byte>
     T* resolve(place at) {
@@ -80,7 +81,7 @@ private:
     int open_file() const;
 
     arena_name name_;
-    int own_descriptor_;
+    int kept_file_;  // Negative if it is opened through /proc.
     std::mutex mapping_;
     std::array<std::atomic<std::byte*>, max_segments> bases_{};
 };

@@ -77,7 +77,7 @@ endpoint::inbox* endpoint::inbox_for(const arena_name& origin, place ring_place)
     return new inbox{source, source->slots.data()};
 } catch (const error&) {
     static slot silent{};
-    if (!origin.loss()) throw;
+    if (!origin.has_ended()) throw;
     return new inbox{nullptr, &silent};  // Its end is no reason for this process to end.
 }
 

@@ -136,6 +136,7 @@ std::unique_ptr<link> dialer::take_link() {
         set_option(next.socket, SOL_SOCKET, SO_KEEPALIVE, 0);
         set_option(next.socket, IPPROTO_TCP, TCP_USER_TIMEOUT, 0);
         auto made = std::make_unique<socket_link>(std::move(next.socket),
+                                                  next.source != nullptr ? next.source->interface : "routed",
                                                   text("{} over {}", peer_name_, next.rail()), timeout_);
         for (attempt& other : attempts_) {
             if (other.way.to.rail == next.way.to.rail) setback(other, "", true);

@@ -22,10 +22,12 @@ tcp_info state_of(const descriptor& socket) {
 
 }  // namespace
 
-socket_link::socket_link(descriptor socket, std::string description, std::chrono::nanoseconds timeout)
+socket_link::socket_link(descriptor socket, std::string interface, std::string description,
+                         std::chrono::nanoseconds timeout)
     : stream_{std::move(socket)},
       round_trip_{std::chrono::microseconds{state_of(stream_.socket()).tcpi_min_rtt}},
       timeout_ns_{timeout.count()},
+      interface_{std::move(interface)},
       description_{std::move(description)} {
     // Probes of a full window would otherwise thin out to one in two minutes (Linux 6.15 and later).
     constexpr int tcp_rto_max_ms = 44;

@@ -12,9 +12,11 @@ namespace farside::tcp {
 class socket_link final : public link {
 public:
     // `description` names the peer and the rail.
-    socket_link(descriptor socket, std::string description, std::chrono::nanoseconds timeout);
+    socket_link(descriptor socket, std::string interface, std::string description,
+                std::chrono::nanoseconds timeout);
 
     capabilities declared() const override;
+    std::string rail_name() const override { return interface_; }
     std::byte* open_request() override;
     void send(std::size_t request_bytes, std::size_t reply_bytes, sequel next, const tails& ends) override;
     const std::byte* take_reply() override;
@@ -42,6 +44,7 @@ private:
     std::int64_t next_check_ns_ = 0;
     std::int64_t unanswered_since_ns_ = 0;  // Zero while the peer's kernel owes no acknowledgement.
     bool ignores_probes_ = false;
+    std::string interface_;
     std::string description_;
     std::string failure_;
 };

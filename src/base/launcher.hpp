@@ -1,0 +1,25 @@
+// What MPI launchers tell a process. The preloaded library uses this too, so it needs nothing but libc.
+#pragma once
+
+#include <cstdlib>
+#include <cstring>
+#include <initializer_list>
+
+namespace farside {
+
+// Null unless a launcher has started this process.
+inline const char* rank_from_launcher() {
+    for (const char* variable : {"OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK"}) {
+        if (const char* rank = std::getenv(variable)) return rank;
+    }
+    // A batch script has a task number too, but is no step.
+    return std::getenv("SLURM_STEP_ID") != nullptr ? std::getenv("SLURM_PROCID") : nullptr;
+}
+
+// Or alone. It says what all ranks would say.
+inline bool is_first_rank() {
+    const char* rank = rank_from_launcher();
+    return rank == nullptr || std::strcmp(rank, "0") == 0;
+}
+
+}  // namespace farside

@@ -1,0 +1,125 @@
+// Spawned processes get the launcher's environment and not their parent's. They are started through `farside
+// run`, with the parent's settings, since a window that only some of its ranks give to Farside would hang.
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <list>
+#include <ranges>
+
+#include "mpi/entry_points.hpp"
+#include "mpi/final_report.hpp"
+#include "mpi/served_window.hpp"
+
+namespace farside::mpi {
+namespace {
+
+namespace fs = std::filesystem;
+
+// The hosts look for a bare name in these places too, and `farside run` only in PATH.
+std::string locate(const char* command, MPI_Info info) {
+    if (std::string_view{command}.find('/') != std::string_view::npos) return command;
+    const std::string places =
+        text("{}:{}", info_value(info, "path").value_or(""), info_value(info, "wdir").value_or("."));
+    for (const auto place : std::views::split(places, ':')) {
+        const fs::path file = fs::path{place.begin(), place.end()} / command;
+        if (!place.empty() && access(file.c_str(), X_OK) == 0 && fs::is_regular_file(file)) {
+            return fs::absolute(file);
+        }
+    }
+    return command;
+}
+
+fs::path farside_command() {
+    Dl_info own{};
+    dladdr(reinterpret_cast<const void*>(&farside_command), &own);
+    return fs::canonical(fs::path{own.dli_fname}.parent_path() / FARSIDE_LIB_TO_BIN / "farside");
+}
+
+class child_command {
+public:
+    child_command(const char* command, char** arguments, MPI_Info info, const std::string& statistics_file)
+        : info_{info} {
+        for (char** entry = environ; *entry != nullptr; ++entry) {
+            if (std::string_view{*entry}.starts_with("FARSIDE_")) arguments_.push_back(*entry);
+        }
+        made_ = {farside_command(), "run", "--", locate(command, info)};
+        if (!statistics_file.empty()) made_.insert(made_.begin(), "FARSIDE_STATS=" + statistics_file);
+        for (std::string& word : made_) arguments_.push_back(word.data());
+        while (arguments != MPI_ARGV_NULL && *arguments != nullptr) arguments_.push_back(*arguments++);
+        arguments_.push_back(nullptr);
+        if (!info_value(info, "path")) return;
+        // MPICH would put it in front of any program.
+        check_host(PMPI_Info_dup(info, &own_info_), "MPI_Info_dup");
+        PMPI_Info_delete(info_ = own_info_, "path");
+    }
+    child_command(const child_command&) = delete;
+    child_command& operator=(const child_command&) = delete;
+    ~child_command() {
+        if (own_info_ != MPI_INFO_NULL) PMPI_Info_free(&own_info_);
+    }
+
+    MPI_Info info() const { return info_; }
+    char* program() { return program_.data(); }
+    char** arguments() { return arguments_.data(); }
+
+private:
+    MPI_Info info_;
+    MPI_Info own_info_ = MPI_INFO_NULL;
+    std::string program_ = "/usr/bin/env";
+    std::vector<std::string> made_;
+    std::vector<char*> arguments_;
+};
+
+// Only there do the commands count. The host reports a wrong communicator.
+bool is_root(int root, MPI_Comm comm) {
+    return comm != MPI_COMM_NULL && host_collectives{comm}.rank() == root;
+}
+
+int spawn(const char* command, char** arguments, int count, MPI_Info info, int root, MPI_Comm comm,
+          MPI_Comm* children, int* codes) try {
+    std::optional<child_command> child;
+    if (is_root(root, comm) && command != nullptr) {
+        command = child.emplace(command, arguments, info, another_statistics_file()).program();
+        arguments = child->arguments();
+        info = child->info();
+    }
+    return call_host<"MPI_Comm_spawn">(command, arguments, count, info, root, comm, children, codes);
+} catch (const std::exception&) {
+    return raise_on_communicator(comm, "MPI_Comm_spawn");
+}
+
+int spawn_multiple(int kinds, char** commands, char*** arguments, const int* counts, const MPI_Info* infos,
+                   int root, MPI_Comm comm, MPI_Comm* children, int* codes) try {
+    std::list<child_command> all;
+    std::vector<char*> programs;
+    std::vector<char**> their_arguments;
+    std::vector<MPI_Info> their_infos;
+    if (is_root(root, comm) && commands != nullptr && infos != nullptr && kinds > 0) {
+        const std::string statistics_file = another_statistics_file();
+        for (int kind = 0; kind < kinds; ++kind) {
+            child_command& child = all.emplace_back(
+                commands[kind], arguments == MPI_ARGVS_NULL ? MPI_ARGV_NULL : arguments[kind], infos[kind],
+                statistics_file);
+            programs.push_back(child.program());
+            their_arguments.push_back(child.arguments());
+            their_infos.push_back(child.info());
+        }
+        commands = programs.data();
+        arguments = their_arguments.data();
+        infos = their_infos.data();
+    }
+    return call_host<"MPI_Comm_spawn_multiple">(kinds, commands, arguments, counts, infos, root, comm,
+                                                children, codes);
+} catch (const std::exception&) {
+    return raise_on_communicator(comm, "MPI_Comm_spawn_multiple");
+}
+
+}  // namespace
+
+void add_spawn_calls(entry_points& calls) {
+    calls.add("MPI_Comm_spawn", spawn);
+    calls.add("MPI_Comm_spawn_multiple", spawn_multiple);
+}
+
+}  // namespace farside::mpi

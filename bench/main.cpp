@@ -5,13 +5,17 @@
 #include <array>
 #include <cstring>
 #include <farside/mpi.hpp>
+#include <fstream>
 #include <numeric>
 #include <optional>
+#include <sstream>
 
 #include "bare_tcp.hpp"
+#include "chart.hpp"
 #include "native_cases.hpp"
 #include "options.hpp"
 #include "probe.hpp"
+#include "progress_line.hpp"
 #include "report.hpp"
 #include "trial.hpp"
 
@@ -41,14 +45,21 @@ void time_round_trips(trial& run, const bare_tcp& line) {
     });
 }
 
+std::string name_of_host() {
+    std::string version(8192, '\0');  // The longest of any ABI.
+    int length = 0;
+    MPI_Get_library_version(version.data(), &length);
+    std::istringstream words{version.substr(0, version.find_first_of(std::string_view{",\n\0", 3}))};
+    std::string name;
+    for (std::string word; words >> word;) {
+        if (word != "Version:") name.append(name.empty() ? "" : " ").append(word);
+    }
+    return name;
+}
+
 // Open MPI 4 crashes in a compare-and-swap on an allocated window.
 bool crashes_host(const std::string& flavor, const bench_case& what) {
-    static const bool is_open_mpi_4 = [] {
-        std::array<char, 8192> version{};  // The longest of any ABI.
-        int length = 0;
-        MPI_Get_library_version(version.data(), &length);
-        return std::string_view{version.data()}.starts_with("Open MPI v4");
-    }();
+    static const bool is_open_mpi_4 = name_of_host().starts_with("Open MPI v4");
     return is_open_mpi_4 && flavor == "allocated" && what.name.starts_with("Compare-and-swap");
 }
 
@@ -75,6 +86,7 @@ public:
         // The rounds of a case are spread over the whole run, so that each meets the machine's better
         // moments.
         for (int round = 0; round < chosen_.rounds; ++round) {
+            progress_.begin_round(flavor);
             for (std::size_t index = 0; index < cases_.size(); ++index) {
                 row& result = rows[first + index];
                 const bench_case& what = cases_[index];
@@ -104,6 +116,7 @@ public:
         const std::size_t first = rows.size();
         for (const native_case& each : cases) rows.push_back({flavor, each.name, false});
         for (int round = 0; round < chosen_.rounds; ++round) {
+            progress_.begin_round(flavor);
             for (std::size_t index = 0; index < cases.size(); ++index) {
                 record(rows[first + index], &times::farside, [&] { return cases[index].run(setup); });
             }
@@ -158,8 +171,19 @@ private:
     calls linked_;
     core_probe probe_{host_, rank_};
     std::optional<bare_tcp> floor_;
+    progress_line progress_{rank_ == 0, chosen_.flavors.size() * static_cast<std::size_t>(chosen_.rounds)};
     std::uint64_t seed_ = 0;
 };
+
+bool report(const std::vector<row>& rows, const options& chosen) {
+    chosen.json ? print_json(rows, name_of_host()) : chosen.csv ? print_csv(rows) : print_table(rows);
+    if (chosen.chart_file.empty()) return true;
+    const std::string chart = draw_chart(rows, name_of_host());
+    if (!chart.empty() && std::ofstream{chosen.chart_file} << chart << std::flush) return true;
+    fmt::print(stderr, "farside bench: cannot write the chart to {}: {}.\n", chosen.chart_file,
+               chart.empty() ? "no case was timed on both the host and Farside" : std::strerror(errno));
+    return false;
+}
 
 int run(const options& chosen) {
     int rank = 0;
@@ -168,7 +192,10 @@ int run(const options& chosen) {
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     if (size != 2) {
         if (rank == 0) {
-            fmt::print(stderr, "farside bench: it needs 2 ranks and has {}. Use mpirun -n 2.\n", size);
+            fmt::print(stderr,
+                       "farside bench: it needs 2 ranks and has {}. Use mpirun -n 2, or srun -n 2 with "
+                       "--mpi=pmix or pmi2.\n",
+                       size);
         }
         return 2;
     }
@@ -183,7 +210,7 @@ int run(const options& chosen) {
         if (rank == 0) fmt::print(stderr, "farside bench: no case matches --only.\n");
         return 2;
     }
-    if (rank == 0) (chosen.csv ? print_csv : print_table)(rows);
+    if (rank == 0 && !report(rows, chosen)) return 2;
     return std::any_of(rows.begin(), rows.end(), [](const row& each) { return each.near.farside.wrong; }) ? 1
                                                                                                           : 0;
 }

@@ -20,7 +20,10 @@ std::optional<int> parse(int argc, char** argv, options& chosen) {
         ->check(CLI::Range(8, 1 << 30));
     app.add_option("--only", chosen.only, "Run the cases whose names contain this text; it may be repeated");
     app.add_flag("--skip-host", chosen.skips_host, "Time only Farside");
-    app.add_flag("--csv", chosen.csv, "Print comma-separated values");
+    CLI::Option* csv = app.add_flag("--csv", chosen.csv, "Print comma-separated values");
+    app.add_flag("--json", chosen.json, "Print JSON")->excludes(csv);
+    app.add_option("--chart", chosen.chart_file, "Also draw the speed-ups, in this SVG file")
+        ->type_name("FILE");
     try {
         app.parse(argc, argv);
     } catch (const CLI::ParseError& failure) {

@@ -15,6 +15,8 @@ struct options {
     std::vector<std::string> only;
     bool skips_host = false;
     bool csv = false;
+    bool json = false;
+    std::string chart_file;
 };
 
 // Returns the exit status if the program should end now.

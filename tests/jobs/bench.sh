@@ -1,0 +1,13 @@
+#!/bin/bash
+# bench.sh COMMAND...: checks each output of the command, which runs `farside bench`.
+set -euo pipefail
+trap 'echo "bench.sh: line $LINENO failed."' ERR
+expect=$(dirname "$0")/../tools/expect
+chart=$(mktemp)
+trap 'rm -f "$chart"' EXIT
+"$expect" --once '^Geometric mean of' --never WRONG --some '^farside bench: +0% done, now timing created' \
+    -- "$@" --rounds 3 --flavors Created,native-registered --sizes 1KB --chart "$chart"
+/usr/bin/python3 -c 'import sys, xml.etree.ElementTree as svg; print(*svg.parse(sys.argv[1]).getroot().itertext())' "$chart" |
+    grep -cE '^ *[0-9.]+x *$' | grep -E '^[12][0-9]$'
+"$@" --rounds 5 --flavors allocated --only 'small put' --json |
+    jq --exit-status '(.host | test("MPI")) and (.results | any(.flavor == "allocated" and .host.ns > 0 and .farside.ns > 0))'

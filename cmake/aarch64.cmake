@@ -1,4 +1,4 @@
-# A toolchain file for Debian's cross compiler with what scripts/unpack-arm64 has put into the build directory.
+# A toolchain file for Debian's cross compiler with what scripts/unpack-packages has put into the build directory.
 set(CMAKE_SYSTEM_NAME Linux)
 set(CMAKE_SYSTEM_PROCESSOR aarch64)
 set(CMAKE_C_COMPILER aarch64-linux-gnu-gcc)

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <mutex>
+#include <optional>
 #include <vector>
 
 #include "agent/agent_thread.hpp"
@@ -27,7 +28,7 @@ struct hold_up {
     const char* words = nullptr;  // With {} for the peer. Null for a wait that ends by itself.
     int rank = -1;                // The peer is known by one of these two.
     std::uint64_t process = 0;
-    bool is_lock = false;
+    std::optional<std::uint32_t> lock_label;  // Of the regions whose lock it is, which may not be the call's.
 
     static hold_up none() { return {}; }
 };

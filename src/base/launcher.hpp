@@ -12,8 +12,9 @@ inline const char* rank_from_launcher() {
     for (const char* variable : {"OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK"}) {
         if (const char* rank = std::getenv(variable)) return rank;
     }
-    // A batch script has a task number too, but is no step.
-    return std::getenv("SLURM_STEP_ID") != nullptr ? std::getenv("SLURM_PROCID") : nullptr;
+    // A batch script and an interactive shell have a task number too.
+    const char* tasks = std::getenv("SLURM_STEP_NUM_TASKS");
+    return tasks != nullptr && std::strcmp(tasks, "1") != 0 ? std::getenv("SLURM_PROCID") : nullptr;
 }
 
 // Or alone. It says what all ranks would say.

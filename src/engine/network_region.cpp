@@ -13,6 +13,7 @@ network_region::network_region(remote_peer& owner, requester& home, const distan
       key_{region.id},
       size_{region.range.start + region.range.size},
       is_dynamic_{region.is_dynamic},
+      label_{region.label},
       shortcut_{to_home},
       check_entry_{std::move(check_entry)} {
     for (const auto& each : owner_.rails().all()) each->introduce(region);
@@ -92,7 +93,7 @@ void network_region::pass_gate() try {
         [&](std::uint64_t /*round*/) {
             if (pace.check_is_due()) check_entry_();
         },
-        [&] { return hold_up{.words = "the lock of {}", .process = owner_.id(), .is_lock = true}; });
+        [&] { return hold_up{.words = "the lock of {}", .process = owner_.id(), .lock_label = label_}; });
 } catch (const error& hopeless) {
     const error* none = nullptr;
     auto kept = std::make_unique<error>(hopeless);

@@ -83,6 +83,7 @@ private:
     region_id key_;
     std::uint64_t size_;
     bool is_dynamic_;
+    std::uint32_t label_;
     shortcut& shortcut_;
     std::function<void()> check_entry_;
     gate gate_{home_, key_};

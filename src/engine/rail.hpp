@@ -41,6 +41,7 @@ struct distant_region {
     int origin = 0;  // This process's rank among its users.
     bool is_strong = false;
     bool is_dynamic = false;
+    std::uint32_t label = 0;  // What this process calls it.
 };
 
 // A link to a remote peer.

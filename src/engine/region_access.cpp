@@ -37,7 +37,8 @@ distant_region region_set::distant_at(int rank) const {
             theirs.atomics,
             rank_,
             is_strong_,
-            own().is_dynamic};
+            own().is_dynamic,
+            label_};
 }
 
 pending region_set::transfer_atomically(int rank, action what, std::uint64_t offset, const shape& form,
@@ -71,7 +72,7 @@ void region_set::add_remote(int rank) {
     entry.is_dynamic = own().is_dynamic;
     entry.size = entry.is_dynamic ? ~std::uint64_t{0} : theirs.size;
     entry.key = theirs.key;
-    entry.label = label_ & 0x3fffffff;
+    entry.label = label_ & target::label_mask;
     entry.remote = remotes_
                        .emplace_back(std::make_unique<network_region>(
                            owner, owner.home_rail(turn_), distant_at(rank), entry.requested,

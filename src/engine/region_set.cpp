@@ -194,6 +194,7 @@ void region_set::connect(const std::vector<card>& cards, region_kind kind) {
         entry.size = theirs.size;
         entry.released_unit.store(theirs.unit, std::memory_order_relaxed);
         entry.key = theirs.key;
+        entry.label = label_ & target::label_mask;
 
         std::byte* block = entry.owner->memory().resolve(theirs.control);
         const control_layout control{entry.is_dynamic, theirs.size, neighbours_.size()};

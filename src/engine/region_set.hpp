@@ -58,6 +58,7 @@ public:
     int rank() const { return rank_; }
     int size() const { return size_; }
     const target& operator[](int rank) const { return targets_[static_cast<std::size_t>(rank)]; }
+    std::uint32_t label() const { return label_; }
     const target& own() const { return (*this)[rank_]; }
     attachments* own_attachments() { return attachments_ ? &*attachments_ : nullptr; }
     // After a detach. From then on no adapter touches that memory.

@@ -30,6 +30,9 @@ public:
     // Pairs with the release in start().
     static runtime& get() { return *instance_.load(std::memory_order_acquire); }
 
+    // While there is still only one. The regions that exist must keep to one at a time.
+    void expect_concurrent_callers() { callers_are_concurrent.set(self_.concurrent = true); }
+
     const introduction& self() const { return self_; }
     std::uint64_t id() const { return self_.address.name.process_id; }
     const std::string& name() const { return name_; }

@@ -21,6 +21,8 @@ struct buffer {
 
 // One rank's region, as an origin sees it. That of a remote rank is all zeroes until it is first used.
 struct alignas(cache_line) target {
+    static constexpr std::uint32_t label_mask = (1 << 30) - 1;
+
     // What the inline path reads comes first.
     std::uint64_t mapped_size = 0;  // Zero unless the region is one range that this process can address.
     std::atomic<std::uint64_t> released_unit{0};  // The last to be set, by region_set::reach().

@@ -73,9 +73,15 @@ void hand_over_arenas(collectives& together, const std::vector<introduction>& al
     const auto own_rank = static_cast<std::size_t>(together.rank());
     std::vector<shm::handover::address> neighbours;
     for (std::size_t rank = 0; rank < all.size(); ++rank) {
-        if (rank != own_rank && all[rank].host == all[own_rank].host) neighbours.push_back(addresses[rank]);
+        if (rank != own_rank && all[rank].host == all[own_rank].host &&
+            all[rank].stack == all[own_rank].stack) {
+            neighbours.push_back(addresses[rank]);
+        }
     }
-    own.exchange(std::move(neighbours));
+    own.connect(neighbours);
+    together.gather(std::uint8_t{});
+    const std::int64_t end = now_ns() + std::chrono::nanoseconds{settings::get().timeout}.count();
+    runtime::get().waiting().wait_until([&] { return own.exchange_some() || now_ns() > end; });
 }
 
 }  // namespace

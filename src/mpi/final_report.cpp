@@ -27,7 +27,9 @@ MPI_Comm join_the_others() {
         check_host(call_host<"MPI_Test">(&request, &done, MPI_STATUS_IGNORE), "MPI_Test");
         if (runtime::started() && runtime::get().waiting().serve_idly()) pace.note_work();
         if (pace.pause() && patience && pace.has_just_passed(*patience)) {
-            announce("MPI_Finalize waits for the other ranks' statistics. All of them need --stats.");
+            announce(
+                "MPI_Finalize waits for the other ranks' statistics. Some rank is still at work, or was "
+                "started without --stats.");
         }
     }
     MPI_Comm own = MPI_COMM_NULL;
@@ -81,7 +83,9 @@ bool sum_over(MPI_Comm comm, job_record& sum) {
     return true;
 }
 
-void publish(const job_record& job, const std::string& path) {
+void publish(job_record job, const std::string& path) {
+    // Its leader may be in another report.
+    for (auto& [id, window] : job.windows) window.windows = std::max<std::uint64_t>(window.windows, 1);
     announce(as_text(job));
     if (path.empty()) return;
     const std::string json = as_json(job);
@@ -105,7 +109,7 @@ void report_statistics_of_world() {
     has_reported.set(true);
     job_record sum = own_statistics();
     MPI_Comm comm = join_the_others();
-    if (sum_over(comm, sum)) publish(sum, settings::get().statistics_file);
+    if (sum_over(comm, sum)) publish(std::move(sum), settings::get().statistics_file);
     PMPI_Comm_free(&comm);
 }
 

@@ -11,7 +11,11 @@
 namespace farside::mpi {
 namespace {
 
-constexpr int value_index_combiner = 20;  // MPI 4.1, so far only in MPICH 5.
+#if MPI_VERSION >= 5
+constexpr int value_index_combiner = MPI_COMBINER_VALUE_INDEX;
+#else
+constexpr int value_index_combiner = 20;  // That of MPICH 5, which older builds serve too.
+#endif
 
 // The arguments of a constructor, read in order. A large-count one has its counts and addresses in a third
 // list.

@@ -139,7 +139,7 @@ std::optional<int> try_to_serve(const window_order& order) {
 
     host_collectives together{order.comm};
     try {
-        if (!prepare_communicators()) throw declined{obstacle::after_finalize};
+        if (has_ended()) throw declined{obstacle::after_finalize};
         note_call(order.call);
         make_window(order, together);
         return MPI_SUCCESS;

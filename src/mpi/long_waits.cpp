@@ -22,7 +22,7 @@ std::string describe(served_window& where, const hold_up& cause) {
     const int rank = cause.process != 0 ? regions.members().rank_of(cause.process) : cause.rank;
     const std::string awaited =
         fill_in(cause, rank >= 0 ? text("rank {}", rank) : "a process of another window");
-    return cause.is_lock && rank >= 0 ? text("{}; {}", awaited, holders_at(regions, rank)) : awaited;
+    return cause.lock_label && rank >= 0 ? text("{}; {}", awaited, holders_at(regions, rank)) : awaited;
 }
 
 }  // namespace
@@ -36,8 +36,9 @@ void report_long_wait(const hold_up& cause) {
     if (cause.words == nullptr) return;
     const latest_call& latest = latest_call::of_caller();
     const char* call = latest.name.get() != nullptr ? latest.name.get() : "A call";
-    served_window* where =
-        latest.name.get() != nullptr ? served_windows.find(latest.window_index.get()) : nullptr;
+    served_window* where = latest.name.get() != nullptr
+                               ? served_windows.find(cause.lock_label.value_or(latest.window_index.get()))
+                               : nullptr;
     const double seconds = std::chrono::duration<double>{*settings::get().patience}.count();
     const std::string line =
         where != nullptr && where->core

@@ -5,7 +5,6 @@
 
 #include <filesystem>
 #include <list>
-#include <ranges>
 
 #include "mpi/entry_points.hpp"
 #include "mpi/final_report.hpp"
@@ -16,24 +15,27 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The hosts look for a bare name in these places too, and `farside run` only in PATH.
+// The hosts also look for a bare name in the working directory, and `farside run` only in PATH.
 std::string locate(const char* command, MPI_Info info) {
-    if (std::string_view{command}.find('/') != std::string_view::npos) return command;
-    const std::string places =
-        text("{}:{}", info_value(info, "path").value_or(""), info_value(info, "wdir").value_or("."));
-    for (const auto place : std::views::split(places, ':')) {
-        const fs::path file = fs::path{place.begin(), place.end()} / command;
-        if (!place.empty() && access(file.c_str(), X_OK) == 0 && fs::is_regular_file(file)) {
-            return fs::absolute(file);
-        }
-    }
-    return command;
+    const fs::path file = fs::path{info_value(info, "wdir").value_or(".")} / command;
+    std::error_code absent;
+    const bool is_bare = std::string_view{command}.find('/') == std::string_view::npos;
+    return is_bare && access(file.c_str(), X_OK) == 0 && fs::is_regular_file(file, absent)
+               ? text("./{}", command)
+               : command;
 }
 
-fs::path farside_command() {
-    Dl_info own{};
-    dladdr(reinterpret_cast<const void*>(&farside_command), &own);
-    return fs::canonical(fs::path{own.dli_fname}.parent_path() / FARSIDE_LIB_TO_BIN / "farside");
+// Empty where only the libraries are installed. The children must then be linked with Farside, as the parent
+// is.
+const std::string& farside_command() {
+    static const std::string path = [] {
+        Dl_info own{};
+        dladdr(reinterpret_cast<const void*>(&locate), &own);
+        std::error_code absent;
+        return fs::canonical(fs::path{own.dli_fname}.parent_path() / FARSIDE_LIB_TO_BIN / "farside", absent)
+            .native();
+    }();
+    return path;
 }
 
 class child_command {
@@ -45,10 +47,16 @@ public:
         }
         made_ = {farside_command(), "run", "--", locate(command, info)};
         if (!statistics_file.empty()) made_.insert(made_.begin(), "FARSIDE_STATS=" + statistics_file);
+        const auto path = info_value(info, "path");
+        const char* own_path = std::getenv("PATH");
+        if (path) {
+            made_.insert(made_.begin(),
+                         text("PATH={}:{}", *path, own_path != nullptr ? own_path : "/usr/bin:/bin"));
+        }
         for (std::string& word : made_) arguments_.push_back(word.data());
         while (arguments != MPI_ARGV_NULL && *arguments != nullptr) arguments_.push_back(*arguments++);
         arguments_.push_back(nullptr);
-        if (!info_value(info, "path")) return;
+        if (!path) return;
         // MPICH would put it in front of any program.
         check_host(PMPI_Info_dup(info, &own_info_), "MPI_Info_dup");
         PMPI_Info_delete(info_ = own_info_, "path");
@@ -71,15 +79,15 @@ private:
     std::vector<char*> arguments_;
 };
 
-// Only there do the commands count. The host reports a wrong communicator.
-bool is_root(int root, MPI_Comm comm) {
-    return comm != MPI_COMM_NULL && host_collectives{comm}.rank() == root;
+// Only at the root do the commands count. The host reports a wrong communicator.
+bool must_wrap(int root, MPI_Comm comm) {
+    return comm != MPI_COMM_NULL && host_collectives{comm}.rank() == root && !farside_command().empty();
 }
 
 int spawn(const char* command, char** arguments, int count, MPI_Info info, int root, MPI_Comm comm,
           MPI_Comm* children, int* codes) try {
     std::optional<child_command> child;
-    if (is_root(root, comm) && command != nullptr) {
+    if (must_wrap(root, comm) && command != nullptr) {
         command = child.emplace(command, arguments, info, another_statistics_file()).program();
         arguments = child->arguments();
         info = child->info();
@@ -95,7 +103,7 @@ int spawn_multiple(int kinds, char** commands, char*** arguments, const int* cou
     std::vector<char*> programs;
     std::vector<char**> their_arguments;
     std::vector<MPI_Info> their_infos;
-    if (is_root(root, comm) && commands != nullptr && infos != nullptr && kinds > 0) {
+    if (must_wrap(root, comm) && commands != nullptr && infos != nullptr && kinds > 0) {
         const std::string statistics_file = another_statistics_file();
         for (int kind = 0; kind < kinds; ++kind) {
             child_command& child = all.emplace_back(

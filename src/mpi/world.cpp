@@ -55,7 +55,7 @@ struct own_session {
 };
 
 constinit std::atomic<own_session*> session{nullptr};
-constinit relaxed<pid_t> user_of_sessions;  // Zero if there is none. A forked child must leave them alone.
+constinit relaxed<pid_t> owner_of_session;  // A forked child must leave it alone.
 constinit relaxed<bool> host_has_ended;
 
 // Windows stay usable meanwhile, for the callbacks on MPI_COMM_SELF and for ranks that arrive later.
@@ -70,28 +70,33 @@ void end_with_host(End end_host) {
 }
 
 void end_own_session() {
-    if (session.load() == nullptr || user_of_sessions.get() != getpid()) return;
+    if (owner_of_session.get() != getpid()) return;
     report_own_statistics();
     end_with_host([] { session.load()->close(); });
 }
 
-int start_session(MPI_Info info, MPI_Errhandler handler, session_handle* made) {
+// Farside's opens with the program's first, and not with a window: the last session's end is collective, and
+// all processes must agree on which that is.
+int start_session(MPI_Info info, MPI_Errhandler handler, session_handle* made) try {
+    if (find_in_host("PMPI_Session_init") == nullptr) return MPI_ERR_UNSUPPORTED_OPERATION;
     const int result = call_host<"MPI_Session_init">(info, handler, made);
-    if (result != MPI_SUCCESS) return result;
-    // Registered now, it runs after the program's handlers and before those of the host's libraries.
+    if (result != MPI_SUCCESS || host_has_ended.get()) return result;
     static std::once_flag once;
     std::call_once(once, [] {
-        user_of_sessions.set(getpid());
-        std::atexit(end_own_session);
+        if (runtime::started()) runtime::get().expect_concurrent_callers();
+        session.store(new own_session);
+        owner_of_session.set(getpid());
+        std::atexit(end_own_session);  // Now, so that it runs before the handlers of the host's libraries.
     });
     return result;
+} catch (const std::exception& failure) {
+    die(text("MPI_Session_init: {}", failure.what()));
 }
 
 int finalize() try {
     report_statistics_of_world();
     int result = MPI_SUCCESS;
     const auto end_world = [&] { result = call_host<"MPI_Finalize">(); };
-    if (uses_sessions() && runtime::started()) prepare_communicators();
     uses_sessions() ? end_world() : end_with_host(end_world);
     return result;
 } catch (const std::exception&) {
@@ -108,14 +113,9 @@ bool has_world() {
     return initialized != 0 && finalized == 0;
 }
 
-bool uses_sessions() { return user_of_sessions.get() != 0; }
+bool uses_sessions() { return session.load() != nullptr; }
 
-bool prepare_communicators() {
-    if (host_has_ended.get()) return false;
-    static std::once_flag once;
-    if (uses_sessions()) std::call_once(once, [] { session.store(new own_session); });
-    return true;
-}
+bool has_ended() { return host_has_ended.get(); }
 
 MPI_Comm default_communicator() {
     const own_session* own = session.load();

@@ -9,9 +9,8 @@ namespace farside::mpi {
 
 bool has_world();  // From MPI_Init until MPI_Finalize has returned.
 bool uses_sessions();
-
-// Before each window. False if what Farside keeps in the host has ended with MPI_Finalize.
-bool prepare_communicators();
+// What Farside kept in the host is gone, though a later session may start the host again.
+bool has_ended();
 
 // For errors that belong to no object.
 MPI_Comm default_communicator();

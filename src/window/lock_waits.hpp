@@ -21,7 +21,7 @@ void await_lock(region_set& regions, int rank, Done done) {
         [&](std::uint64_t /*round*/) {
             if (pace.check_is_due()) check_claims(regions, rank);
         },
-        [&] { return hold_up{.words = "the lock of {}", .rank = rank, .is_lock = true}; });
+        [&] { return hold_up{.words = "the lock of {}", .rank = rank, .lock_label = regions.label()}; });
 }
 
 // Such as "rank 2 holds it exclusively".

@@ -20,6 +20,8 @@ static void use(MPI_Win win, int peer, double* buffer) {
     MPI_Rget(buffer, words, MPI_DOUBLE, peer, 0, words, MPI_DOUBLE, win, &request);
     MPI_Wait(&request,
              MPI_STATUS_IGNORE);  // NOLINT(clang-analyzer-optin.mpi.MPI-Checker): it lacks MPI_Rget.
+    MPI_Rget(buffer, 1, MPI_DOUBLE, peer, 0, 1, MPI_DOUBLE, win, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);  // NOLINT(clang-analyzer-optin.mpi.MPI-Checker)
     MPI_Accumulate(buffer, 100, MPI_DOUBLE, peer, 2, 1, every_other, MPI_SUM, win);
     MPI_Fetch_and_op(&one, &old, MPI_LONG, peer, 1, MPI_SUM, win);
     MPI_Win_unlock_all(win);
@@ -29,16 +31,17 @@ static void use(MPI_Win win, int peer, double* buffer) {
 int main(void) {
     int rank = 0, size = 0;
     double *buffer = calloc(words, sizeof *buffer), *own = calloc(words, sizeof *own), *given = NULL;
-    MPI_Win win;
+    MPI_Win win, earlier;
     MPI_Init(NULL, NULL);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
+    if (rank == 1) MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_SELF, &earlier);
     MPI_Win_create(own, words * sizeof *own, sizeof *own, MPI_INFO_NULL, MPI_COMM_WORLD, &win);
     if (rank == size - 1) MPI_Win_set_name(win, "a\"b\\{}%s\n\033[31m\xff");
     use(win, (rank + 1) % size, buffer);
     MPI_Win_free(&win);
 
-    for (int window = 0; window < 1100 * (rank == 1); ++window) {
+    for (int window = 0; window < 1099 * (rank == 1); ++window) {
         MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_SELF, &win);
         MPI_Win_free(&win);
     }

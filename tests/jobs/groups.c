@@ -52,7 +52,8 @@ static int spawn(char** argv) {
     if (is_child && (argv[2] == NULL || strcmp(argv[2], arguments[1]) != 0)) abort();
     if (!is_child && strcmp(argv[1], "spawn") == 0) {
         use_window(MPI_COMM_WORLD);
-        MPI_Comm_spawn(argv[0], arguments, 1, MPI_INFO_NULL, 1, MPI_COMM_WORLD, &others, MPI_ERRCODES_IGNORE);
+        MPI_Comm_spawn(basename(argv[0]), arguments, 1, MPI_INFO_NULL, 1, MPI_COMM_WORLD, &others,
+                       MPI_ERRCODES_IGNORE);
     } else if (!is_child) {
         MPI_Info infos[] = {MPI_INFO_NULL, MPI_INFO_NULL};
         char* directory = strdup(argv[0]);
@@ -90,7 +91,12 @@ static int use_sessions(int after_world) {
         MPI_Comm all;
         MPI_Session session = open_session(&all);
         if (after_world && turn == 0) MPI_Finalize();
-        use_window(all);
+        int rank = 0;
+        MPI_Comm some;
+        MPI_Comm_rank(all, &rank);
+        MPI_Comm_split(all, rank < 2, 0, &some);
+        if (rank < 2) use_window(some);  // The others have none.
+        MPI_Comm_free(&some);
         MPI_Comm_free(&all);
         MPI_Session_finalize(&session);
     }

@@ -46,7 +46,7 @@ if(NOT host STREQUAL ompi4)  # It has no sessions.
         set(groups ${on_farside} groups_ompi5/program)
     endif()
     foreach(way sessions sessions-after-world)
-        farside_test(${host}/${way} ${expect} --some "^2 ranks on shm add up to 3$" --never "^2 ranks on host" -- ${job} 2 ${groups} ${way})
+        farside_test(${host}/${way} ${expect} --some "^2 ranks on shm add up to 3$" --never "ranks on host" -- ${job} 3 ${groups} ${way})
     endforeach()
 endif()
 

@@ -39,6 +39,26 @@ static void hold_lock(int type, int holds, const char* words) {
     MPI_Barrier(MPI_COMM_WORLD);
 }
 
+// Over a network the first lock is waited for only by the second.
+static void hold_first_of_two_locks(void) {
+    static long cell;
+    MPI_Win first;
+    MPI_Win_create(&cell, sizeof cell, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &first);
+    if (rank == 1)
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 2, 0, first), MPI_Get(&cell, 1, MPI_LONG, 2, 0, 1, MPI_LONG, first),
+            MPI_Win_flush(2, first);
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (rank == 1) await_words("bytes here has waited 0.1 s for the lock"), MPI_Win_unlock(2, first);
+    if (rank == 0) {
+        MPI_Win_lock(MPI_LOCK_SHARED, 2, 0, first);
+        MPI_Win_lock(MPI_LOCK_SHARED, 2, 0, win);
+        MPI_Win_unlock(2, win);
+        MPI_Win_unlock(2, first);
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+    MPI_Win_free(&first);
+}
+
 static void post_and_complete_late(void) {
     MPI_Group all, other;
     const int other_rank = 1 - rank;
@@ -70,7 +90,11 @@ static void stop_target(void) {
     MPI_Bcast(&pid, 1, MPI_INT, 2, MPI_COMM_WORLD);
     if (rank == 0) MPI_Win_lock(MPI_LOCK_SHARED, 2, MPI_MODE_NOCHECK, win);
     MPI_Barrier(MPI_COMM_WORLD);
+    // Rank 1 must need nothing more of rank 2, or nobody would continue that.
+    if (rank == 1) MPI_Send(NULL, 0, MPI_INT, 0, 0, MPI_COMM_WORLD);
     if (rank == 0) {
+        MPI_Recv(NULL, 0, MPI_INT, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        touch();  // Connecting would be another wait.
         for (kill(pid, SIGSTOP); !is_stopped(pid);) usleep(1000);
         MPI_Fetch_and_op(&cell, &cell, MPI_LONG, 2, 0, MPI_NO_OP, win);
         MPI_Win_flush_all(win);
@@ -94,10 +118,11 @@ int main(int argc, char** argv) {
     hold_lock(all_shared, rank == 1, "rank 1 holds it shared");
     hold_lock(MPI_LOCK_EXCLUSIVE, rank == 1, "rank 1 holds it exclusively");
     hold_lock(MPI_LOCK_SHARED, rank > 0, "rank 1, rank 2 hold it shared");
+    hold_first_of_two_locks();
     post_and_complete_late();
     stop_target();
     for (int again = 0; again < 2; ++again) {
-        if (rank == 2) await_words("MPI_Win_fence"), usleep(again * 300000);
+        if (rank == 2) await_words("MPI_Win_fence by"), usleep(again * 300000);
         MPI_Win_fence(MPI_MODE_NOSUCCEED, win);
     }
     MPI_Win_free(&win);

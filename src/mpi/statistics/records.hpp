@@ -2,11 +2,11 @@
 #pragma once
 
 #include <array>
-#include <compare>
 #include <cstdint>
 #include <map>
 #include <string>
 #include <string_view>
+#include <tuple>
 
 #include "base/memory.hpp"
 
@@ -80,7 +80,10 @@ struct window_id {
     std::uint32_t ordinal = 0;
 
     bool is_pooled() const { return ordinal >= most_apart; }
-    friend auto operator<=>(const window_id&, const window_id&) = default;
+    friend bool operator<(const window_id& one, const window_id& other) {
+        return std::tie(one.leaders_world_rank, one.leader, one.ordinal) <
+               std::tie(other.leaders_world_rank, other.leader, other.ordinal);
+    }
 };
 
 struct window_record {

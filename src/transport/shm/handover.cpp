@@ -7,9 +7,7 @@
 #include <cerrno>
 #include <unordered_map>
 
-#include "base/backoff.hpp"
 #include "base/machine.hpp"
-#include "base/settings.hpp"
 #include "base/text.hpp"
 #include "transport/shm/arena.hpp"
 
@@ -50,11 +48,13 @@ struct parcel {
     std::byte* file() { return &control[CMSG_LEN(0)]; }
 };
 
+descriptor open_socket() { return descriptor{socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)}; }
+
 int own_file() { return arena::instance().view().name().descriptor; }
 
 }  // namespace
 
-handover::handover() : socket_{socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)} {
+handover::handover() : socket_{open_socket()} {
     const address wanted{arena::instance().view().name().process_id, random_number(), random_number()};
     const sockaddr_un name = socket_address(wanted.socket_name);
     // A pid means nothing to the others. This lock ends with the process, and no child inherits it.
@@ -81,48 +81,44 @@ int handover::file_of(std::uint64_t process_id) {
     return found == by_owner.end() ? -1 : found->second.number();
 }
 
-// A socket holds few datagrams, so sending and receiving take turns.
-void handover::exchange(std::vector<address> neighbours) {
-    std::erase_if(neighbours,
-                  [&](const address& each) { return each.socket_name == 0 || own_.socket_name == 0; });
-    std::vector<address> awaited = neighbours;
-    const std::int64_t end = now_ns() + std::chrono::nanoseconds{settings::get().timeout}.count();
-    for (backoff pace; !(neighbours.empty() && awaited.empty()) && now_ns() < end; pace.pause()) {
-        std::erase_if(neighbours, [&](const address& next) {
-            const outcome result = send_to(next);
-            if (result == outcome::out_of_reach) {
-                std::erase_if(awaited,
-                              [&](const address& each) { return each.process_id == next.process_id; });
-            }
-            return result != outcome::try_again;
-        });
-        if (receive(awaited)) pace.note_work();
+void handover::connect(const std::vector<address>& neighbours) {
+    for (const address& each : neighbours) {
+        const sockaddr_un name = socket_address(each.socket_name);
+        descriptor line = open_socket();
+        if (own_.socket_name == 0 || each.socket_name == 0 ||
+            ::connect(line.number(), reinterpret_cast<const sockaddr*>(&name), sizeof name) != 0) {
+            continue;
+        }
+        unsent_.push_back({std::move(line), each.key});
+        awaited_.push_back(each.process_id);
     }
 }
 
-handover::outcome handover::send_to(const address& neighbour) const {
-    sockaddr_un name = socket_address(neighbour.socket_name);
-    parcel out;
-    out.label = {neighbour.key, own_.process_id};
-    out.whole.msg_name = &name;
-    out.whole.msg_namelen = sizeof name;
-    out.header() = {CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS};
-    store(out.file(), own_file());
-    if (sendmsg(socket_.number(), &out.whole, MSG_NOSIGNAL) >= 0) return outcome::sent;
-    return errno == EAGAIN || errno == ETOOMANYREFS || errno == EINTR ? outcome::try_again
-                                                                      : outcome::out_of_reach;
+// A socket holds few datagrams, so sending and receiving take turns.
+bool handover::exchange_some() {
+    std::erase_if(unsent_, [&](const recipient& each) { return is_done_with(each); });
+    receive();
+    return unsent_.empty() && awaited_.empty();
 }
 
-bool handover::receive(std::vector<address>& awaited) const {
+bool handover::is_done_with(const recipient& neighbour) const {
+    parcel out;
+    out.label = {neighbour.key, own_.process_id};
+    out.header() = {CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS};
+    store(out.file(), own_file());
+    return sendmsg(neighbour.socket.number(), &out.whole, MSG_NOSIGNAL) >= 0 ||
+           (errno != EAGAIN && errno != ETOOMANYREFS && errno != EINTR);
+}
+
+void handover::receive() {
     parcel in;
-    if (recvmsg(socket_.number(), &in.whole, MSG_CMSG_CLOEXEC) < 0) return false;
+    if (recvmsg(socket_.number(), &in.whole, MSG_CMSG_CLOEXEC) < 0) return;
     descriptor file{in.header().cmsg_type == SCM_RIGHTS ? load<int>(in.file()) : -1};
-    if (in.label.key != own_.key) return false;
-    std::erase_if(awaited, [&](const address& each) { return each.process_id == in.label.sender; });
+    if (in.label.key != own_.key) return;
+    std::erase(awaited_, in.label.sender);
     auto& [lock, by_owner] = immortal<handed_files>();
     const std::lock_guard guard{lock};
     if (file) by_owner.try_emplace(in.label.sender, std::move(file));
-    return true;
 }
 
 }  // namespace farside::shm

@@ -20,20 +20,30 @@ public:
 
     handover();
     const address& own_address() const { return own_; }
-    // All the neighbours call it at once. Those that cannot be reached are left out, with no error.
-    void exchange(std::vector<address> neighbours);
+    // The neighbours must be in this network namespace, and all must have done this before any goes on. Only
+    // then is it sure that their sockets were still theirs. Those that cannot be reached are left out, with
+    // no error.
+    void connect(const std::vector<address>& neighbours);
+    // Repeated, it sends this process's arena to them and receives theirs. Returns whether all that is done.
+    bool exchange_some();
 
     // The file of a process's arena, or a negative number if that has not been handed over.
     static int file_of(std::uint64_t process_id);
     static bool owner_has_ended(int file);
 
 private:
-    enum class outcome { sent, try_again, out_of_reach };
-    outcome send_to(const address& neighbour) const;
-    bool receive(std::vector<address>& awaited) const;
+    struct recipient {
+        descriptor socket;
+        std::uint64_t key;
+    };
+
+    bool is_done_with(const recipient& neighbour) const;
+    void receive();
 
     descriptor socket_;
     address own_;
+    std::vector<recipient> unsent_;
+    std::vector<std::uint64_t> awaited_;
 };
 
 }  // namespace farside::shm

@@ -26,7 +26,58 @@ template <class Apply>
     });
 }
 
+[[gnu::noinline]] std::size_t perform_on_short_rows(stripe_holder& holder, const local_region& region,
+                                                    action what, cursor& there, std::size_t limit,
+                                                    const std::byte* source, std::byte* result) {
+    const std::uint64_t base = region.base;
+    if (what.code == opcode::strong_put) return 0;
+    if (what.code == opcode::put) {
+        return there.take_short_rows(limit, [=](std::uint64_t offset, std::size_t bytes, std::size_t before) {
+            return copy_short_row(pointer_to(base + offset), source + before, bytes), true;
+        });
+    }
+    if (what.code == opcode::get) {
+        return there.take_short_rows(limit, [=](std::uint64_t offset, std::size_t bytes, std::size_t before) {
+            return copy_short_row(result + before, pointer_to(base + offset), bytes), true;
+        });
+    }
+    return there.take_short_rows(limit, [&](std::uint64_t offset, std::size_t bytes, std::size_t before) {
+        if (bytes > left_in_granule(offset)) return false;
+        holder.hold(region.domain, offset);
+        update_held(what, pointer_to(base + offset), bytes, pointer_to(address_of(source) + before),
+                    pointer_to(address_of(result) + before));
+        return true;
+    });
+}
+
 }  // namespace
+
+[[gnu::flatten]] void perform(stripe_holder& holder, const local_region& region, action what, cursor& there,
+                              std::size_t bytes, const std::byte* source, std::byte* result) {
+    const auto pass = [&](std::size_t done) {
+        source = pointer_to(address_of(source) + done);  // One of the two may be null.
+        result = pointer_to(address_of(result) + done);
+        bytes -= done;
+    };
+    const kernel copy = kernels.find(reduction::replace, element{});
+    if (what.code == opcode::get) order_get();
+    while (bytes > 0) {
+        if (there.is_at_short_row()) {
+            pass(perform_on_short_rows(holder, region, what, there, bytes, source, result));
+        }
+        if (bytes == 0) return;
+        const piece part = there.take(bytes);
+        const piece mapped{region.base + part.start, part.block, part.count, part.stride};
+        if (what.code == opcode::put) {
+            combine(copy, mapped, part.packed_at(address_of(source)), {});
+        } else if (what.code == opcode::get) {
+            combine(copy, part.packed_at(address_of(result)), mapped, {});
+        } else {
+            perform(holder, region, what.for_part(part.bytes() == bytes), part, source, result);
+        }
+        pass(part.bytes());
+    }
+}
 
 void perform(stripe_holder& holder, const local_region& region, action what, const piece& there,
              cursor& source, cursor& result) {

@@ -135,6 +135,10 @@ void perform(stripe_holder& holder, const local_region& region, action what, con
 void perform(stripe_holder& holder, const local_region& region, action what, const piece& there,
              const std::byte* source, std::byte* result);
 
+// The same for any shape on the region's side.
+void perform(stripe_holder& holder, const local_region& region, action what, cursor& there, std::size_t bytes,
+             const std::byte* source, std::byte* result);
+
 // The same for contiguous bytes on both sides.
 [[gnu::always_inline]] inline void perform(stripe_holder& holder, const local_region& region, action what,
                                            std::uint64_t offset, std::size_t bytes, const std::byte* source,

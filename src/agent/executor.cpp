@@ -76,15 +76,17 @@ struct position {
     }
 };
 
-// Runs commands on one word. Those that follow each other usually name the same range.
+// Runs commands on one word, and short puts and gets. Those that follow each other usually name the same
+// range.
 class word_runner {
 public:
     // For a command in the range of the command before. Otherwise it does nothing.
     [[gnu::always_inline]] bool try_run(const command& order, position& at) {
-        if (order.short_bytes != word_bytes || order.region != key_ ||
-            !range_.holds(order.offset, word_bytes) || !allowed_.allow(order.what.code)) {
+        if (order.region != key_ || !range_.holds(order.offset, order.short_bytes) ||
+            !allowed_.allow(order.what.code)) {
             return false;
         }
+        if (order.short_bytes != word_bytes) return try_copy(order, at);
         const auto run = [&]<class Word>(action what, Word /*kind*/) __attribute__((always_inline)) {
             const std::size_t in_bytes = sizeof order + what.source_bytes(word_bytes);
             const std::size_t out_bytes = what.fetches() ? word_bytes : 0;
@@ -109,7 +111,10 @@ public:
     }
 
     [[gnu::always_inline]] bool try_find_range(const command& order) {
-        if (order.short_bytes != word_bytes || order.what.code > opcode::compare_swap) return false;
+        if (order.short_bytes == 0 ||
+            order.what.code > (order.short_bytes == word_bytes ? opcode::compare_swap : opcode::get)) {
+            return false;
+        }
         const exposure* region = exposure::find(region_id{order.region});
         if (region == nullptr) return false;
         key_ = order.region;
@@ -120,6 +125,20 @@ public:
     }
 
 private:
+    [[gnu::always_inline]] bool try_copy(const command& order, position& at) const {
+        const std::size_t bytes = order.short_bytes;
+        const bool is_put = order.what.code == opcode::put;
+        const std::size_t in_bytes = sizeof order + (is_put ? padded(bytes) : 0);
+        const std::size_t out_bytes = is_put ? 0 : bytes;
+        if (bytes == 0 || order.what.code > opcode::get || !at.has(in_bytes, out_bytes)) return false;
+        std::byte* there = pointer_to(memory_->base + order.offset);
+        if (!is_put) order_get();
+        copy_short_row(is_put ? there : at.out, is_put ? at.in + sizeof order : there, bytes);
+        at.in += in_bytes;
+        at.out += out_bytes;
+        return true;
+    }
+
     std::uint32_t key_ = ~0U;
     const local_region* memory_ = nullptr;
     offset_range range_;

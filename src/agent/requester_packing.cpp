@@ -70,6 +70,12 @@ void requester::append(action what, region_id region, cursor& there, std::size_t
             send(more_requests);
         }
         if (marker != nullptr && staged_ == 0) stage_whole(*marker);
+        if (there.is_at_short_row()) {
+            const std::size_t done =
+                append_short_rows(what, region, there, bytes, source, result, request_goal - overhead);
+            bytes -= done;
+            if (done > 0) continue;
+        }
         std::size_t limit = (request_goal - used() - overhead) >> (directions - 1);
         // Large parts keep the alignment of the whole, which copies depend on.
         limit = bytes <= limit ? bytes
@@ -94,6 +100,29 @@ void requester::append(action what, region_id region, cursor& there, std::size_t
         }
     }
     if (staged_ > 0 && used() >= least_tail_) send(at_end);
+}
+
+// Each becomes a short command, until the request has reached `goal`. It leaves all to the caller unless that
+// side is contiguous.
+[[gnu::flatten]] std::size_t requester::append_short_rows(action what, region_id region, cursor& there,
+                                                          std::size_t bytes, cursor& source, cursor& result,
+                                                          std::size_t goal) {
+    static_assert(command::is_short({0, cursor::longest_short_row}));
+    if (what.code == opcode::strong_put || what.item.has_hole()) return 0;
+    const piece from = what.writes() ? cursor{source}.take(bytes) : piece{0, bytes};
+    const piece to = what.fetches() ? cursor{result}.take(bytes) : piece{0, bytes};
+    if (from.block < bytes || to.block < bytes) return 0;
+
+    const std::size_t done =
+        there.take_short_rows(bytes, [&](std::uint64_t offset, std::size_t row_bytes, std::size_t before) {
+            if (used() + (what.fetches() ? before : 0) + 2 * row_bytes > goal) return false;
+            std::byte* packed = stage(what, region, {offset, row_bytes});
+            if (what.writes()) copy_short_row(packed, pointer_to(from.start + before), row_bytes);
+            return true;
+        });
+    if (done > 0 && what.writes()) source.take(done);
+    if (done > 0 && what.fetches()) expect(result.take(done), what.item);
+    return done;
 }
 
 // Returns the bytes instead, if the link had better take them from where they lie.

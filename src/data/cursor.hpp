@@ -49,6 +49,29 @@ public:
         }
     }
 
+    // The quick way through an irregular shape is row by row, but a piece with many or long ones is better
+    // taken whole.
+    static constexpr std::size_t longest_short_row = 255;
+    [[gnu::always_inline]] bool is_at_short_row() {
+        constexpr std::size_t most_rows = 3;
+        return is_irregular() && used_ == 0 && left_in_row() <= longest_short_row && rest_.count <= most_rows;
+    }
+    // Takes such rows, of at most `limit` bytes in all, while visit(start, bytes, bytes before) is true.
+    // Returns their bytes.
+    template <class Visit>
+    [[gnu::always_inline]] std::size_t take_short_rows(std::size_t limit, Visit visit) {
+        cursor at = *this;  // The visitor's stores cannot touch a copy, which therefore stays in registers.
+        std::size_t done = 0;
+        while (done < limit && at.is_at_short_row()) {
+            const std::size_t block = at.rest_.block;
+            if (block > limit - done || !visit(at.rest_.start, block, done)) break;
+            at.rest_.drop_rows(1);
+            done += block;
+        }
+        *this = at;
+        return done;
+    }
+
     // Takes as many bytes as `theirs` has, and calls visit(part of theirs, part of ours) for parts whose
     // rows correspond.
     template <class Visit>
@@ -71,7 +94,7 @@ public:
     }
 
 private:
-    std::size_t left_in_row() {
+    [[gnu::always_inline]] std::size_t left_in_row() {
         if (rest_.count == 0) load_next_piece();
         return rest_.block - used_;
     }
@@ -98,22 +121,24 @@ private:
         return taken;
     }
 
-    void load_next_piece() {
+    [[gnu::always_inline]] void load_next_piece() {
         if (++index_ == pattern_->pieces().size()) begin_next_pass();
         rest_ = pattern_->pieces()[index_];
         rest_.start += pass_origin_;
     }
 
-    // A pass is one run through the pieces. Its number holds the index of every loop as a digit.
-    void begin_next_pass() {
+    // A pass is one run through the pieces.
+    [[gnu::always_inline]] void begin_next_pass() {
         index_ = 0;
-        pass_origin_ = origin_;
-        std::size_t digits = ++pass_;
-        for (const layout::loop& each : pattern_->loops()) {
-            pass_origin_ += digits % each.count * static_cast<std::uint64_t>(each.stride);
-            digits /= each.count;
+        ++pass_;
+        const layout::loop inner =
+            pattern_->loops().empty() ? layout::loop{~std::size_t{0}, stride_} : pattern_->loops().front();
+        if (++inner_pass_ < inner.count) {
+            pass_origin_ += static_cast<std::uint64_t>(inner.stride);
+        } else {
+            inner_pass_ = 0;
+            pass_origin_ = origin_ + pattern_->offset_of_pass(pass_, stride_);
         }
-        pass_origin_ += digits * static_cast<std::uint64_t>(stride_);
     }
 
     piece rest_;
@@ -121,6 +146,7 @@ private:
     const layout* pattern_ = nullptr;
     std::size_t index_ = 0;
     std::size_t pass_ = 0;
+    std::size_t inner_pass_ = 0;
     std::uint64_t origin_ = 0;
     std::uint64_t pass_origin_ = 0;
     std::int64_t stride_ = 0;

@@ -71,23 +71,50 @@ template <reduction Op, class T, std::size_t Width>
     if (at < bytes) reduce_short<Op, T, Width>(to + at, from + at, bytes - at);
 }
 
+template <class Step>
+[[gnu::always_inline]] inline void for_each_short_row(std::byte* to, std::int64_t to_stride,
+                                                      const std::byte* from, std::int64_t from_stride,
+                                                      std::size_t count, Step step) {
+#pragma GCC unroll 4
+    for (std::int64_t row = 0; row < static_cast<std::int64_t>(count); ++row) {
+        step(to + row * to_stride, from + row * from_stride);
+    }
+}
+
+// For rows of less than twice `Width` bytes. The size is looked at once for all of them.
+template <std::size_t Width>
+[[gnu::always_inline]] inline void copy_short_rows(std::byte* to, std::int64_t to_stride,
+                                                   const std::byte* from, std::int64_t from_stride,
+                                                   std::size_t block, std::size_t count) {
+    if (block == Width) {
+        for_each_short_row(
+            to, to_stride, from, from_stride, count,
+            [](std::byte * row, const std::byte* source)
+                __attribute__((always_inline)) { move_vectors<Width>(row, source); });
+    } else if constexpr (Width > 1) {
+        if (block < Width) return copy_short_rows<Width / 2>(to, to_stride, from, from_stride, block, count);
+        for_each_short_row(
+            to, to_stride, from, from_stride, count,
+            [last = block - Width](std::byte * row, const std::byte* source) __attribute__((always_inline)) {
+                move_vectors<Width>(row, source);
+                move_vectors<Width>(row + last, source + last);
+            });
+    }
+}
+
 template <reduction Op, class T, std::size_t Width>
 [[gnu::always_inline]] inline void combine_rows(std::byte* to, std::int64_t to_stride, const std::byte* from,
                                                 std::int64_t from_stride, std::size_t block,
                                                 std::size_t count) {
-    const auto rows = static_cast<std::int64_t>(count);
-    if (block == sizeof(T)) {  // A matrix column.
-#pragma GCC unroll 4
-        for (std::int64_t row = 0; row < rows; ++row) {
-            if constexpr (Op == reduction::replace) {
-                move_vectors<sizeof(T)>(to + row * to_stride, from + row * from_stride);
-            } else {
-                reduce_short<Op, T, sizeof(T)>(to + row * to_stride, from + row * from_stride, sizeof(T));
-            }
-        }
-        return;
+    if constexpr (Op == reduction::replace) {
+        if (block < 2 * Width) return copy_short_rows<Width>(to, to_stride, from, from_stride, block, count);
+    } else if (block == sizeof(T)) {  // A matrix column.
+        return for_each_short_row(
+            to, to_stride, from, from_stride, count,
+            [](std::byte * row, const std::byte* source)
+                __attribute__((always_inline)) { reduce_short<Op, T, sizeof(T)>(row, source, sizeof(T)); });
     }
-    for (std::int64_t row = 0; row < rows; ++row) {
+    for (std::int64_t row = 0; row < static_cast<std::int64_t>(count); ++row) {
         if constexpr (Op == reduction::replace) {
             copy_row<Width>(to + row * to_stride, from + row * from_stride, block);
         } else {

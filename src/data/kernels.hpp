@@ -20,6 +20,10 @@ struct kernel_set {
     std::array<std::array<kernel, scalar_count>, reduction_count> by_reduction;
     kernel replace_pairs;
 
+    kernel& at(reduction op, scalar kind) {
+        return by_reduction[static_cast<std::size_t>(op)][static_cast<std::size_t>(kind)];
+    }
+
     // Null where the reduction is not defined for the element.
     kernel find(reduction op, element item) const {
         if (op == reduction::replace && item.has_hole()) [[unlikely]] {
@@ -57,6 +61,13 @@ inline constexpr std::size_t tiny_copy_limit = 16;
 
 [[gnu::always_inline]] inline void copy_bytes(std::byte* to, const std::byte* from, std::size_t bytes) {
     if (bytes <= tiny_copy_limit) return copy_tiny(to, from, bytes);
+    kernels.copy(to, from, bytes);
+}
+
+// For one of many short rows, which a call would cost more than.
+[[gnu::always_inline]] inline void copy_short_row(std::byte* to, const std::byte* from, std::size_t bytes) {
+    if (bytes <= tiny_copy_limit) return copy_tiny(to, from, bytes);
+    if (bytes <= 2 * tiny_copy_limit) return copy_ends<__uint128_t>(to, from, bytes);
     kernels.copy(to, from, bytes);
 }
 

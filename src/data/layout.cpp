@@ -60,23 +60,37 @@ layout& layout::shift(std::int64_t distance) {
     return *this;
 }
 
-layout& layout::append(const layout& part, std::int64_t offset, std::size_t count, std::int64_t stride) {
-    const shape copies = shape::of(part, count, stride);
+[[gnu::flatten]] layout& layout::append(const layout& part, std::int64_t offset, std::size_t count,
+                                        std::int64_t stride) {
+    const bool is_gapless = part.is_one_piece() && part.pieces_.front().count == 1 &&
+                            stride == static_cast<std::int64_t>(part.extent_.bytes);
+    const shape copies =
+        is_gapless ? shape{part.extent_.repeated(count, stride)} : shape::of(part, count, stride);
     const footprint added = copies.extent.shifted(offset);
     if (added.bytes == 0) return *this;
     if (extent_.bytes == 0) return (*this = part).repeat(count, stride).shift(offset);
 
-    unroll();
+    if (!loops_.empty()) unroll();
     extent_ = {static_cast<std::size_t>(checked_sum(static_cast<std::int64_t>(extent_.bytes),
                                                     static_cast<std::int64_t>(added.bytes))),
                std::min(extent_.low, added.low), std::max(extent_.high, added.high)};
+    if (is_gapless) return push({static_cast<std::uint64_t>(added.low), added.bytes}), *this;
     cursor{static_cast<std::uint64_t>(offset), copies}.walk(added.bytes,
                                                             [&](const piece& next) { push(next); });
     return *this;
 }
 
-void layout::unroll() {
-    if (loops_.empty()) return;
+// The number holds the index of every loop as a digit.
+std::uint64_t layout::offset_of_pass(std::size_t pass, std::int64_t stride) const {
+    std::uint64_t offset = 0;
+    for (const loop& each : loops_) {
+        offset += pass % each.count * static_cast<std::uint64_t>(each.stride);
+        pass /= each.count;
+    }
+    return offset + pass * static_cast<std::uint64_t>(stride);
+}
+
+[[gnu::noinline]] void layout::unroll() {
     const layout rolled = std::exchange(*this, {});
     extent_ = rolled.extent_;
     cursor{0, shape::of(rolled, 1, 0)}.walk(extent_.bytes, [&](const piece& next) { push(next); });

@@ -61,6 +61,8 @@ public:
     const std::vector<loop>& loops() const { return loops_; }  // Innermost first.
     const footprint& extent() const { return extent_; }
     bool is_one_piece() const { return pieces_.size() == 1 && loops_.empty(); }
+    // Of a run through the pieces, counted over the loops and then over copies that are `stride` apart.
+    std::uint64_t offset_of_pass(std::size_t pass, std::int64_t stride) const;
 
 private:
     void unroll();

@@ -26,6 +26,10 @@ using half = _Float16;
 template <class Step>
 void for_each_item(std::byte* to, std::int64_t to_stride, const std::byte* from, std::int64_t from_stride,
                    std::size_t block, std::size_t count, std::size_t item_size, Step step) {
+    if (block == item_size) {  // As for pairs with padding behind them.
+        for (; count > 0; --count, to += to_stride, from += from_stride) step(to, from);
+        return;
+    }
     for (std::int64_t row = 0; row < static_cast<std::int64_t>(count); ++row) {
         for (std::size_t at = 0; at < block; at += item_size) {
             step(to + row * to_stride + at, from + row * from_stride + at);
@@ -53,6 +57,22 @@ struct plain_complex {
                  static_cast<Real>(real * other.imaginary + imaginary * other.real)};
     }
 };
+
+// Copying a std::complex whole would make each load wait for two stores.
+template <class Real>
+void multiply_complex(std::byte* to, std::int64_t to_stride, const std::byte* from, std::int64_t from_stride,
+                      std::size_t block, std::size_t count, element /*item*/) {
+    using both [[gnu::vector_size(2 * sizeof(Real))]] = Real;
+    const auto number_at = [](const std::byte* at) {
+        return std::complex{load<Real>(at), load<Real>(at + sizeof(Real))};
+    };
+    for_each_item(to, to_stride, from, from_stride, block, count, sizeof(both),
+                  [&](std::byte* old, const std::byte* operand) {
+                      const std::complex<Real> product = number_at(old) * number_at(operand);
+                      const both whole{product.real(), product.imag()};
+                      std::memcpy(old, &whole, sizeof whole);
+                  });
+}
 
 using comparison = std::partial_ordering (*)(const std::byte*, const std::byte*);
 
@@ -88,23 +108,53 @@ comparison comparison_for(scalar kind) {
     }
 }
 
+// With constants for its last arguments it has no calls left.
 template <reduction Op>
-void combine_pairs(std::byte* to, std::int64_t to_stride, const std::byte* from, std::int64_t from_stride,
-                   std::size_t block, std::size_t count, element item) {
-    const comparison compare_values = comparison_for(item.value);
-    const comparison compare_indices = comparison_for(item.index);
+[[gnu::always_inline]] inline void combine_pairs_by(std::byte* to, std::int64_t to_stride,
+                                                    const std::byte* from, std::int64_t from_stride,
+                                                    std::size_t block, std::size_t count, element item,
+                                                    auto compare_values, auto compare_indices) {
     const std::size_t index_at = item.index_offset();
-    const auto wins = [&](const std::byte* operand, const std::byte* old) {
+    const auto wins = [=](const std::byte* operand, const std::byte* old) __attribute__((always_inline)) {
         const std::partial_ordering order = compare_values(operand, old);
         if (std::is_eq(order)) return std::is_lt(compare_indices(operand + index_at, old + index_at));
         return Op == reduction::max_location ? std::is_gt(order) : std::is_lt(order);
     };
-    for_each_item(to, to_stride, from, from_stride, block, count, item.size(),
-                  [&](std::byte* old, const std::byte* operand) {
-                      if (Op != reduction::replace && !wins(operand, old)) return;
-                      copy_tiny(old, operand, size_of(item.value));
-                      copy_tiny(old + index_at, operand + index_at, size_of(item.index));
-                  });
+    for_each_item(
+        to, to_stride, from, from_stride, block, count,
+        item.size(), [=](std::byte * old, const std::byte* operand) __attribute__((always_inline)) {
+            if (Op != reduction::replace && !wins(operand, old)) return;
+            copy_tiny(old, operand, size_of(item.value));
+            copy_tiny(old + index_at, operand + index_at, size_of(item.index));
+        });
+}
+
+template <reduction Op>
+[[gnu::noinline]] void combine_pairs(std::byte* to, std::int64_t to_stride, const std::byte* from,
+                                     std::int64_t from_stride, std::size_t block, std::size_t count,
+                                     element item) {
+    combine_pairs_by<Op>(to, to_stride, from, from_stride, block, count, item, comparison_for(item.value),
+                         comparison_for(item.index));
+}
+
+// C's pairs all have an int for the index.
+template <reduction Op, class Value, scalar Kind>
+[[gnu::flatten]] void combine_common_pairs(std::byte* to, std::int64_t to_stride, const std::byte* from,
+                                           std::int64_t from_stride, std::size_t block, std::size_t count,
+                                           element item) {
+    if (item.index != scalar::int32) {
+        return combine_pairs<Op>(to, to_stride, from, from_stride, block, count, item);
+    }
+    combine_pairs_by<Op>(
+        to, to_stride, from, from_stride, block, count, {Kind, scalar::int32},
+        [](const std::byte* left, const std::byte* right) { return compare<Value>(left, right); },
+        [](const std::byte* left, const std::byte* right) { return compare<std::int32_t>(left, right); });
+}
+
+template <class Value, scalar Kind>
+void add_common_pairs(kernel_set& set) {
+    set.at(reduction::max_location, Kind) = combine_common_pairs<reduction::max_location, Value, Kind>;
+    set.at(reduction::min_location, Kind) = combine_common_pairs<reduction::min_location, Value, Kind>;
 }
 
 }  // namespace
@@ -114,8 +164,8 @@ void add_scalar_kernels(kernel_set& set) {
     fill.add_integers<__int128_t, __uint128_t>(scalar::int128, scalar::uint128);
     fill.add_reals<quad>(scalar::float128, scalar::complex_float128);
     fill.add_reals<long double>(scalar::extended, scalar::complex_extended);
-    fill.add<std::complex<float>, reduction::product>(scalar::complex_float32);
-    fill.add<std::complex<double>, reduction::product>(scalar::complex_float64);
+    set.at(reduction::product, scalar::complex_float32) = multiply_complex<float>;
+    set.at(reduction::product, scalar::complex_float64) = multiply_complex<double>;
     fill.add<std::complex<long double>, reduction::product>(scalar::complex_extended);
     fill.add<plain_complex<quad>, reduction::product>(scalar::complex_float128);
 #ifdef __FLT16_MAX__
@@ -126,11 +176,13 @@ void add_scalar_kernels(kernel_set& set) {
     set.replace_pairs = combine_pairs<reduction::replace>;
     for (std::size_t kind = 0; kind < scalar_count; ++kind) {
         if (comparison_for(static_cast<scalar>(kind)) == nullptr) continue;
-        set.by_reduction[static_cast<std::size_t>(reduction::max_location)][kind] =
-            combine_pairs<reduction::max_location>;
-        set.by_reduction[static_cast<std::size_t>(reduction::min_location)][kind] =
-            combine_pairs<reduction::min_location>;
+        set.at(reduction::max_location, static_cast<scalar>(kind)) = combine_pairs<reduction::max_location>;
+        set.at(reduction::min_location, static_cast<scalar>(kind)) = combine_pairs<reduction::min_location>;
     }
+    add_common_pairs<std::int32_t, scalar::int32>(set);
+    add_common_pairs<std::int64_t, scalar::int64>(set);
+    add_common_pairs<float, scalar::float32>(set);
+    add_common_pairs<double, scalar::float64>(set);
 }
 
 }  // namespace farside

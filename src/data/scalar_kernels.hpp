@@ -8,19 +8,31 @@ namespace farside {
 // and pairs.
 void add_scalar_kernels(kernel_set& set);
 
+// Makes each unsigned integer 0 or 1. GCC would take a comparison of wide vectors apart.
+template <class T>
+[[gnu::always_inline]] inline void make_truth(T& value) {
+    if constexpr (requires { value[0]; }) {
+        value = (value | -value) >> (8 * sizeof value[0] - 1);
+    } else {
+        value = value != 0;
+    }
+}
+
 // What each reduction computes, for scalars and for vectors of them.
 template <reduction Op, class T>
-[[gnu::always_inline]] inline void reduce(T& old, const T& operand) {
+[[gnu::always_inline]] inline void reduce(T& old, T& operand) {
+    if constexpr (Op == reduction::logical_and || Op == reduction::logical_or ||
+                  Op == reduction::logical_xor) {
+        make_truth(old);
+        make_truth(operand);
+    }
     if constexpr (Op == reduction::sum) old += operand;
     if constexpr (Op == reduction::product) old *= operand;
     if constexpr (Op == reduction::max) old = operand > old ? operand : old;
     if constexpr (Op == reduction::min) old = operand < old ? operand : old;
-    if constexpr (Op == reduction::bit_and) old &= operand;
-    if constexpr (Op == reduction::bit_or) old |= operand;
-    if constexpr (Op == reduction::bit_xor) old ^= operand;
-    if constexpr (Op == reduction::logical_and) old = T((old != 0) & (operand != 0)) & 1;
-    if constexpr (Op == reduction::logical_or) old = T((old != 0) | (operand != 0)) & 1;
-    if constexpr (Op == reduction::logical_xor) old = T((old != 0) ^ (operand != 0)) & 1;
+    if constexpr (Op == reduction::bit_and || Op == reduction::logical_and) old &= operand;
+    if constexpr (Op == reduction::bit_or || Op == reduction::logical_or) old |= operand;
+    if constexpr (Op == reduction::bit_xor || Op == reduction::logical_xor) old ^= operand;
 }
 
 // Reduces the T at `from` into the one at `to`. Neither need be aligned.
@@ -41,9 +53,7 @@ struct kernel_filler {
 
     template <class T, reduction... Ops>
     void add(scalar kind) {
-        ((set.by_reduction[static_cast<std::size_t>(Ops)][static_cast<std::size_t>(kind)] =
-              Family::template of<Ops, T>),
-         ...);
+        ((set.at(Ops, kind) = Family::template of<Ops, T>), ...);
     }
 
     // Only order depends on the sign, and unsigned arithmetic may wrap.

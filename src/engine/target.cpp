@@ -110,13 +110,7 @@ pending target::transfer(action what, std::uint64_t offset, const shape& form, s
 
     if (way == route::mapped && source.form.pattern == nullptr && result.form.pattern == nullptr) {
         stripe_holder holder;
-        const std::byte* from = pointer_to(source.first());
-        std::byte* to = pointer_to(result.first());
-        there.walk(bytes, [&](const piece& part) {
-            perform(holder, mapping, what.for_part((bytes -= part.bytes()) == 0), part, from, to);
-            from = pointer_to(address_of(from) + part.bytes());
-            to = pointer_to(address_of(to) + part.bytes());
-        });
+        perform(holder, mapping, what, there, bytes, pointer_to(source.first()), pointer_to(result.first()));
         return {};
     }
     cursor source_bytes{source.address, source.form};

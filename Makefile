@@ -9,7 +9,7 @@ BATCHED = -DFARSIDE_TESTS=ON -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SI
 compile = cmake -G Ninja -B $(1) $(2) && cmake --build $(1) --parallel $(JOBS)
 
 .PHONY: build demo test test-all test-sanitized test-aarch64 test-rdma test-rdma-short test-packages test-sites \
-    deb fuzz lint format compare compare-clients compare-ucx clean
+    soak deb fuzz lint format compare compare-clients compare-ucx clean
 .NOTPARALLEL:
 
 build:
@@ -73,6 +73,14 @@ test-sites:
 	scripts/install-packages build test slurm
 	$(call compile,build,-DFARSIDE_TESTS=ON -DFARSIDE_HOSTS='ompi4;mpich4')
 	tests/sites/check build
+
+SOAK_SECONDS ?= 1200
+soak:
+	scripts/install-packages build test
+	$(call compile,build,-DFARSIDE_TESTS=ON -DFARSIDE_HOSTS='ompi4;mpich4')
+	TEST_SECONDS=$(SOAK_SECONDS) MPI_RUN_SECONDS=$$(($(SOAK_SECONDS) + 120)) MPI_RUN_WRAPPER=$(CURDIR)/tests/tools/disturb \
+	    scripts/mpi-run --hosts 2 --rails fast,fast,fast mpich4 4 $(CURDIR)/build/bin/farside run \
+	    $(CURDIR)/build/tests/mpi_tests_mpich --gtest_also_run_disabled_tests --gtest_filter='Soak.*'
 
 deb: build
 	scripts/install-packages deb

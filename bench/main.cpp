@@ -134,9 +134,9 @@ private:
     }
 
     std::size_t words() const {
-        const std::size_t largest =
-            std::accumulate(chosen_.sizes.begin(), chosen_.sizes.end(), large_bytes,
-                            [](auto one, auto other) { return std::max(one, other); });
+        const std::size_t largest = std::accumulate(
+            chosen_.sizes.begin(), chosen_.sizes.end(), chosen_.sweeps ? largest_sweep_bytes : large_bytes,
+            [](auto one, auto other) { return std::max(one, other); });
         return largest / sizeof(word) + spare_words;
     }
 
@@ -166,7 +166,7 @@ private:
     int rank_;
     heap_words source_;
     heap_words results_;
-    std::vector<bench_case> cases_ = all_cases(chosen_.sizes);
+    std::vector<bench_case> cases_ = chosen_.sweeps ? sweep_cases() : all_cases(chosen_.sizes);
     calls host_ = calls::of_host();
     calls linked_;
     core_probe probe_{host_, rank_};

@@ -19,6 +19,8 @@ std::optional<int> parse(int argc, char** argv, options& chosen) {
         ->transform(CLI::AsSizeValue(false))
         ->check(CLI::Range(8, 1 << 30));
     app.add_option("--only", chosen.only, "Run the cases whose names contain this text; it may be repeated");
+    app.add_flag("--sweep", chosen.sweeps,
+                 "Time odd sizes, layouts, operations and types in place of the usual cases");
     app.add_flag("--skip-host", chosen.skips_host, "Time only Farside");
     CLI::Option* csv = app.add_flag("--csv", chosen.csv, "Print comma-separated values");
     app.add_flag("--json", chosen.json, "Print JSON")->excludes(csv);
@@ -29,6 +31,8 @@ std::optional<int> parse(int argc, char** argv, options& chosen) {
     } catch (const CLI::ParseError& failure) {
         return app.exit(failure);
     }
+    if (chosen.sweeps && app.count("--rounds") == 0) chosen.rounds = 3;
+    if (chosen.sweeps && app.count("--flavors") == 0) chosen.flavors = {"allocated", "created", "dynamic"};
     return std::nullopt;
 }
 

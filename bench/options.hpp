@@ -13,6 +13,7 @@ struct options {
                                      "native-registered"};
     std::vector<std::size_t> sizes{64, 512, 64 << 10, 512 << 10, 16 << 20};
     std::vector<std::string> only;
+    bool sweeps = false;
     bool skips_host = false;
     bool csv = false;
     bool json = false;

@@ -78,6 +78,7 @@ struct bench_case {
 };
 
 inline constexpr std::size_t large_bytes = 3 << 20;
+inline constexpr std::size_t largest_sweep_bytes = 256 << 20;
 // Beyond the largest transfer, in the window and both buffers.
 inline constexpr std::size_t spare_words = 1 << 16;
 
@@ -86,6 +87,7 @@ void hand_over_with_flag(trial& run);
 void put_and_flush(trial& run, std::size_t bytes);
 
 std::vector<bench_case> extension_cases(const std::vector<std::size_t>& further_sizes);
+std::vector<bench_case> sweep_cases();
 std::vector<bench_case> all_cases(const std::vector<std::size_t>& further_sizes);
 
 }  // namespace bench

@@ -8,21 +8,12 @@
 #include <fstream>
 #include <thread>
 
+#include "process_status.hpp"
 #include "support.hpp"
 
 namespace {
 
 namespace fs = std::filesystem;
-
-std::string field_of(const fs::path& status, const std::string& name) {
-    std::ifstream file{status};
-    for (std::string line; std::getline(file, line);) {
-        if (line.starts_with(name + ":")) return line.substr(name.size() + 1);
-    }
-    return "";
-}
-
-long resident_kib(const std::string& kind) { return std::stol(field_of("/proc/self/status", kind)); }
 
 std::optional<fs::path> agent_status() {
     for (const auto& task : fs::directory_iterator{"/proc/self/task"}) {

@@ -6,8 +6,10 @@
 #include <cstdlib>
 #include <cstring>
 #include <deque>
+#include <iostream>
 #include <tuple>
 
+#include "process_status.hpp"
 #include "random_types.hpp"
 #include "support.hpp"
 
@@ -258,6 +260,12 @@ private:
     std::deque<step> steps_;
 };
 
+void run_program(std::uint64_t seed) {
+    SCOPED_TRACE("seed " + std::to_string(seed));
+    random_program program{seed};
+    for (int epoch = 0; epoch < 4; ++epoch) program.run_epoch();
+}
+
 TEST(Property, RandomProgramsMatchTheModel) {
     std::uint64_t first = 1;
     std::uint64_t last = world_size() == 2 ? 120 : 120 / static_cast<std::uint64_t>(world_size());
@@ -266,11 +274,32 @@ TEST(Property, RandomProgramsMatchTheModel) {
         first = std::strtoull(chosen, &rest, 10);
         last = *rest == '-' ? std::strtoull(rest + 1, nullptr, 10) : first;
     }
-    for (std::uint64_t seed = first; seed <= last; ++seed) {
-        SCOPED_TRACE("seed " + std::to_string(seed));
-        random_program program{seed};
-        for (int epoch = 0; epoch < 4; ++epoch) program.run_epoch();
+    for (std::uint64_t seed = first; seed <= last; ++seed) run_program(seed);
+}
+
+// For `make soak`. The first quarter warms up, and the last must need no more than the second.
+TEST(Soak, DISABLED_MemoryAndDescriptorsStayFlat) {
+    const char* chosen = std::getenv("TEST_SECONDS");
+    const double seconds = chosen != nullptr ? std::strtod(chosen, nullptr) : 1200;
+    const double start = MPI_Wtime();
+    std::array<long, 4> most_kib{};
+    std::array<long, 4> most_descriptors{};
+    std::uint64_t seed = 0;
+    for (int quarter = 0; quarter < 4;) {
+        run_program(++seed);
+        const auto at = static_cast<std::size_t>(quarter);
+        most_kib[at] = std::max(most_kib[at], resident_kib("RssAnon") + resident_kib("RssShmem"));
+        most_descriptors[at] = std::max(
+            most_descriptors[at], std::distance(std::filesystem::directory_iterator{"/proc/self/fd"}, {}));
+        quarter = static_cast<int>(4 * (MPI_Wtime() - start) / seconds);
+        MPI_Bcast(&quarter, 1, MPI_INT, 0, MPI_COMM_WORLD);
     }
+    std::cout << "After " << seed << " programs, by quarters, rank " << world_rank() << " had at most "
+              << testing::PrintToString(most_kib) << " KB and " << testing::PrintToString(most_descriptors)
+              << " descriptors." << std::endl;
+    barrier();
+    EXPECT_LE(most_kib[3], most_kib[1] + most_kib[1] / 10);
+    EXPECT_LE(most_descriptors[3], most_descriptors[1]);
 }
 
 }  // namespace

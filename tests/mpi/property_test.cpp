@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <deque>
-#include <iostream>
 #include <tuple>
 
 #include "process_status.hpp"
@@ -294,9 +294,9 @@ TEST(Soak, DISABLED_MemoryAndDescriptorsStayFlat) {
         quarter = static_cast<int>(4 * (MPI_Wtime() - start) / seconds);
         MPI_Bcast(&quarter, 1, MPI_INT, 0, MPI_COMM_WORLD);
     }
-    std::cout << "After " << seed << " programs, by quarters, rank " << world_rank() << " had at most "
-              << testing::PrintToString(most_kib) << " KB and " << testing::PrintToString(most_descriptors)
-              << " descriptors." << std::endl;
+    std::printf("After %s programs, by quarters, rank %d had at most %s KB and %s descriptors.\n",
+                std::to_string(seed).c_str(), world_rank(), testing::PrintToString(most_kib).c_str(),
+                testing::PrintToString(most_descriptors).c_str());
     barrier();
     EXPECT_LE(most_kib[3], most_kib[1] + most_kib[1] / 10);
     EXPECT_LE(most_descriptors[3], most_descriptors[1]);

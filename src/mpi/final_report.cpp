@@ -83,7 +83,7 @@ bool sum_over(MPI_Comm comm, job_record& sum) {
     return true;
 }
 
-void publish(job_record job, const std::string& path) {
+void publish(job_record&& job, const std::string& path) {
     // Its leader may be in another report.
     for (auto& [id, window] : job.windows) window.windows = std::max<std::uint64_t>(window.windows, 1);
     announce(as_text(job));

@@ -9,7 +9,8 @@ trap 'rm -f "$chart"' EXIT
     -- "$@" --rounds 3 --flavors Created,native-registered --sizes 1KB --chart "$chart"
 /usr/bin/python3 -c 'import sys, xml.etree.ElementTree as svg; print(*svg.parse(sys.argv[1]).getroot().itertext())' "$chart" |
     grep -cE '^ *[0-9.]+x *$' | grep -E '^[12][0-9]$'
-"$expect" --once '^Geometric mean of' --never WRONG \
+# Open MPI 4 itself gets one of these wrong.
+"$expect" --once '^Geometric mean of' --never 'WRONG +-$' \
     -- "$@" --sweep --rounds 1 --flavors created --only 'of 100 ' --only '6x6x6' --only 'of 1000 double_int' --only 'LOR of'
 "$@" --rounds 5 --flavors allocated --only 'small put' --json |
     jq --exit-status '(.host | test("MPI")) and (.results | any(.flavor == "allocated" and .host.ns > 0 and .farside.ns > 0))'

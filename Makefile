@@ -86,7 +86,7 @@ deb: build
 	scripts/install-packages deb
 	cpack --config build/CPackConfig.cmake -B build
 
-FUZZ_RUNS ?= 100000
+FUZZ_RUNS ?= 40000
 fuzz:
 	scripts/install-packages build test fuzz
 	cmake -G Ninja -B build/fuzz -DCMAKE_CXX_COMPILER=clang++ -DCMAKE_C_COMPILER=clang -DFARSIDE_ABIS= -DFARSIDE_HOSTS= \

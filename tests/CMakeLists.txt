@@ -8,8 +8,9 @@ set(on_farside $<TARGET_FILE:farside> run)
 set(environment MPI_HOSTS_DIR=${FARSIDE_HOSTS_DIR} OMP_NUM_THREADS=1)
 if(FARSIDE_SANITIZE)
     # The plug-ins of hwloc leak, and the hosts are not built for the thread sanitizer.
-    list(APPEND environment MPI_RUN_SECONDS=600 HWLOC_PLUGINS_PATH=/nonexistent
+    list(APPEND environment MPI_RUN_SECONDS=600 HWLOC_PLUGINS_PATH=/nonexistent TEST_SEEDS=1-16
         "TSAN_OPTIONS=halt_on_error=1 ignore_noninstrumented_modules=1")
+    add_compile_options(-fno-sanitize=undefined)  # In the tests' own code it only slows the build.
 endif()
 
 function(farside_test name)

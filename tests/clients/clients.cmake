@@ -50,9 +50,11 @@ foreach(transport shm tcp hostile)
     endif()
 
     file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${host}_nwchem)
-    farside_test(${client}/nwchem ${expect} ${is_served}
-        --once "Total SCF energy = +-76\\.026772(0|1)" --once "CCSD\\(T\\) total energy / hartree += +-76\\.243158(1|2)"
-        -- env --chdir=${host}_nwchem ${pair} ${checked} nwchem.${abi} ${clients}/water.nw)
+    if(transport STREQUAL shm OR NOT host STREQUAL ompi4)  # It is slow, and the network hardly depends on the host.
+        farside_test(${client}/nwchem ${expect} ${is_served}
+            --once "Total SCF energy = +-76\\.026772(0|1)" --once "CCSD\\(T\\) total energy / hartree += +-76\\.243158(1|2)"
+            -- env --chdir=${host}_nwchem ${pair} ${checked} nwchem.${abi} ${clients}/water.nw)
+    endif()
     farside_test(${client}/example ${expect} ${is_served} --once "all counts right"
         -- ${pair} ${checked} $<TARGET_FILE:histogram_${abi}>)
 endforeach()

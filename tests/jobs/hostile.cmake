@@ -18,8 +18,12 @@ farside_test(${host}/hostile/seed ${expect} --once "^farside: the network is hos
 if(NOT host STREQUAL mpich4 AND mpich4 IN_LIST FARSIDE_HOSTS)
     return()
 endif()
+set(last_seed 0)
 foreach(profile infiniband iwarp unordered coherent send_only)
-    farside_test(${host}/hostile/${profile} ${job} 2 ${on_farside} --hostile=1,${profile} $<TARGET_FILE:mpi_tests_${abi}> ${common_tests})
+    math(EXPR first_seed "${last_seed} + 1")
+    math(EXPR last_seed "${last_seed} + 40")
+    farside_test(${host}/hostile/${profile} ${job} 2 env TEST_SEEDS=${first_seed}-${last_seed}
+        ${on_farside} --hostile=1,${profile} $<TARGET_FILE:mpi_tests_${abi}> ${common_tests}:*/Shared:*OnMpiMemory)
 endforeach()
 farside_test(${host}/hostile/mixed ${mpi_run} --hosts 2 ${host} 3 ${on_farside} --hostile=2,between_hosts
     $<TARGET_FILE:mpi_tests_${abi}> --threads --gtest_filter=Property.*:Locks.*:*/Created)

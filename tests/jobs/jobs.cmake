@@ -52,7 +52,7 @@ endif()
 
 # Each rank in PID and mount namespaces of its own, where it has the same pid as the others.
 set(contained ${no_copies} UCX_TLS=sysv,self ${open_mpi_on_tcp} unshare --pid --fork --mount-proc)
-farside_test(${host}/containers/suite ${job} 3 ${contained} ${suite} --gtest_filter=Property.*:*Shared*:*Large*)
+farside_test(${host}/containers/suite ${job} 3 ${contained} env TEST_SEEDS=1-10 ${suite} --gtest_filter=Property.*:*Shared*:*Large*)
 farside_test(${host}/containers/lost ${expect} --may-fail --once "^The fault was reported" --never "^Rank [0-9]+, "
     -- ${job} 2 ${contained} ${CMAKE_CURRENT_SOURCE_DIR}/tools/outlive env FARSIDE_TIMEOUT=1 ${suite} --gtest_filter=*.EndsAFence/Killed)
 

@@ -59,7 +59,7 @@ foreach(placement shm tcp)
     farside_test(example/hash_table/${placement} ${expect} --some "^All counts are right"
         -- ${${placement}} 3 ${member} $<TARGET_FILE:hash_table> ADDRESS RANK 3)
 endforeach()
-# Each in a PID namespace of its own, so that neither can map the other's memory.
+# Each in a PID namespace of its own, so that they must hand their memory over.
 farside_test(example/producer_consumer/containers ${expect} --once "^All 5000000 numbers arrived"
     -- ${shm} 2 unshare --pid --fork --mount-proc ${member} $<TARGET_FILE:producer_consumer> ADDRESS RANK)
 farside_test(example/tutorial ${CMAKE_CURRENT_SOURCE_DIR}/tutorial.sh ${PROJECT_BINARY_DIR} ${host})

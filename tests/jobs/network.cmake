@@ -6,7 +6,9 @@ set(topology MPI_RUN_WRAPPER=${CMAKE_CURRENT_LIST_DIR}/topology.sh)
 
 # Between hosts, these flavours take the paths of the other three. The mixed job has them, where it is not slowed.
 set(tests_between_hosts ${common_tests}:*/Shared:*OnMpiMemory)
-farside_test(${host}/tcp/two_rails_and_threads ${two_hosts} 2 ${suite} --threads ${tests_between_hosts})
+if(FARSIDE_SANITIZE OR NOT host STREQUAL ompi4)  # That host has it under the thread sanitizer.
+    farside_test(${host}/tcp/two_rails_and_threads ${two_hosts} 2 ${suite} --threads ${tests_between_hosts})
+endif()
 if(FARSIDE_SANITIZE)
     farside_test(${host}/tcp/mixed ${two_hosts} 3 ${suite} ${tests_between_hosts})
 else()

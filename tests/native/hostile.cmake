@@ -29,9 +29,12 @@ foreach(profile infiniband coherent iwarp)
         ${member} $<TARGET_FILE:engine_tests> ADDRESS RANK 3 --gtest_filter=*G2*)
 endforeach()
 foreach(profile infiniband iwarp unordered coherent send_only)
-    foreach(test EveryWait ADead AMemberThatHasLeft)
+    foreach(test ADead AMemberThatHasLeft)
         hostile_test(loss/${profile}/${test} 6,${profile} 2 Loss.${test}* env FARSIDE_TIMEOUT=2)
     endforeach()
+endforeach()
+foreach(profile infiniband unordered)  # It spends seconds on deadlines.
+    hostile_test(loss/${profile}/EveryWait 6,${profile} 2 Loss.EveryWait* env FARSIDE_TIMEOUT=2)
 endforeach()
 hostile_test(on_shared_memory off 2 StoreBuffer.*:*Adapter*)
 

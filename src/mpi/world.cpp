@@ -54,6 +54,7 @@ struct own_session {
     MPI_Request never_matched = MPI_REQUEST_NULL;
 };
 
+// The store in start_session() pairs with each load, which then sees its communicators.
 constinit std::atomic<own_session*> session{nullptr};
 constinit relaxed<pid_t> owner_of_session;  // A forked child must leave it alone.
 constinit relaxed<bool> host_has_ended;

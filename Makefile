@@ -9,7 +9,7 @@ BATCHED = -DFARSIDE_TESTS=ON -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SI
 compile = cmake -G Ninja -B $(1) $(2) && cmake --build $(1) --parallel $(JOBS)
 
 .PHONY: build demo test test-all test-sanitized test-aarch64 test-rdma test-rdma-short test-packages test-sites \
-    soak deb fuzz lint format compare compare-clients compare-ucx clean
+    test-scale soak deb fuzz lint format compare compare-clients compare-programs compare-ucx clean
 .NOTPARALLEL:
 
 build:
@@ -74,13 +74,18 @@ test-sites:
 	$(call compile,build,-DFARSIDE_TESTS=ON -DFARSIDE_HOSTS='ompi4;mpich4')
 	tests/sites/check build
 
+test-scale:
+	scripts/install-packages build test
+	$(call compile,build,-DFARSIDE_TESTS=ON -DFARSIDE_HOSTS='ompi4;mpich4')
+	$(CTEST) build -C full -R '/scale/' --verbose
+
 SOAK_SECONDS ?= 1200
 soak:
 	scripts/install-packages build test
 	$(call compile,build,-DFARSIDE_TESTS=ON -DFARSIDE_HOSTS='ompi4;mpich4')
 	TEST_SECONDS=$(SOAK_SECONDS) MPI_RUN_SECONDS=$$(($(SOAK_SECONDS) + 120)) MPI_RUN_WRAPPER=$(CURDIR)/tests/tools/disturb \
-	    scripts/mpi-run --hosts 2 --rails fast,fast,fast mpich4 4 $(CURDIR)/build/bin/farside run \
-	    $(CURDIR)/build/tests/mpi_tests_mpich --gtest_also_run_disabled_tests --gtest_filter='Soak.*'
+	    scripts/mpi-run --hosts 2 --rails fast,fast,fast ompi4 4 $(CURDIR)/build/bin/farside run \
+	    $(CURDIR)/build/tests/mpi_tests_openmpi --gtest_also_run_disabled_tests --gtest_filter='Soak.*'
 
 deb: build
 	scripts/install-packages deb
@@ -111,6 +116,11 @@ compare-clients: build
 	scripts/install-packages test petsc
 	scripts/install-hosts build/hosts
 	scripts/compare-clients $(CURDIR)/build/bin/farside $(COMPARE)
+
+compare-programs: build
+	scripts/install-packages test
+	scripts/install-hosts build/hosts
+	scripts/compare-programs $(CURDIR)/build/bin/farside $(COMPARE)
 
 compare-ucx: build
 	scripts/install-packages ucx

@@ -26,6 +26,7 @@ add_library(farside_core STATIC
     agent/action.cpp agent/agent_thread.cpp agent/atomic_domain.cpp agent/executor.cpp agent/gate.cpp
     agent/enrolment.cpp agent/network_service.cpp agent/progress.cpp agent/requester.cpp agent/requester_packing.cpp
     engine/adapter_atomics.cpp engine/key_cache.cpp engine/offload.cpp engine/offload_planning.cpp engine/rail.cpp
+    engine/collectives.cpp engine/directory.cpp engine/rounds.cpp
     engine/attachments.cpp engine/bulk.cpp engine/inbox.cpp engine/network.cpp engine/network_region.cpp
     engine/region_access.cpp engine/region_set.cpp engine/remote_attachments.cpp engine/remote_peer.cpp
     engine/runtime.cpp engine/striper.cpp engine/target.cpp engine/team.cpp

@@ -60,7 +60,7 @@ foreach(abi IN LISTS FARSIDE_ABIS)
         mpi/adapter_test.cpp mpi/epochs_test.cpp mpi/extensions_test.cpp mpi/faults_test.cpp mpi/rails_test.cpp
         mpi/errors_test.cpp mpi/guarantees_test.cpp mpi/process_test.cpp mpi/property_test.cpp mpi/random_types.cpp
         mpi/rdma_test.cpp mpi/reductions_test.cpp mpi/requests_test.cpp mpi/support.cpp mpi/transfers_test.cpp
-        mpi/windows_test.cpp)
+        mpi/scale_test.cpp mpi/windows_test.cpp)
     target_link_libraries(mpi_tests_${abi} PRIVATE GTest::gmock ${abi}::library farside::farside farside::mpi)
     target_compile_options(mpi_tests_${abi} PRIVATE -Og)  # They build in half the time.
     farside_precompile(mpi_tests_${abi} <gmock/gmock.h>)
@@ -90,7 +90,7 @@ foreach(host IN LISTS FARSIDE_HOSTS)
     endif()
     set(job ${mpi_run} ${host})
     set(suite ${on_farside} $<TARGET_FILE:mpi_tests_${abi}>)
-    set(common_tests --gtest_filter=-Process.*:Rails.*:Faults*:LostRail.*:Rdma*)  # Those need jobs of their own.
+    set(common_tests --gtest_filter=-Process.*:Rails.*:Faults*:LostRail.*:Rdma*:Scale.*)  # Those need jobs of their own.
 
     if(NOT FARSIDE_SANITIZE STREQUAL thread)  # It is slow, and these add no kind of sharing to tcp/mixed.
         farside_test(${host}/one_rank ${job} 1 ${suite} ${common_tests})
@@ -115,6 +115,7 @@ foreach(host IN LISTS FARSIDE_HOSTS)
     include(jobs/hostile.cmake)
     include(jobs/network.cmake)
     include(jobs/ofi.cmake)
+    include(jobs/scale.cmake)
 endforeach()
 
 if(NOT FARSIDE_SANITIZE AND mpich4 IN_LIST FARSIDE_HOSTS)

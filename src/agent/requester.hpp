@@ -80,10 +80,10 @@ public:
     // refusal.
     ticket probe(region_id region, std::uint64_t start);
 
-    // Sets one of the region's words, after everything issued so far. Nothing waits for the signal itself.
+    // Sets consecutive words of the region, in order and after everything issued so far. Nothing waits for the signal itself.
     // The second returns false, and does nothing, if all of that is known to be complete.
     enum class then : bool { goes_on, completes };
-    void signal(region_id region, std::size_t word, std::uint64_t value, then next);
+    void signal(region_id region, std::size_t word, std::span<const std::uint64_t> values, then next);
     bool signal_if_busy(region_id region, std::size_t word, std::uint64_t value);
     // Calls the region's procedure, after everything issued so far. The first waits for what it returns.
     std::uint64_t call(region_id region, std::uint64_t selector);
@@ -253,7 +253,7 @@ private:
     // Sends them in one request, with nothing after them.
     bool try_send_together(region_id region, std::span<const prepared_command> commands,
                            const std::byte* sources);
-    void send_signal(region_id region, std::size_t word, std::uint64_t value, then next);
+    void send_signal(region_id region, std::size_t word, std::span<const std::uint64_t> values, then next);
     void send_call(region_id region, std::uint64_t selector, std::uint64_t& result, then next);
     bool collect_one();
     void collect_all() {

@@ -247,20 +247,20 @@ requester::ticket requester::probe(region_id region, std::uint64_t start) {
     return ticket{sent_};
 }
 
-void requester::send_signal(region_id region, std::size_t word, std::uint64_t value, then next) {
+void requester::send_signal(region_id region, std::size_t word, std::span<const std::uint64_t> values, then next) {
     await_lent_results();
     const std::uint64_t operation = last_operation();
     const bool is_awaited = (next == then::completes ? operation : last_fetch_) > answered_.get();
     make_room();
-    store(stage(signal_action, region, {word, sizeof value}), value);
+    for (const std::uint64_t value : values) store(stage(signal_action, region, {word++, sizeof value}), value);
     send(is_awaited ? awaits_reply : leaves);
     last_operation_ = operation;
     await_departure();
 }
 
-void requester::signal(region_id region, std::size_t word, std::uint64_t value, then next) {
+void requester::signal(region_id region, std::size_t word, std::span<const std::uint64_t> values, then next) {
     const std::lock_guard guard{lock_};
-    send_signal(region, word, value, next);
+    send_signal(region, word, values, next);
 }
 
 bool requester::signal_if_busy(region_id region, std::size_t word, std::uint64_t value) {
@@ -269,7 +269,7 @@ bool requester::signal_if_busy(region_id region, std::size_t word, std::uint64_t
         collect_all();
         if (answered_.get() == sent_) return false;
     }
-    send_signal(region, word, value, then::goes_on);
+    send_signal(region, word, {&value, 1}, then::goes_on);
     return true;
 }
 

@@ -40,7 +40,7 @@ public:
     T& operator[](std::size_t index) const { return items_[index]; }
 
 private:
-    static constexpr std::size_t least_mapped = 16 * kib;
+    static constexpr std::size_t least_mapped = 4 * kib;  // A smaller one would take a page all the same.
 
     static T* allocate(std::size_t bytes) {
         if (bytes < least_mapped) {

@@ -174,20 +174,10 @@ void network_region::check() {
     }
 }
 
-void network_region::check_delivery() const {
-    if (const std::string* cause = owner_.failure()) fail(errc::network, "{}", *cause);
-}
-
 void network_region::prepare_to_signal() {
     const std::lock_guard guard{lock_};
     complete_stripes();
     check_delivery();
-}
-
-void network_region::signal_on_every_rail(std::size_t word, std::uint64_t value) {
-    for (const auto& each : owner_.rails().all()) {
-        each->requests.signal(key_, word, value, requester::then::goes_on);
-    }
 }
 
 }  // namespace farside

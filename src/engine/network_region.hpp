@@ -63,14 +63,15 @@ public:
     // Throws if the target has refused an operation, or is lost.
     void check();
     // Throws if anything sent to its owner has been lost, a signal included.
-    void check_delivery() const;
+    void check_delivery() const { owner_.check_delivery(); }
     bool has_lost() const { return owner_.failure() != nullptr; }
 
     // Completes what has gone by other rails, and checks the delivery. Then a signal may follow on the home
     // rail.
     void prepare_to_signal();
-    // For bad news, when it is not known which rails still work.
-    void signal_on_every_rail(std::size_t word, std::uint64_t value);
+    void signal_on_every_rail(std::size_t word, std::uint64_t value) {
+        owner_.signal_on_every_rail(key_, word, {&value, 1});
+    }
 
 private:
     void check_attached(const cursor& there, std::size_t bytes, offset_range hull);

@@ -4,15 +4,21 @@
 namespace farside {
 
 std::string region_set::transport_names() const {
-    return neighbours_.size() > 1 && !has_remote_ranks() ? "shm" : members_->transport_names();
+    return neighbours_.size() > 1 && !has_remote_ranks() ? "shm" : members_.transport_names();
 }
 
-const region_set::remote_card& region_set::card_of(int rank) const {
-    return remote_cards_[remote_cards_.size() == 1 ? 0 : static_cast<std::size_t>(rank)];
+region_outline region_set::outline_of(int rank) {
+    if (differing_ == 0) return own_outline_;
+    std::unique_lock guard{requested_lock_};
+    if (const auto known = outlines_.find(rank); known != outlines_.end()) return known->second;
+    guard.unlock();
+    const region_outline theirs = directory_->look_up(rank, turn_, own_outline_, differing_);
+    guard.lock();
+    return outlines_.try_emplace(rank, theirs).first->second;
 }
 
-std::uint64_t region_set::unit_of(int rank) const {
-    return (*this)[rank].is_remote() ? card_of(rank).unit : (*this)[rank].unit();
+std::uint64_t region_set::unit_of(int rank) {
+    return (*this)[rank].is_remote() ? outline_of(rank).unit : (*this)[rank].unit();
 }
 
 // Listed before the rank counts as requested, so that no thread's flush can miss it.
@@ -29,8 +35,7 @@ void region_set::add_requested(int rank) {
     if (entry.requests.load(std::memory_order_relaxed) == nullptr) list(rank, entry.owner->requests());
 }
 
-distant_region region_set::distant_at(int rank) const {
-    const remote_card& theirs = card_of(rank);
+distant_region region_set::distant_at(const region_outline& theirs) const {
     return {theirs.key,
             {0, own().is_dynamic ? ~std::uint64_t{0} : theirs.size},
             {},
@@ -46,12 +51,12 @@ pending region_set::transfer_atomically(int rank, action what, std::uint64_t off
     const target& to = reach(rank);
     to.check_range(offset, form);
     check_fits_adapter(what, {offset, form}, bytes);
-    const distant_region region = distant_at(rank);
+    const distant_region region = distant_at(outline_of(rank));
     if (region.atomics.uses_locks()) return to.transfer(what, offset, form, bytes, source, result);
 
     if (to.is_remote()) to.remote->await_entry();
     std::unique_lock guard{requested_lock_};
-    adapter_atomics& way = adapters_.try_emplace(rank, members_->remote(rank), region, to).first->second;
+    adapter_atomics& way = adapters_.try_emplace(rank, members_.remote(rank), region, to).first->second;
     guard.unlock();
     if (!way.apply(what, {offset, form}, bytes, {source.address, source.form},
                    {result.address, result.form})) {
@@ -62,20 +67,20 @@ pending region_set::transfer_atomically(int rank, action what, std::uint64_t off
 }
 
 void region_set::add_remote(int rank) {
-    remote_peer& owner = members_->remote(rank);
+    remote_peer& owner = members_.remote(rank);
     owner.connect();
+    const region_outline theirs = outline_of(rank);
     target& entry = targets_[static_cast<std::size_t>(rank)];
     const std::lock_guard guard{requested_lock_};
     if (entry.unit() != 0) return;
 
-    const remote_card& theirs = card_of(rank);
     entry.is_dynamic = own().is_dynamic;
     entry.size = entry.is_dynamic ? ~std::uint64_t{0} : theirs.size;
     entry.key = theirs.key;
     entry.label = label_ & target::label_mask;
     entry.remote = remotes_
                        .emplace_back(std::make_unique<network_region>(
-                           owner, owner.home_rail(turn_), distant_at(rank), entry.requested,
+                           owner, owner.home_rail(turn_), distant_at(theirs), entry.requested,
                            [this, rank] { protocol_.check_entry(*this, rank); }))
                        .get();
     if (entry_selector_ != 0) entry.remote->enter(entry_selector_, gate::asking::on_first_use);
@@ -92,7 +97,7 @@ void region_set::require_entry(std::uint64_t selector) {
 
 void region_set::signal(int rank, std::size_t word, std::uint64_t value, requester::then next) {
     const target& to = reach(rank);
-    if (to.is_remote()) return to.remote->home().signal(to.key, word, value, next);
+    if (to.is_remote()) return to.remote->home().signal(to.key, word, {&value, 1}, next);
     requester* requests = to.requests.load(std::memory_order_acquire);
     if (requests != nullptr && requests->signal_if_busy(to.key, word, value)) return;
     // Pairs with the acquire of whoever awaits the word.
@@ -109,13 +114,6 @@ std::uint64_t region_set::call(int rank, std::uint64_t selector) {
     const target& to = reach(rank);
     if (to.is_remote()) return to.remote->home().call(to.key, selector);
     return protocol_.on_words({to.words, protocol_.word_count}, selector, 0);
-}
-
-void region_set::check_is_there(int rank) {
-    if ((*this)[rank].is_remote()) return members_->remote(rank).check_is_there();
-    if (const auto loss = (*this)[rank].owner->memory().name().loss()) {
-        fail(errc::network, "rank {} is gone: {}", rank, *loss);
-    }
 }
 
 }  // namespace farside

@@ -6,9 +6,9 @@
 #include <unordered_map>
 #include <vector>
 
-#include "base/long_wait.hpp"
 #include "base/sparse_array.hpp"
 #include "engine/adapter_atomics.hpp"
+#include "engine/directory.hpp"
 
 namespace farside {
 
@@ -32,7 +32,7 @@ struct region_request {
     std::uint32_t label = 0;     // The caller's name for the set.
     // A rank that cannot go on still takes part, so that the others hear of it.
     std::optional<error> failure;
-    obstacle objection = obstacle::none;
+    bool may_hold_device_memory = false;  // If any says so, the set is declined.
 };
 
 class region_set;
@@ -49,12 +49,11 @@ struct word_protocol {
 class region_set {
 public:
     // Collective. Either all ranks succeed, or all throw: an error, or `declined`.
-    region_set(std::shared_ptr<team> members, collectives& together, region_request request,
-               const word_protocol& protocol);
+    region_set(std::shared_ptr<directory> others, region_request request, const word_protocol& protocol);
     // The ranks must have completed their operations and then synchronized.
     ~region_set() = default;
 
-    const team& members() const { return *members_; }
+    const team& members() const { return members_; }
     int rank() const { return rank_; }
     int size() const { return size_; }
     const target& operator[](int rank) const { return targets_[static_cast<std::size_t>(rank)]; }
@@ -80,8 +79,7 @@ public:
         }
         return (*this)[rank];
     }
-    // Without connecting.
-    std::uint64_t unit_of(int rank) const;
+    std::uint64_t unit_of(int rank);
 
     // Whether some rank's memory may be reached by requests, which the ranks must then serve.
     bool uses_requests() const { return uses_requests_; }
@@ -130,44 +128,13 @@ public:
     // Runs the procedure on the rank's words, wherever they are.
     std::uint64_t call(int rank, std::uint64_t selector);
 
-    // Repeated, it throws within the time-out if the rank is lost.
-    void check_is_there(int rank);
-    // Waits for something that the rank does. Throws if it is lost, or if `also_check` does now and then.
-    // `words` are as in a hold_up.
-    template <class Done, class Check = void (*)()>
-    void await(
-        int rank, const char* words, Done done, Check also_check = [] {}) {
-        long_wait pace;
-        runtime::get().waiting().wait_until(
-            done,
-            [&](std::uint64_t /*round*/) {
-                if (!pace.check_is_due()) return;
-                also_check();
-                check_is_there(rank);
-            },
-            [&] {
-                return hold_up{words, rank};
-            });
-    }
-
 private:
-    struct card;
-    struct remote_card {
-        std::uint64_t size;
-        std::uint64_t unit;
-        region_id key;
-        atomic_home atomics;
-
-        friend bool operator==(const remote_card&, const remote_card&) = default;
-    };
-
-    card prepare(collectives& together, region_request& request);
-    void allocate_contiguous(collectives& together, region_request& request);
-    void expose(const region_request& request, card& own);
-    void connect(const std::vector<card>& cards, region_kind kind);
-    void keep_remote_cards(const std::vector<card>& cards);
-    const remote_card& card_of(int rank) const;
-    distant_region distant_at(int rank) const;
+    void allocate_contiguous(region_request& request);
+    region_card expose(const region_request& request);
+    unsigned flags_for(const region_request& request, const region_card& own) const;
+    void connect(region_kind kind);
+    region_outline outline_of(int rank);
+    distant_region distant_at(const region_outline& theirs) const;
     void add_requested(int rank);
     void add_remote(int rank);
     void list(int rank, requester& via);
@@ -180,13 +147,16 @@ private:
     bool wants_adapter_ = false;
     std::atomic<std::size_t> requested_count_{0};
     sparse_array<int> requested_;
-    caller_lock requested_lock_;  // Also guards the three below.
+    caller_lock requested_lock_;  // Also guards the four below.
     std::vector<std::unique_ptr<network_region>> remotes_;
     std::unordered_map<int, adapter_atomics> adapters_;
     std::uint64_t entry_selector_ = 0;
-    std::shared_ptr<team> members_;
+    std::unordered_map<int, region_outline> outlines_;  // Those in use, unless all are alike.
+    std::shared_ptr<directory> directory_;
+    team& members_;
     std::span<const neighbour> neighbours_;
-    std::vector<remote_card> remote_cards_;  // For each rank, or one for all.
+    region_outline own_outline_;
+    unsigned differing_ = 0;  // As the directory has found.
     word_protocol protocol_;
     std::uint32_t label_;
     std::uint64_t turn_;
@@ -194,6 +164,7 @@ private:
     shm::arena::block control_;
     std::optional<attachments> attachments_;
     std::optional<exposure> exposure_;
+    directory::listing listing_;
 };
 
 }  // namespace farside

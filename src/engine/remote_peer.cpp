@@ -69,6 +69,15 @@ const std::string* remote_peer::failure() const {
     return nullptr;
 }
 
+void remote_peer::check_delivery() const {
+    if (const std::string* cause = failure()) fail(errc::network, "{}", *cause);
+}
+
+void remote_peer::signal_on_every_rail(region_id region, std::size_t word,
+                                       std::span<const std::uint64_t> values) const {
+    for (const auto& each : rails().all()) each->requests.signal(region, word, values, requester::then::goes_on);
+}
+
 requester& remote_peer::home_rail(std::uint64_t turn) {
     using namespace std::chrono_literals;
     adopt_late_links();

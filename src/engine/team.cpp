@@ -86,17 +86,6 @@ void hand_over_arenas(collectives& together, const std::vector<introduction>& al
 
 }  // namespace
 
-void fail_together(const std::optional<error>& own, errc others, int failed_rank) {
-    if (own) throw error{*own};
-    if (others == errc::network) {
-        fail(others,
-             "rank {} has failed on the network in this collective call. See its error for the peer and the "
-             "rail.",
-             failed_rank);
-    }
-    fail(others, "rank {} failed in this collective call. See its error for the cause.", failed_rank);
-}
-
 team::team(collectives& together, const runtime::options& options, fallback otherwise)
     : rank_{together.rank()}, size_{together.size()} {
     const std::vector<introduction> all = introduce_all(together, options);
@@ -113,6 +102,7 @@ team::team(collectives& together, const runtime::options& options, fallback othe
     if (spans_hosts_ && !may_use_network) throw declined{obstacle::no_network_allowed};
 
     meet_neighbours(together, all, !uses_shm_ || (may_use_network && otherwise == fallback::none));
+    plan_steps(all);
     if (uses_shm_ && (hosts.size() < all.size() || !spans_hosts_)) transport_names_ = "shm";
     if (uses_shm_ && !spans_hosts_) return;
     const network_kind kind =
@@ -141,8 +131,19 @@ void team::meet_neighbours(collectives& together, const std::vector<introduction
     if (!is_true_of_all(together, may_do_without && self_.process != nullptr)) {
         throw declined{obstacle::no_shared_memory};
     }
-    on_host_.clear();
+    on_host_ = {self_};
     uses_shm_ = false;
+}
+
+void team::plan_steps(const std::vector<introduction>& all) {
+    std::vector<int> near;
+    for (const neighbour& each : neighbours()) near.push_back(each.rank);
+    std::vector<int> leaders;
+    std::unordered_set<std::uint64_t> hosts;
+    for (int rank = 0; rank < size_; ++rank) {
+        if (!uses_shm_ || hosts.insert(all[static_cast<std::size_t>(rank)].host).second) leaders.push_back(rank);
+    }
+    steps_ = farside::plan_steps(rank_, near, leaders);
 }
 
 network_kind team::choose_network(collectives& together, const std::vector<introduction>& all,
@@ -199,7 +200,7 @@ std::optional<team::setback> team::meet_over(network_kind kind, collectives& tog
 
     const bool has_started = first_failed() == outcomes.end();
     if (has_started) {
-        attempt(failure, [&] { reach_next(*claimed, cards, all); });
+        attempt(failure, [&] { try_routes(*claimed, cards, all); });
         outcomes = together.gather(code_of(failure));
     }
     const auto failed = first_failed();
@@ -209,8 +210,8 @@ std::optional<team::setback> team::meet_over(network_kind kind, collectives& tog
     return setback{static_cast<int>(failed - outcomes.begin()), *failed, failure, has_started};
 }
 
-// Each rank tries only the next, which finds a firewall or a missing route and needs no more connections.
-void team::reach_next(network& beyond, const std::vector<network_card>& cards,
+// Each rank tries only the next and those that it tells, which finds a firewall or a missing route.
+void team::try_routes(network& beyond, const std::vector<network_card>& cards,
                       const std::vector<introduction>& all) {
     for (std::size_t rank = 0; rank < cards.size(); ++rank) {
         remotes_.push_back(&beyond.meet(cards[rank]));
@@ -218,10 +219,19 @@ void team::reach_next(network& beyond, const std::vector<network_card>& cards,
             runtime::get().note_cores(all[rank].address.name.process_id, cards[rank].cores);
         }
     }
-    const auto next = static_cast<std::size_t>((rank_ + 1) % size_);
-    if (!uses_shm_ || all[next].host != runtime::get().self().host) {
-        remotes_[next]->connect(std::chrono::milliseconds{50});
+    const auto try_route = [&](int rank) {
+        if (neighbour_at(rank) == nullptr) remote(rank).connect(std::chrono::milliseconds{50});
+    };
+    try_route((rank_ + 1) % size_);
+    for (const step& each : steps_) {
+        if (each.tells) try_route(each.rank);
     }
+}
+
+void team::check_is_there(int rank) const {
+    peer* near = neighbour_at(rank);
+    if (near == nullptr) return remote(rank).check_is_there();
+    if (const auto loss = near->memory().name().loss()) fail(errc::network, "rank {} is gone: {}", rank, *loss);
 }
 
 peer* team::neighbour_at(int rank) const {
@@ -244,7 +254,7 @@ std::span<const neighbour> team::all_as_neighbours() const {
         fail(errc::shared,
              "the ranks are on several hosts. Split them with MPI_Comm_split_type and MPI_COMM_TYPE_SHARED.");
     }
-    if (on_host_.empty()) throw declined{obstacle::no_shared_memory};
+    if (on_host_.size() < static_cast<std::size_t>(size_)) throw declined{obstacle::no_shared_memory};
     return on_host_;
 }
 

@@ -2,35 +2,15 @@
 
 #include <bitset>
 #include <cstddef>
-#include <functional>
 #include <optional>
 #include <span>
-#include <type_traits>
 #include <vector>
 
-#include "base/error.hpp"
+#include "base/long_wait.hpp"
+#include "engine/rounds.hpp"
 #include "engine/runtime.hpp"
 
 namespace farside {
-
-// The one collective that Farside needs from its caller.
-class collectives {
-public:
-    virtual int rank() const = 0;
-    virtual int size() const = 0;
-
-    template <class T>
-    std::vector<T> gather(const T& mine) {
-        static_assert(std::is_trivially_copyable_v<T>);
-        std::vector<T> all(static_cast<std::size_t>(size()));
-        all_gather(&mine, all.data(), sizeof mine);
-        return all;
-    }
-
-protected:
-    ~collectives() = default;
-    virtual void all_gather(const void* mine, void* all, std::size_t bytes_each) = 0;
-};
 
 // Why Farside leaves a window to someone else.
 enum class obstacle : std::uint8_t {
@@ -49,30 +29,6 @@ struct declined {
     int witness = 0;      // The rank that knows most about it.
     std::string details;  // On that rank.
 };
-
-// Makes a collective step fail on every rank if it has failed on one. `own` is this rank's failure.
-[[noreturn]] void fail_together(const std::optional<error>& own, errc others, int failed_rank);
-
-template <class Report, class CodeOf>
-void fail_if_any(const std::optional<error>& own, const std::vector<Report>& all, CodeOf code_of) {
-    for (std::size_t rank = 0; rank < all.size(); ++rank) {
-        if (const errc code = std::invoke(code_of, all[rank]); code != errc::none) {
-            fail_together(own, code, static_cast<int>(rank));
-        }
-    }
-}
-
-// Takes a step unless one has failed already. Failing alone would leave the other ranks waiting.
-template <class Step>
-void attempt(std::optional<error>& failure, Step step) {
-    try {
-        if (!failure) step();
-    } catch (const std::exception&) {
-        failure = current_error();
-    }
-}
-
-inline errc code_of(const std::optional<error>& failure) { return failure ? failure->code() : errc::none; }
 
 // A member whose memory this process can map.
 struct neighbour {
@@ -99,6 +55,8 @@ public:
     // settings say, and throws unless that is everyone.
     std::span<const neighbour> neighbours() const { return uses_shm_ ? on_host_ : std::span{&self_, 1}; }
     std::span<const neighbour> all_as_neighbours() const;
+    // Those whose memory this process has mapped, which both of those are among.
+    std::span<const neighbour> on_host() const { return on_host_; }
     std::size_t index_among_neighbours() const { return uses_shm_ ? index_on_host_ : 0; }
     peer* neighbour_at(int rank) const;        // Null if it is remote.
     int rank_of(std::uint64_t process) const;  // As a hold_up names it. Negative if it is no member.
@@ -107,6 +65,28 @@ public:
     // Those that reach from any member to any other.
     const std::string& transport_names() const { return transport_names_; }
     std::uint64_t next_turn() { return turns_++; }
+    // This rank's, in a collective call. It is connected to those that it tells.
+    std::span<const step> steps() const { return steps_; }
+
+    // Repeated, it throws within the time-out if the rank is lost.
+    void check_is_there(int rank) const;
+    // Waits for something that the rank does. Throws if it is lost, or if `also_check` does now and then.
+    // `words` are as in a hold_up.
+    template <class Done, class Check = void (*)()>
+    void await(
+        int rank, const char* words, Done done, Check also_check = [] {}) const {
+        long_wait pace;
+        runtime::get().waiting().wait_until(
+            done,
+            [&](std::uint64_t /*round*/) {
+                if (!pace.check_is_due()) return;
+                also_check();
+                check_is_there(rank);
+            },
+            [&] {
+                return hold_up{words, rank};
+            });
+    }
 
     // Whether every neighbour is known to have mapped the segment of this process's arena.
     bool has_mapped(shm::place at) const { return mapped_by_all_[shm::segment_of(at)]; }
@@ -114,6 +94,7 @@ public:
 
 private:
     void meet_neighbours(collectives& together, const std::vector<introduction>& all, bool may_do_without);
+    void plan_steps(const std::vector<introduction>& all);
     // Where it has failed first. Only that rank, and others where it has, know the cause.
     struct setback {
         int rank;
@@ -126,8 +107,7 @@ private:
                                 fallback otherwise);
     std::optional<setback> meet_over(network_kind kind, collectives& together,
                                      const std::vector<introduction>& all);
-    void reach_next(network& beyond, const std::vector<network_card>& cards,
-                    const std::vector<introduction>& all);
+    void try_routes(network& beyond, const std::vector<network_card>& cards, const std::vector<introduction>& all);
 
     int rank_;
     int size_;
@@ -137,9 +117,10 @@ private:
     bool uses_shm_ = true;
     std::string transport_names_;
     neighbour self_{};
-    std::vector<neighbour> on_host_;  // Empty if some cannot map each other.
+    std::vector<neighbour> on_host_;  // Only this process, if some cannot map each other.
     std::size_t index_on_host_ = 0;
     std::vector<remote_peer*> remotes_;
+    std::vector<step> steps_;
     std::uint64_t turns_ = 0;
     std::bitset<shm::max_segments> mapped_by_all_{1};
 };

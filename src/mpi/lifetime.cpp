@@ -95,7 +95,7 @@ void make_window(const window_order& order, host_collectives& together) {
     const std::int64_t start_ns = keeps_statistics() ? now_ns() : 0;
     window_owner made{new served_window};
     made->members = party::of(order.comm, together);
-    std::shared_ptr<team> members = made->members->members();
+    const std::shared_ptr<directory>& members = made->members->members();
 
     region_request request{.kind = kind_of(order.flavor),
                            .base = order.allocates() ? nullptr : order.base,
@@ -109,14 +109,14 @@ void make_window(const window_order& order, host_collectives& together) {
         request.is_strong = asks_for_strong_ordering(order.info).value_or(false);
         request.wants_adapter = asks_for_adapter_atomics(order.info).value_or(false);
         request.may_be_apart = made->info.allows_noncontiguous();
-        if (may_use_device_memory(order.info, order.comm)) request.objection = obstacle::device_memory;
+        request.may_hold_device_memory = may_use_device_memory(order.info, order.comm);
         request.label = served_windows.insert(made.get(), "windows");
         made->handle = window_handle::from_index(request.label);
     } catch (const std::exception&) {
         request.failure = current_error();
     }
     const region_set& regions =
-        made->core.emplace(std::move(members), together, std::move(request)).regions();
+        made->core.emplace(members, std::move(request)).regions();
 
     made->base = pointer_to(regions.own().memory.base);
     made->size = order.size;

@@ -45,7 +45,7 @@ void report_long_wait(const hold_up& cause) {
             ? text("{} has waited {} s for {}.", subject_for(*where, call, naming::always), seconds,
                    describe(*where, cause))
             : text("{} by {} has waited {} s for {}.", call, runtime::get().name(), seconds,
-                   fill_in(cause, "another process"));
+                   fill_in(cause, cause.rank >= 0 ? text("rank {}", cause.rank) : "another process"));
 
     struct lines {
         std::mutex lock;

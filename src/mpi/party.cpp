@@ -96,7 +96,7 @@ party::party(MPI_Comm comm, host_collectives& together) {
     int level = MPI_THREAD_MULTIPLE;  // A later session may ask for it.
     if (!uses_sessions()) PMPI_Query_thread(&level);
     try {
-        members_ = std::make_shared<team>(
+        members_ = std::make_shared<directory>(
             together, runtime::options{
                           .concurrent = level == MPI_THREAD_MULTIPLE,
                           .drive_host = drive_host,
@@ -110,14 +110,14 @@ party::party(MPI_Comm comm, host_collectives& together) {
     }
     join_host_progress();
     PMPI_Comm_group(comm, &host_group_);
-    if (!members_->any_is_concurrent() && is_within(MPI_COMM_WORLD, comm)) world_has_met.set(true);
+    if (!members_->members().any_is_concurrent() && is_within(MPI_COMM_WORLD, comm)) world_has_met.set(true);
 }
 
 party::~party() {
     if (host_group_ != MPI_GROUP_NULL && !finalizing.get()) PMPI_Group_free(&host_group_);
 }
 
-std::shared_ptr<team> party::members() const {
+const std::shared_ptr<directory>& party::members() const {
     if (!members_) throw declined{refusal_};
     return members_;
 }

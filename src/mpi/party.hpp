@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "engine/team.hpp"
+#include "engine/directory.hpp"
 
 namespace farside::mpi {
 
@@ -39,13 +39,13 @@ public:
     ~party();
 
     // Throws `declined` if Farside cannot serve these processes.
-    std::shared_ptr<team> members() const;
+    const std::shared_ptr<directory>& members() const;
     MPI_Group new_host_group() const;
     // Throws unless all of `subset` are members.
     std::vector<int> translate(MPI_Group subset) const;
 
 private:
-    std::shared_ptr<team> members_;
+    std::shared_ptr<directory> members_;
     declined refusal_{};
     MPI_Group host_group_ = MPI_GROUP_NULL;
 };

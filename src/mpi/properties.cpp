@@ -75,7 +75,7 @@ int shared_query(MPI_Win win, int rank, MPI_Aint* size, Unit* disp_unit, void** 
         if (where.flavor == MPI_WIN_FLAVOR_DYNAMIC) {
             fail(errc::flavor, "a dynamic window has no memory to share. Use MPI_Win_allocate_shared.");
         }
-        const region_set& regions = where.core->regions();
+        region_set& regions = where.core->regions();
         const int chosen = rank == MPI_PROC_NULL ? lowest_mapped_rank(regions) : rank;
         where.core->check_rank(chosen);
         const target& theirs = regions[chosen];

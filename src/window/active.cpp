@@ -97,8 +97,8 @@ void window::start(const std::vector<int>& targets) {
     }
     for (const int rank : started_) {
         const std::atomic<std::uint64_t>& posts = regions_.own().words[words::posts_of(rank, size())];
-        regions_.await(rank, "{} to call MPI_Win_post",
-                       [&] { return posts.load(std::memory_order_acquire) >= state_of(rank).starts; });
+        regions_.members().await(rank, "{} to call MPI_Win_post",
+                       [&] { return posts.load(std::memory_order_acquire) == state_of(rank).starts; });
     }
 }
 
@@ -137,7 +137,7 @@ bool window::all_have_completed() {
         const std::uint64_t completes =
             regions_.own().words[words::completes_of(origin, size())].load(std::memory_order_acquire);
         if (completes == words::lost) fail_lost_by(origin);
-        if (completes < state_of(origin).posts) {
+        if (completes != state_of(origin).posts) {
             stuck_on.store(static_cast<std::uint64_t>(origin) + 1, std::memory_order_relaxed);
             return false;
         }
@@ -154,7 +154,7 @@ int window::awaited_origin() const {
 
 void window::check_awaited_origin() {
     const int origin = awaited_origin();
-    if (origin >= 0 && exposure_wait_.check_is_due()) regions_.check_is_there(origin);
+    if (origin >= 0 && exposure_wait_.check_is_due()) regions_.members().check_is_there(origin);
 }
 
 void window::wait() {

@@ -1,28 +1,9 @@
 #include "window/barrier.hpp"
 
-#include <algorithm>
-#include <bit>
-
 #include "window/word_service.hpp"
 #include "window/words.hpp"
 
 namespace farside {
-namespace {
-
-struct barrier_signal {
-    std::uint32_t number : 31;
-    std::uint32_t flag : 1;
-    std::uint32_t failure;  // The error's code, and above it the rank; zero if there is none.
-
-    static constexpr unsigned rank_shift = 8;
-
-    void add(int rank, const error& own) {
-        failure = std::max(
-            failure, static_cast<std::uint32_t>(rank) << rank_shift | static_cast<std::uint32_t>(own.code()));
-    }
-};
-
-}  // namespace
 
 void barrier::note_arrival(std::uint64_t number) const {
     regions_.own().words[words::arrivals].store(number, std::memory_order_relaxed);
@@ -35,64 +16,37 @@ bool barrier::all_have_arrived() const {
     return true;
 }
 
-// By dissemination: in round r, each rank signals the one 2^r further on.
 bool barrier::pass(std::optional<error> failure, bool flag) {
-    const int size = regions_.size();
     note_arrival(++number_);
-    barrier_signal known{static_cast<std::uint32_t>(number_) & 0x7fffffff, flag, 0};
-    if (failure) known.add(regions_.rank(), *failure);
-    // A rank that has lost a peer waits no more, but still tells those who wait for it.
-    bool has_lost = false;
-    const auto unless_lost = [&](auto step) {
-        try {
-            step();
-        } catch (const error& loss) {
-            if (!std::exchange(has_lost, true)) known.add(regions_.rank(), failure.emplace(loss));
-        }
+    const auto tell = [&](const step& next, std::uint64_t news, bool has_lost) {
+        const std::size_t word = words::barrier(next, number_);
+        if (has_lost) return regions_.signal_loss(next.rank, word, news);
+        regions_.signal(next.rank, word, news, requester::then::completes);
     };
-
     // The rank that is waited for may itself be waiting for a signal that never came.
     const auto check_deliveries = [&] {
         regions_.for_each_remote([](const network_region& each) { each.check_delivery(); });
     };
+    const auto hear = [&](const step& next, tidings known) {
+        const std::atomic<std::uint64_t>& word = regions_.own().words[words::barrier(next, number_)];
+        tidings heard{};
+        regions_.members().await(
+            next.rank, next.awaited,
+            [&] {
+                // Pairs with the release in region_set::signal(), or in the executor.
+                heard = std::bit_cast<tidings>(word.load(std::memory_order_acquire));
+                return heard.is_as_late_as(known);
+            },
+            check_deliveries);
+        return heard;
+    };
 
     // Both pair with the fences of execute(), for the caller's loads and stores in its own window.
     fence(std::memory_order_release);
-    for (std::size_t round = 0; round < words::barrier_rounds(size); ++round) {
-        const std::size_t word = words::barrier(round, number_);
-        const int ahead = regions_.rank() + (1 << round);
-        const int next = ahead < size ? ahead : ahead - size;
-        const int previous = regions_.rank() - (1 << round);
-        unless_lost([&] {
-            const auto news = std::bit_cast<std::uint64_t>(known);
-            if (failure && failure->code() == errc::network) return regions_.signal_loss(next, word, news);
-            regions_.signal(next, word, news, requester::then::completes);
-        });
-        if (has_lost) continue;
-        unless_lost([&] {
-            barrier_signal heard{};
-            regions_.await(
-                previous < 0 ? previous + size : previous,
-                round == 0 ? "{} to make the same call" : "{} and the ranks before it",
-                [&] {
-                    // Pairs with the release in region_set::signal(), or in the executor.
-                    heard = std::bit_cast<barrier_signal>(
-                        regions_.own().words[word].load(std::memory_order_acquire));
-                    // A rank that has lost a peer may have run ahead.
-                    return ((heard.number - known.number) & 0x40000000) == 0;
-                },
-                check_deliveries);
-            known.flag |= heard.flag;
-            known.failure = std::max(known.failure, heard.failure);
-        });
-    }
+    const unsigned flags = take_steps(regions_.members().steps(), regions_.rank(),
+                                      tidings::of(number_, flag ? 1 : 0), std::move(failure), tell, hear);
     fence(std::memory_order_acquire);
-
-    if (known.failure != 0) [[unlikely]] {
-        fail_together(failure, static_cast<errc>(known.failure % (1 << barrier_signal::rank_shift)),
-                      static_cast<int>(known.failure >> barrier_signal::rank_shift));
-    }
-    return known.flag != 0;
+    return flags != 0;
 }
 
 }  // namespace farside

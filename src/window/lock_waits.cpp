@@ -65,7 +65,7 @@ std::string describe_holders(region_set& regions, int rank) {
 void check_claims(region_set& regions, int rank) try {
     // Neighbours take locks with no claim, so any of them may be the holder.
     if (!regions[rank].is_remote()) {
-        for (const neighbour& each : regions.neighbours()) regions.check_is_there(each.rank);
+        for (const neighbour& each : regions.neighbours()) regions.members().check_is_there(each.rank);
     }
     const auto next_claim = [&](int below) {
         return static_cast<int>(regions.call(rank, selector_for(service::next_claim, below))) - 1;
@@ -76,7 +76,7 @@ void check_claims(region_set& regions, int rank) try {
             fail_lost_by(claimant);
         }
         if (!regions[claimant].is_remote()) continue;
-        regions.check_is_there(claimant);
+        regions.members().check_is_there(claimant);
         // It may have no rail left on which to say so.
         if (regions.call(claimant,
                          selector_for(service::has_lost_peer, regions.members().remote(rank).id())) != 0) {

@@ -52,7 +52,7 @@ std::uint64_t window::await_tally(int index, std::uint64_t threshold) {
                          [&](std::uint64_t /*round*/) {
                              if (!pace.check_is_due()) return;
                              suspect = (suspect + 1) % size();
-                             regions_.check_is_there(suspect);
+                             regions_.members().check_is_there(suspect);
                          },
                          [] { return hold_up{"a notification"}; });
     return count;

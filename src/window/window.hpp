@@ -16,7 +16,7 @@ namespace farside {
 // Regions, and the epochs that say when they may be used. A call that throws has changed nothing.
 class window {
 public:
-    window(std::shared_ptr<team> members, collectives& together, region_request request);
+    window(const std::shared_ptr<directory>& others, region_request request);
 
     region_set& regions() { return regions_; }
     const region_set& regions() const { return regions_; }
@@ -142,8 +142,9 @@ private:
 
     struct rank_state {
         relaxed<window::access> access;
-        std::uint64_t posts = 0;   // Made to it.
-        std::uint64_t starts = 0;  // Made at it.
+        // They may wrap, since neither side can be more than one epoch ahead.
+        std::uint8_t posts = 0;   // Made to it.
+        std::uint8_t starts = 0;  // Made at it.
     };
 
     bool has_rank(int rank) const { return static_cast<unsigned>(rank) < static_cast<unsigned>(size()); }

@@ -1,11 +1,11 @@
 // The shared words with which the ranks of a window synchronize. Each rank has the same set.
 #pragma once
 
-#include <bit>
 #include <cstddef>
 #include <cstdint>
 
 #include "base/memory.hpp"
+#include "engine/rounds.hpp"
 
 namespace farside::words {
 
@@ -22,19 +22,20 @@ inline constexpr std::size_t awaited =
 inline constexpr std::size_t tally_count = arrivals + 2;
 inline constexpr std::size_t tally_place = arrivals + 3;
 
-constexpr std::size_t barrier_rounds(int ranks) { return std::bit_width(static_cast<unsigned>(ranks - 1)); }
+constexpr std::size_t barrier_line(std::size_t round) { return (3 + round) * per_line; }
 
 // Consecutive barriers use different words, since a rank may be one barrier ahead of another.
-constexpr std::size_t barrier(std::size_t round, std::uint64_t number) {
-    return (3 + round) * per_line + number % 2;
+constexpr std::size_t barrier(const step& which, std::uint64_t number) {
+    static_assert(2 * step::phases <= per_line);
+    return barrier_line(which.round) + 2 * static_cast<std::size_t>(which.part) + number % 2;
 }
 
 // In a rank's count of completes, or as its claim: it has lost some of that epoch's operations.
 inline constexpr std::uint64_t lost = std::uint64_t{1} << 63;
 
-// How often a rank has posted to this one, and completed at it.
+// How often a rank has posted to this one, and completed at it, modulo 256.
 constexpr std::size_t posts_of(int rank, int ranks) {
-    return barrier(barrier_rounds(ranks), 0) + 2 * static_cast<std::size_t>(rank);
+    return barrier_line(most_rounds(ranks)) + 2 * static_cast<std::size_t>(rank);
 }
 constexpr std::size_t completes_of(int rank, int ranks) { return posts_of(rank, ranks) + 1; }
 

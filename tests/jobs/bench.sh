@@ -11,6 +11,13 @@ trap 'rm -f "$chart"' EXIT
     grep -cE '^ *[0-9.]+x *$' | grep -E '^[12][0-9]$'
 # Open MPI 4 itself gets one of these wrong.
 "$expect" --once '^Geometric mean of' --never 'WRONG +-$' \
-    -- "$@" --sweep --rounds 1 --flavors created --only 'of 100 ' --only '6x6x6' --only 'of 1000 double_int' --only 'LOR of'
+    -- "$@" --sweep --rounds 1 --flavors created --only 'of 100 ' --only '6x6x6' --only 'of 1000 double_int' --only 'LOR of' \
+    --only 'Rget_accumulate of 104' --only 'swap of short' --only 'fence, Get of 8000' --only 'Recv, Put of 100000'
+"$expect" --once '^Threads: 2, Get of 8000 ' --never WRONG \
+    -- "$@" --sweep --threads 2 --rounds 1 --flavors shared --only 'Get of 8000 ' --skip-host
+# The command's one argument 2 is its number of ranks.
+crowd=()
+for word; do [[ $word == 2 ]] && crowd+=(3) || crowd+=("$word"); done
+"$expect" --once '^Crowd: ' --never WRONG -- "${crowd[@]}" --sweep --rounds 1 --flavors allocated --only ring --skip-host
 "$@" --rounds 5 --flavors allocated --only 'small put' --json |
     jq --exit-status '(.host | test("MPI")) and (.results | any(.flavor == "allocated" and .host.ns > 0 and .farside.ns > 0))'

@@ -1,6 +1,7 @@
 # Jobs between test hosts. Included for each host.
 set(two_hosts ${mpi_run} --hosts 2 --rails fast,fast ${host})
 set(three_hosts ${mpi_run} --hosts 3 --rails fast,fast ${host})
+set(four_hosts ${mpi_run} --hosts 4 --rails fast,fast ${host})
 set(four_rails ${mpi_run} --hosts 2 --rails 2gbit,2gbit,2gbit,2gbit ${host} 2)
 set(topology MPI_RUN_WRAPPER=${CMAKE_CURRENT_LIST_DIR}/topology.sh)
 
@@ -36,7 +37,7 @@ if(NOT FARSIDE_SANITIZE STREQUAL thread)
     farside_test(${host}/fault/patience ${two_hosts} 2 env FARSIDE_TIMEOUT=1 ${suite} --gtest_filter=Faults.*Stopped*:Faults.Neither*)
     farside_test(${host}/fault/flood ${two_hosts} 2 ${suite} --gtest_filter=Faults.*Flood*)
 endif()
-farside_test(${host}/fault/strangers ${three_hosts} 3 ${on_rail1} ${suite} --gtest_filter=Faults.Strangers*)
+farside_test(${host}/fault/strangers ${four_hosts} 4 ${on_rail1} ${suite} --gtest_filter=Faults.Strangers*)
 set(losses Killed Silent)
 if(FARSIDE_SANITIZE STREQUAL thread)  # To save time, each sanitizer takes one kind.
     set(losses Killed)
@@ -63,13 +64,13 @@ foreach(test FailsEveryLaterCall EndsAFence EndsTheWaitForItsComplete EndsTheWai
         ${CMAKE_CURRENT_SOURCE_DIR}/tools/outlive env FARSIDE_TIMEOUT=1 ${suite} --gtest_filter=*.${test}/Killed)
 endforeach()
 foreach(side Origin Target)
-    farside_test(${host}/fault/descriptors/${side}/moment ${three_hosts} 3 env FARSIDE_RAILS=rail1 ${suite} --gtest_filter=*.ForAMoment*/${side})
-    farside_test(${host}/fault/descriptors/${side}/for_good ${reported} ${three_hosts} 3 ${doomed} --gtest_filter=*.ForGood*/${side})
+    farside_test(${host}/fault/descriptors/${side}/moment ${four_hosts} 4 env FARSIDE_RAILS=rail1 ${suite} --gtest_filter=*.ForAMoment*/${side})
+    farside_test(${host}/fault/descriptors/${side}/for_good ${reported} ${four_hosts} 4 ${doomed} --gtest_filter=*.ForGood*/${side})
 endforeach()
 farside_test(${host}/fault/flaky_sockets ${expect} --some "^flaky_sockets: at work"
     -- ${two_hosts} 2 env LD_PRELOAD=$<TARGET_FILE:flaky_sockets> ${suite} --gtest_filter=Property.*:*Large*/Created:*Ring/Created:*Overlapping*/Created)
 farside_test(${host}/tcp/without_vmsplice ${two_hosts} 2 $<TARGET_FILE:deny> vmsplice,membarrier ${suite} --gtest_filter=*Large*:*Overlapping*)
-farside_test(${host}/tcp/eight_ranks ${mpi_run} --hosts 4 --rails fast,fast ${host} 8 ${suite}
+farside_test(${host}/tcp/eight_ranks ${four_hosts} 8 ${suite}
     --gtest_filter=Property.*:Locks.*:*G1*/Created:*G2No*/Dynamic:*G2No*/Allocated:*Ring/Created:*Contention*/Created)
 
 set(slow_and_fast env MPI_RUN_BURST=4kb MPI_RUN_QUEUE=500ms ${mpi_run} --hosts 3 --rails fast,50mbit ${host})

@@ -10,9 +10,9 @@
 #include <algorithm>
 #include <array>
 #include <csignal>
-#include <fstream>
 #include <thread>
 
+#include "process_status.hpp"
 #include "words.hpp"
 
 namespace {
@@ -234,14 +234,6 @@ TEST(Faults, NeitherIsOneThatHoldsALockOrIsLateForAFence) {
     MPI_Win_fence(0, window);
 }
 
-long anonymous_kib() {
-    std::ifstream status{"/proc/self/status"};
-    for (std::string line; std::getline(status, line);) {
-        if (line.starts_with("RssAnon:")) return std::stol(line.substr(8));
-    }
-    return -1;
-}
-
 TEST(Faults, RanksThatFloodEachOtherNeitherDeadlockNorGrow) {
     const test_window window{flavor::created, 3 * large * sizeof(long)};
     std::fill(window.memory<long>().begin(), window.memory<long>().end(), 0);
@@ -260,16 +252,16 @@ TEST(Faults, RanksThatFloodEachOtherNeitherDeadlockNorGrow) {
         }
     };
     barrier();
-    const long at_start = anonymous_kib();
+    const long at_start = resident_kib("RssAnon");
     flood(10);
     barrier();
-    const long at_usual_load = anonymous_kib();
+    const long at_usual_load = resident_kib("RssAnon");
     flood(100);
     window.locally([&] { EXPECT_EQ(window.memory<long>()[0], 110L * large / 4); });
     std::printf("Grown by %ld KB, and at ten times the load by %ld KB.\n", at_usual_load - at_start,
-                anonymous_kib() - at_start);
+                resident_kib("RssAnon") - at_start);
 #if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
-    EXPECT_LT(anonymous_kib() - at_start, 2 * 4096);  // For two rails.
+    EXPECT_LT(resident_kib("RssAnon") - at_start, 2 * 4096);  // For two rails.
 #endif
 }
 
@@ -298,7 +290,7 @@ private:
     std::vector<int> taken_;
 };
 
-// Rank 0 has yet to connect to rank 2. The parameter is which of them has no descriptors.
+// Rank 0 has yet to connect to rank 3. The parameter is which of them has no descriptors.
 class OutOfDescriptors : public testing::TestWithParam<int> {
 protected:
     test_window window{flavor::created, sizeof(long)};
@@ -312,21 +304,21 @@ protected:
         }
     }
 };
-INSTANTIATE_TEST_SUITE_P(Faults, OutOfDescriptors, testing::Values(0, 2),
+INSTANTIATE_TEST_SUITE_P(Faults, OutOfDescriptors, testing::Values(0, 3),
                          [](const auto& each) { return each.param == 0 ? "Origin" : "Target"; });
 
 TEST_P(OutOfDescriptors, ForAMomentOnlyDelays) {
     {
         const std::jthread relief{[&] { std::this_thread::sleep_for(100ms), lack.reset(); }};
         const lock_all_epoch epoch{window};
-        if (world_rank() == 0) fetch(window, 2, 0, 1, MPI_SUM);
+        if (world_rank() == 0) fetch(window, 3, 0, 1, MPI_SUM);
     }
-    window.locally([&] { EXPECT_EQ(window.memory<long>()[0], world_rank() == 2 ? 1 : 0); });
+    window.locally([&] { EXPECT_EQ(window.memory<long>()[0], world_rank() == 3 ? 1 : 0); });
 }
 
 TEST_P(OutOfDescriptors, ForGoodIsAnError) {
     if (world_rank() != 0) pause();
-    expect_loss(MPI_Win_lock(MPI_LOCK_SHARED, 2, 0, window), "too many open files", "world rank 2 on host2");
+    expect_loss(MPI_Win_lock(MPI_LOCK_SHARED, 3, 0, window), "too many open files", "world rank 3 on host3");
     lack.reset();
     end_job();
 }

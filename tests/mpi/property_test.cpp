@@ -289,8 +289,7 @@ TEST(Soak, DISABLED_MemoryAndDescriptorsStayFlat) {
         run_program(++seed);
         const auto at = static_cast<std::size_t>(quarter);
         most_kib[at] = std::max(most_kib[at], resident_kib("RssAnon") + resident_kib("RssShmem"));
-        most_descriptors[at] = std::max(
-            most_descriptors[at], std::distance(std::filesystem::directory_iterator{"/proc/self/fd"}, {}));
+        most_descriptors[at] = std::max(most_descriptors[at], open_descriptors());
         quarter = static_cast<int>(4 * (MPI_Wtime() - start) / seconds);
         MPI_Bcast(&quarter, 1, MPI_INT, 0, MPI_COMM_WORLD);
     }

@@ -210,6 +210,38 @@ TEST_P(EveryFlavor, SharedQueryGivesWhatCanBeMapped) {
     EXPECT_TRUE(!is_mapped || theirs.base[7] == next_rank() + 1);
 }
 
+// Each of the three is the same on all ranks but the last, in turn. A remote origin then has to ask for it.
+TEST(Windows, RanksMayBeUnlikeInSizeUnitAndEarlierWindows) {
+    const int last = world_size() - 1;
+    for (const int difference : {0, 1, 2}) {
+        const auto differs_in = [&](int which) { return world_rank() == last && difference == which; };
+        std::array<long, 4> memory{};
+        MPI_Win earlier = MPI_WIN_NULL;
+        MPI_Win win = MPI_WIN_NULL;
+        if (differs_in(2)) MPI_Win_create(nullptr, 0, 1, MPI_INFO_NULL, MPI_COMM_SELF, &earlier);
+        MPI_Win_create(memory.data(), differs_in(0) ? 32 : 24, differs_in(1) ? 16 : 8, MPI_INFO_NULL,
+                       MPI_COMM_WORLD, &win);
+        MPI_Win_set_errhandler(win, MPI_ERRORS_RETURN);
+        const auto add_one = [&](int rank, MPI_Aint at) {
+            static constexpr long one = 1;
+            return class_of(MPI_Accumulate(&one, 1, MPI_LONG, rank, at, 1, MPI_LONG, MPI_SUM, win));
+        };
+        MPI_Win_fence(0, win);
+        EXPECT_EQ(add_one(last, 1), MPI_SUCCESS);
+        EXPECT_EQ(add_one(last, 3), difference == 0 ? MPI_SUCCESS : MPI_ERR_RMA_RANGE);
+        if (last > 0) {
+            EXPECT_EQ(add_one(0, 3), MPI_ERR_RMA_RANGE);
+        }
+        MPI_Win_fence(0, win);
+        std::array<long, 4> expected{};
+        if (world_rank() == last) expected.at(difference == 1 ? 2 : 1) = world_size();
+        if (differs_in(0)) expected[3] = world_size();
+        EXPECT_EQ(memory, expected);
+        MPI_Win_free(&win);
+        if (differs_in(2)) MPI_Win_free(&earlier);
+    }
+}
+
 TEST(Windows, MemoryStartsZeroedAlsoWhenItIsReused) {
     for (const std::size_t size : {100U, 5000U, 100U, 3'000'000U, 70'000U, 3'000'100U, 5000U}) {
         const test_window window{flavor::allocated, size};

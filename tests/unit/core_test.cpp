@@ -2,11 +2,14 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <bitset>
+#include <map>
 #include <random>
 #include <vector>
 
 #include "agent/executor.hpp"
 #include "base/error.hpp"
+#include "engine/rounds.hpp"
 #include "engine/route_chooser.hpp"
 #include "transport/shm/arena.hpp"
 
@@ -19,6 +22,70 @@ TEST(Text, BooleansAsPeopleTypeThem) {
     for (const char* neither : {"", "2", "true false", "tru"}) {
         EXPECT_EQ(parse_boolean(neither), std::nullopt);
     }
+}
+
+// Runs all ranks' steps in lockstep, and returns how many times they had to wait for a message.
+int rounds_until_all_know_all(const std::vector<int>& host_of) {
+    using ranks = std::bitset<1024>;
+    const int size = static_cast<int>(host_of.size());
+    std::map<int, std::vector<int>> hosts;
+    std::vector<int> leaders;
+    for (int rank = 0; const int host : host_of) {
+        if (hosts[host].empty()) leaders.push_back(rank);
+        hosts[host].push_back(rank++);
+    }
+    struct runner {
+        std::vector<step> steps;
+        std::size_t done = 0;
+        ranks known;
+    };
+    std::vector<runner> all;
+    for (int rank = 0; const int host : host_of) {
+        all.push_back({plan_steps(rank, hosts[host], leaders), 0, ranks{}.set(all.size())});
+        ++rank;
+    }
+    std::map<std::tuple<int, int, step::phase, int>, ranks> arrived;
+    int rounds = -1;
+    for (bool has_told = true; has_told; ++rounds) {
+        decltype(arrived) sent;
+        for (int rank = 0; runner & each : all) {
+            for (; each.done < each.steps.size(); ++each.done) {
+                const step& next = each.steps[each.done];
+                const auto message = arrived.find({next.rank, rank, next.part, next.round});
+                if (next.tells) {
+                    sent[{rank, next.rank, next.part, next.round}] = each.known;
+                } else if (message != arrived.end()) {
+                    each.known |= message->second;
+                } else {
+                    break;
+                }
+            }
+            ++rank;
+        }
+        has_told = !sent.empty();
+        arrived.merge(sent);
+    }
+    for (const runner& each : all) {
+        EXPECT_EQ(each.done, each.steps.size());
+        EXPECT_EQ(static_cast<int>(each.known.count()), size);
+    }
+    return rounds;
+}
+
+TEST(Rounds, AreThoseOfOneHostAndOfTheLeadersAndOneMore) {
+    const auto in_blocks = [](int ranks, int per_host) {
+        std::vector<int> host_of(static_cast<std::size_t>(ranks));
+        for (int rank = 0; int& host : host_of) host = rank++ / per_host;
+        return host_of;
+    };
+    EXPECT_EQ(rounds_until_all_know_all({0}), 0);
+    EXPECT_EQ(rounds_until_all_know_all(in_blocks(7, 7)), 3);
+    EXPECT_EQ(rounds_until_all_know_all(in_blocks(5, 1)), 3);
+    EXPECT_EQ(rounds_until_all_know_all(in_blocks(8, 2)), 1 + 2 + 1);
+    EXPECT_EQ(rounds_until_all_know_all(in_blocks(32, 4)), 2 + 3 + 1);
+    EXPECT_EQ(rounds_until_all_know_all(in_blocks(128, 8)), 3 + 4 + 1);
+    EXPECT_EQ(rounds_until_all_know_all(in_blocks(1000, 24)), 5 + 6 + 1);
+    EXPECT_LE(rounds_until_all_know_all({2, 0, 1, 0, 0, 2, 0, 0, 3}), 3 + 2 + 1);
 }
 
 TEST(Arena, BlocksAreZeroedAlignedAndApart) {

@@ -157,7 +157,8 @@ bool arena::release(void* start) {
 
 // Clearing a page that was never touched would allocate it.
 void arena::clear_touched(std::uint64_t from, std::uint64_t to) {
-    if (to - from <= usually_kept_bytes) return clear(from, to);
+    constexpr std::size_t least_worth_asking = 64 * kib;
+    if (to - from < least_worth_asking) return clear(from, to);
     const place first = locate(pointer_to(from), to - from);
     const std::uint64_t shift =
         from - offset_of(first) - view_.header().segments[segment_of(first)].file_offset;

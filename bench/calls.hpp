@@ -10,6 +10,7 @@
     X(Win_fence) X(Win_post) X(Win_start) X(Win_complete) X(Win_wait) X(Win_lock) X(Win_unlock)               \
     X(Win_lock_all) X(Win_unlock_all) X(Win_flush) X(Win_flush_local_all) X(Win_sync) X(Win_get_info)         \
     X(Win_allocate_shared) X(Win_shared_query)                                                                \
+    X(Rput) X(Raccumulate) X(Rget_accumulate) X(Win_flush_local) X(Win_flush_all) X(Win_set_errhandler)       \
     X(Wait) X(Barrier) X(Iprobe) X(Recv) X(Type_commit) X(Type_free)
 // clang-format on
 

@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "counter.hpp"
 #include "transfer_cases.hpp"
 
 namespace bench {
@@ -172,38 +173,6 @@ void post_start_complete_wait(trial& run) {
     MPI_Group_free(&world);
 }
 
-// The counter is word 0 of rank 1, as an integer.
-struct counter {
-    explicit counter(trial& on) : run{on}, first{std::bit_cast<std::int64_t>(on.initial(1, 0))} {
-        run.fill(1);
-    }
-
-    void draw(std::int64_t* ticket) const {
-        const std::int64_t one = 1;
-        run.mpi.Fetch_and_op(&one, ticket, MPI_INT64_T, 1, run.window.at(1, 0), MPI_SUM, run.window.handle);
-        run.mpi.Win_flush(1, run.window.handle);
-    }
-
-    // Between them the ranks must have drawn each ticket once.
-    void check(std::vector<std::int64_t> tickets) const {
-        std::array<int, 2> counts{};
-        const auto own = static_cast<int>(tickets.size());
-        MPI_Allgather(&own, 1, MPI_INT, counts.data(), 1, MPI_INT, MPI_COMM_WORLD);
-        const std::array<int, 2> starts{0, counts[0]};
-        std::vector<std::int64_t> all(static_cast<std::size_t>(counts[0] + counts[1]));
-        MPI_Allgatherv(tickets.data(), own, MPI_INT64_T, all.data(), counts.data(), starts.data(),
-                       MPI_INT64_T, MPI_COMM_WORLD);
-        std::sort(all.begin(), all.end());
-        std::int64_t next = first;
-        for (const std::int64_t ticket : all) run.expect(ticket == next++);
-        run.with_own_memory(
-            [&] { run.expect(run.rank == 0 || std::bit_cast<std::int64_t>(*run.window.memory) == next); });
-    }
-
-    trial& run;
-    std::int64_t first;
-};
-
 void fetch_and_add(trial& run, bool both_ranks) {
     const counter shared{run};
     const bool active = both_ranks || run.rank == 0;
@@ -262,23 +231,6 @@ void fetch_and_add_on_busy_target(trial& run) {
     shared.check(tickets);
 }
 
-void short_lived_window(trial& run) {
-    constexpr std::size_t count = 8;
-    constexpr std::size_t words = 64;
-    run.time(true, count, [&](std::size_t pass) {
-        for (std::size_t index = pass * count; index < (pass + 1) * count; ++index) {
-            const test_window brief{run.mpi, run.flavor, words};
-            std::fill_n(brief.memory, words, run.initial(run.rank, index));
-            run.mpi.Win_fence(MPI_MODE_NOPRECEDE, brief.handle);
-            run.mpi.Put(run.source + index, 1, MPI_DOUBLE, run.peer(), brief.at(run.peer(), 0), 1, MPI_DOUBLE,
-                        brief.handle);
-            run.mpi.Win_fence(MPI_MODE_NOSUCCEED, brief.handle);
-            run.expect(brief.memory[0] == run.source[index] &&
-                       brief.memory[1] == run.initial(run.rank, index));
-        }
-    });
-}
-
 void flush_nothing(trial& run) {
     constexpr std::size_t count = 16 * small_count;
     run.time_in_lock_all(run.rank == 0, count, [&](std::size_t /*pass*/) {
@@ -326,6 +278,22 @@ void hand_over_with_flag(trial& run) {
     });
 }
 
+void short_lived_windows(trial& run, std::size_t count) {
+    constexpr std::size_t words = 64;
+    run.time(true, count, [&](std::size_t pass) {
+        for (std::size_t index = pass * count; index < (pass + 1) * count; ++index) {
+            const test_window brief{run.mpi, run.flavor, words};
+            std::fill_n(brief.memory, words, run.initial(run.rank, index));
+            run.mpi.Win_fence(MPI_MODE_NOPRECEDE, brief.handle);
+            run.mpi.Put(run.source + index, 1, MPI_DOUBLE, run.peer(), brief.at(run.peer(), 0), 1, MPI_DOUBLE,
+                        brief.handle);
+            run.mpi.Win_fence(MPI_MODE_NOSUCCEED, brief.handle);
+            run.expect(brief.memory[0] == run.source[index] &&
+                       brief.memory[1] == run.initial(run.rank, index));
+        }
+    });
+}
+
 void put_and_flush(trial& run, std::size_t bytes) { put(run, contiguous(bytes), 1); }
 
 std::vector<bench_case> all_cases(const std::vector<std::size_t>& further_sizes) {
@@ -356,7 +324,7 @@ std::vector<bench_case> all_cases(const std::vector<std::size_t>& further_sizes)
         {"Post, start, put, complete, wait", post_start_complete_wait},
         {"Hand data over with a flag", hand_over_with_flag},
         {"Fetch-and-add on a busy target", fetch_and_add_on_busy_target},
-        {"Create, fill, use once and free a window", short_lived_window},
+        {"Create, fill, use once and free a window", with<short_lived_windows>(std::size_t{8})},
         {"Small accumulates, 256 per flush", with<accumulate>(small, burst), false},
         {"Win_flush_local_all with nothing pending", flush_nothing, false},
         {"Make and free the tile's datatype", make_and_free_tile, false},

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <cstring>
 #include <farside/mpi.hpp>
 #include <fstream>
@@ -57,10 +58,22 @@ std::string name_of_host() {
     return name;
 }
 
-// Open MPI 4 crashes in a compare-and-swap on an allocated window.
+// Open MPI 4 crashes in a compare-and-swap on an allocated window. Both 4 and 5 hang once they are given more
+// regions than their limit.
 bool crashes_host(const std::string& flavor, const bench_case& what) {
-    static const bool is_open_mpi_4 = name_of_host().starts_with("Open MPI v4");
-    return is_open_mpi_4 && flavor == "allocated" && what.name.starts_with("Compare-and-swap");
+    static const std::string host = name_of_host();
+    if (host.starts_with("Open MPI") && what.name.find("10000 regions") != std::string::npos) {
+        const char* limit = std::getenv("OMPI_MCA_osc_rdma_max_attach");
+        return limit == nullptr || std::strtol(limit, nullptr, 10) <= 10'000;
+    }
+    return host.starts_with("Open MPI v4") && flavor == "allocated" &&
+           what.name.find("Compare-and-swap") != std::string::npos;
+}
+
+std::vector<bench_case> cases_for(const options& chosen, int ranks) {
+    if (!chosen.sweeps) return all_cases(chosen.sizes);
+    if (ranks > 2) return crowd_cases();
+    return chosen.threads != 0 ? thread_cases(chosen.threads) : sweep_cases();
 }
 
 class session {
@@ -72,24 +85,30 @@ public:
     }
 
     void measure(const std::string& flavor, std::vector<row>& rows) {
+        if (flavor == "shared" && !ranks_share_memory()) return;
         test_window of_host{host_, flavor, words()};
         test_window of_farside{linked_, flavor, words()};
-        test_window ordered{of_farside, words()};
+        if (!of_host.was_made() && !of_farside.was_made()) return;
+        std::optional<test_window> ordered;
+        if (!chosen_.sweeps && of_farside.was_made()) ordered.emplace(of_farside, words());
         const bool has_farside = !transports_of(linked_, of_farside).empty();
-        if (transports_of(linked_, of_farside) == "tcp" && !floor_ && is_chosen(floor_name) &&
+        if (transports_of(linked_, of_farside) == "tcp" && ranks_ == 2 && !floor_ && is_chosen(floor_name) &&
             floor_.emplace(rank_).is_connected()) {
             cases_.insert(cases_.begin(),
                           {floor_name, [this](trial& run) { time_round_trips(run, *floor_); }, false});
         }
+        std::vector<bench_case> cases = cases_;
+        std::erase_if(
+            cases, [&](const bench_case& each) { return each.needs_dynamic_window && flavor != "dynamic"; });
         const std::size_t first = rows.size();
-        for (const bench_case& each : cases_) rows.push_back({flavor, each.name, each.in_mean});
+        for (const bench_case& each : cases) rows.push_back({flavor, each.name, each.in_mean});
         // The rounds of a case are spread over the whole run, so that each meets the machine's better
         // moments.
         for (int round = 0; round < chosen_.rounds; ++round) {
             progress_.begin_round(flavor);
-            for (std::size_t index = 0; index < cases_.size(); ++index) {
+            for (std::size_t index = 0; index < cases.size(); ++index) {
                 row& result = rows[first + index];
-                const bench_case& what = cases_[index];
+                const bench_case& what = cases[index];
                 if (of_host.was_made() && !chosen_.skips_host && !crashes_host(flavor, what)) {
                     record(result, &times::host, [&] {
                         return run_once(what.run_on_host ? what.run_on_host : what.run, host_, of_host,
@@ -98,7 +117,7 @@ public:
                 }
                 if (has_farside) {
                     record(result, &times::farside, [&] {
-                        return run_once(what.run, linked_, what.needs_strong_window ? ordered : of_farside,
+                        return run_once(what.run, linked_, what.needs_strong_window ? *ordered : of_farside,
                                         flavor);
                     });
                 }
@@ -107,12 +126,12 @@ public:
     }
 
     void measure_library(const std::string& flavor, std::vector<row>& rows) {
-        std::vector<native_case> cases = native_cases(chosen_.sizes);
+        std::vector<native_case> cases = chosen_.sweeps ? native_sweep_cases() : native_cases(chosen_.sizes);
         std::erase_if(cases, [&](const native_case& each) { return !is_chosen(each.name); });
         using farside::memory_kind;
         native_setup setup{farside::group_of(MPI_COMM_WORLD),
                            flavor == "native-allocated" ? memory_kind::allocated : memory_kind::registered,
-                           words()};
+                           chosen_.sweeps ? large_bytes / sizeof(word) : words()};
         const std::size_t first = rows.size();
         for (const native_case& each : cases) rows.push_back({flavor, each.name, false});
         for (int round = 0; round < chosen_.rounds; ++round) {
@@ -134,16 +153,21 @@ private:
     }
 
     std::size_t words() const {
-        const std::size_t largest = std::accumulate(
-            chosen_.sizes.begin(), chosen_.sizes.end(), chosen_.sweeps ? largest_sweep_bytes : large_bytes,
-            [](auto one, auto other) { return std::max(one, other); });
+        std::size_t largest = large_bytes;
+        if (!chosen_.sweeps) {
+            for (const std::size_t bytes : chosen_.sizes) largest = std::max(largest, bytes);
+        } else if (ranks_ == 2 && chosen_.threads == 0) {
+            largest = largest_sweep_bytes;
+        }
         return largest / sizeof(word) + spare_words;
     }
 
     outcome run_once(const std::function<void(trial&)>& what, const calls& mpi, test_window& window,
                      const std::string& flavor) {
-        trial run{mpi, window, flavor, source_.data.get(), results_.data.get(), rank_, ++seed_};
+        trial run{mpi, window, flavor, source_.data.get(), results_.data.get(), rank_, ranks_, ++seed_};
         what(run);
+        // A host may have such limits, and then has no time. Farside may not.
+        if (run.was_refused) return {timing{}.best_ns, &mpi == &host_};
         return {run.ns, run.right};
     }
 
@@ -153,20 +177,22 @@ private:
         const outcome own = run();
         std::array<double, 2> worst{own.ns, own.right ? 0.0 : 1.0};
         MPI_Allreduce(MPI_IN_PLACE, worst.data(), 2, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
-        if (worst[1] != 0) {
-            (result.near.*side).wrong = (result.far.*side).wrong = (result.apart.*side).wrong = true;
+        for (times* each : {&result.near, &result.far, &result.apart, &result.mixed}) {
+            (each->*side).wrong |= worst[1] != 0;
         }
         if (probe_.cores_are_near() != was_near) return;
-        times& in_state = was_near ? result.near : probe_.has_shared_memory() ? result.far : result.apart;
+        times& unprobed = ranks_ > 2 ? result.mixed : result.apart;
+        times& in_state = was_near ? result.near : probe_.has_shared_memory() ? result.far : unprobed;
         double& best_ns = (in_state.*side).best_ns;
         best_ns = std::min(best_ns, worst[0]);
     }
 
     const options& chosen_;
     int rank_;
+    int ranks_ = size_of(MPI_COMM_WORLD);
     heap_words source_;
     heap_words results_;
-    std::vector<bench_case> cases_ = chosen_.sweeps ? sweep_cases() : all_cases(chosen_.sizes);
+    std::vector<bench_case> cases_ = cases_for(chosen_, ranks_);
     calls host_ = calls::of_host();
     calls linked_;
     core_probe probe_{host_, rank_};
@@ -185,18 +211,30 @@ bool report(const std::vector<row>& rows, const options& chosen) {
     return false;
 }
 
-int run(const options& chosen) {
+// Empty if the job suits the options.
+std::string objection_to(const options& chosen, int ranks, int thread_level) {
+    if (ranks < 2 || (ranks > 2 && !chosen.sweeps)) {
+        return fmt::format(
+            "it needs 2 ranks, or more with --sweep, and has {}. Use mpirun -n 2, or srun -n 2 with "
+            "--mpi=pmix or pmi2",
+            ranks);
+    }
+    if (ranks > 2 && (chosen.threads != 0 || chosen.has_native_flavor())) {
+        return fmt::format("{} needs 2 ranks and has {}. Use mpirun -n 2",
+                           chosen.threads != 0 ? "--threads" : "a native flavor", ranks);
+    }
+    if (chosen.threads != 0 && thread_level != MPI_THREAD_MULTIPLE) {
+        return "--threads needs MPI_THREAD_MULTIPLE, which this MPI does not provide";
+    }
+    return "";
+}
+
+int run(const options& chosen, int thread_level) {
     int rank = 0;
-    int size = 0;
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    MPI_Comm_size(MPI_COMM_WORLD, &size);
-    if (size != 2) {
-        if (rank == 0) {
-            fmt::print(stderr,
-                       "farside bench: it needs 2 ranks and has {}. Use mpirun -n 2, or srun -n 2 with "
-                       "--mpi=pmix or pmi2.\n",
-                       size);
-        }
+    if (const std::string objection = objection_to(chosen, size_of(MPI_COMM_WORLD), thread_level);
+        !objection.empty()) {
+        if (rank == 0) fmt::print(stderr, "farside bench: {}.\n", objection);
         return 2;
     }
     MPI_Comm_set_errhandler(MPI_COMM_WORLD,
@@ -207,7 +245,8 @@ int run(const options& chosen) {
         flavor.starts_with("native") ? timed.measure_library(flavor, rows) : timed.measure(flavor, rows);
     }
     if (rows.empty()) {
-        if (rank == 0) fmt::print(stderr, "farside bench: no case matches --only.\n");
+        if (rank == 0)
+            fmt::print(stderr, "farside bench: no case matches --only, on a flavor that can be made here.\n");
         return 2;
     }
     if (rank == 0 && !report(rows, chosen)) return 2;
@@ -221,8 +260,10 @@ int run(const options& chosen) {
 [[gnu::visibility("default")]] int main(int argc, char** argv) try {
     bench::options chosen;
     if (const auto status = bench::parse(argc, argv, chosen)) return *status;
-    MPI_Init(nullptr, nullptr);
-    const int status = bench::run(chosen);
+    int thread_level = 0;
+    chosen.threads == 0 ? MPI_Init(nullptr, nullptr)
+                        : MPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &thread_level);
+    const int status = bench::run(chosen, thread_level);
     std::fflush(stdout);
     MPI_Finalize();
     return status;

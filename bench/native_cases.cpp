@@ -137,6 +137,31 @@ outcome gets(native_setup& setup, std::size_t words, bool is_stream) {
     return run.result;
 }
 
+// Neither end is aligned. The warm-up takes other bytes, so its results do not pass.
+outcome unaligned(native_setup& setup, std::size_t size, bool is_put, bool is_stream) {
+    constexpr std::size_t landing = 5;
+    const std::size_t words = size / sizeof(word) + 2;
+    const std::size_t count = count_for(words, false);
+    round run{setup, setup.relaxed, words};
+    const std::span exposed = std::as_writable_bytes(run.memory);
+    const std::span local = std::as_writable_bytes(setup.results.first(words));
+    const auto value_at = [](std::size_t index) { return static_cast<std::byte>(index % 251 + 1); };
+    for (std::size_t index = 0; index < local.size(); ++index)
+        (is_put ? local : exposed)[index] = value_at(index);
+    run.time(run.is_origin, count, [&](std::size_t index) {
+        const std::size_t from = index < count ? 1 : 3;
+        const farside::request move = is_put ? run.other.put(byte_offset{landing}, local.subspan(from, size))
+                                             : run.other.get(byte_offset{from}, local.subspan(landing, size));
+        if (!is_stream) move.wait();
+    });
+    for (std::size_t index = 0; is_put != run.is_origin && index < local.size(); ++index) {
+        const bool was_moved = index >= landing && index < landing + size;
+        run.expect((is_put ? exposed : local)[index] ==
+                   (was_moved ? value_at(index - landing + 3) : std::byte{}));
+    }
+    return run.result;
+}
+
 // Each operation adds one to the first word.
 template <class Add>
 outcome count_up(native_setup& setup, std::size_t count, Add add) {
@@ -234,6 +259,21 @@ std::vector<native_case> native_cases(const std::vector<std::size_t>& further_si
             {fmt::format("Stream of puts of {} bytes", words * sizeof(word)), with(puts, words, true)});
         cases.push_back(
             {fmt::format("Stream of gets of {} bytes", words * sizeof(word)), with(gets, words, true)});
+    }
+    return cases;
+}
+
+std::vector<native_case> native_sweep_cases() {
+    std::vector<native_case> cases;
+    for (const std::size_t size : {1U, 17U, 1001U, 20'001U, 700'001U}) {
+        for (const bool is_put : {true, false}) {
+            for (const bool is_stream : {false, true}) {
+                cases.push_back(
+                    {fmt::format("Native: {} of {} bytes, unaligned, {}", is_put ? "Put" : "Get", size,
+                                 is_stream ? "streamed" : "then wait"),
+                     [=](native_setup& setup) { return unaligned(setup, size, is_put, is_stream); }});
+            }
+        }
     }
     return cases;
 }

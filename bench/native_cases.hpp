@@ -45,5 +45,6 @@ struct native_case {
 };
 
 std::vector<native_case> native_cases(const std::vector<std::size_t>& further_sizes);
+std::vector<native_case> native_sweep_cases();
 
 }  // namespace bench

@@ -14,10 +14,13 @@ struct options {
     std::vector<std::size_t> sizes{64, 512, 64 << 10, 512 << 10, 16 << 20};
     std::vector<std::string> only;
     bool sweeps = false;
+    std::size_t threads = 0;  // Zero unless the threaded cases are chosen.
     bool skips_host = false;
     bool csv = false;
     bool json = false;
     std::string chart_file;
+
+    bool has_native_flavor() const;
 };
 
 // Returns the exit status if the program should end now.

@@ -5,27 +5,24 @@
 #include <chrono>
 #include <thread>
 
-#include "calls.hpp"
+#include "test_window.hpp"
 
 namespace bench {
 
 // The cores of a virtual machine drift between sharing a cache and not, which changes most times threefold.
 // Times are comparable only within one of those states, and a cache line's round trip tells which it is.
-// Ranks on different hosts have no line to pass, and no such state.
+// Ranks on different hosts have no line to pass, and no such state. Nor has a crowd, whose ranks
+// would spin here while they wait for a core.
 class core_probe {
 public:
     static constexpr double near_limit_ns = 250;
 
     core_probe(const calls& host, int rank) : host_{host}, rank_{rank} {
-        MPI_Comm neighbours = MPI_COMM_NULL;
-        int count = 0;
-        MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &neighbours);
-        MPI_Comm_size(neighbours, &count);
-        MPI_Comm_free(&neighbours);
         MPI_Aint size = 0;
         int unit = 0;
-        if (count < 2 || host.Win_allocate_shared(rank == 0 ? 64 : 0, 1, MPI_INFO_NULL, MPI_COMM_WORLD,
-                                                  &ball_, &window_) != MPI_SUCCESS) {
+        if (size_of(MPI_COMM_WORLD) != 2 || !ranks_share_memory() ||
+            host.Win_allocate_shared(rank == 0 ? 64 : 0, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &ball_,
+                                     &window_) != MPI_SUCCESS) {
             window_ = MPI_WIN_NULL;
             return;
         }

@@ -19,7 +19,7 @@ std::string cell(const timing& time) {
 }
 
 constexpr std::array states{std::pair{"near", &row::near}, std::pair{"far", &row::far},
-                            std::pair{"apart", &row::apart}};
+                            std::pair{"apart", &row::apart}, std::pair{"mixed", &row::mixed}};
 
 using row_span = std::span<const row>;
 
@@ -37,7 +37,7 @@ void print_section(const section& shown) {
                "host", "Farside", "speed-up");
     for (const row& each : shown.rows) {
         const times& both = each.*shown.state;
-        fmt::print("{:<56}{:>12}{:>12}{:>10}\n",
+        fmt::print("{:<56} {:>11} {:>11} {:>9}\n",
                    each.in_mean || is_native ? each.name : "(" + each.name + ")", cell(both.host),
                    cell(both.farside), both.is_comparable() ? fmt::format("{:.2f}x", both.speed_up()) : "-");
     }

@@ -29,6 +29,7 @@ struct row {
     times near{};  // While the two cores shared a cache.
     times far{};
     times apart{};  // With no memory that the host MPI lets them share.
+    times mixed{};  // With more than two ranks.
 };
 
 // The rows of one flavour, and the state of the cores in which more of them were timed.

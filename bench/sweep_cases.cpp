@@ -6,13 +6,11 @@
 #include <complex>
 #include <random>
 
-#include "trial.hpp"
+#include "basic_type.hpp"
+#include "sweep.hpp"
 
 namespace bench {
 namespace {
-
-enum class verb { put, get, accumulate };
-constexpr std::array verb_names{"Put", "Get", "Accumulate"};
 
 template <class Value>
 struct with_index {
@@ -20,25 +18,6 @@ struct with_index {
     Value value;
     int index;
 };
-
-struct basic {
-    const char* name;
-    MPI_Datatype type;
-    std::size_t size;
-    void (*fill)(std::byte* to, std::size_t count, std::uint64_t first, std::uint64_t modulus);
-};
-
-template <class T, class From = T>
-basic basic_of(const char* name, MPI_Datatype type) {
-    return {name, type, sizeof(T),
-            [](std::byte* to, std::size_t count, std::uint64_t first, std::uint64_t modulus) {
-                std::fill_n(to, count * sizeof(T), std::byte{});  // Pairs have padding.
-                for (std::uint64_t index = 0, next = first % modulus; index < count;
-                     ++index, next = next + 1 == modulus ? 0 : next + 1) {
-                    new (to + index * sizeof(T)) T(static_cast<From>(next));
-                }
-            }};
-}
 
 struct transfer {
     verb what;
@@ -119,8 +98,7 @@ private:
         switch (asked_.what) {
             case verb::put: mpi.Put(here, items_, asked_.item.type, 1, there, count_, type, win); break;
             case verb::get: mpi.Get(here, items_, asked_.item.type, 1, there, count_, type, win); break;
-            case verb::accumulate:
-                mpi.Accumulate(here, items_, asked_.item.type, 1, there, count_, type, asked_.op, win);
+            default: mpi.Accumulate(here, items_, asked_.item.type, 1, there, count_, type, asked_.op, win);
         }
         if (asked_.is_type_for_one_use) mpi.Type_free(&type);
         mpi.Win_flush(1, win);
@@ -216,13 +194,14 @@ layout_maker fields_of_structs(int count) {
 class case_list {
 public:
     void add(const std::string& words, transfer asked) {
-        all.push_back({fmt::format("{} {}", verb_names.at(static_cast<std::size_t>(asked.what)), words),
+        all.push_back({fmt::format("{}: {} {}", group_, name_of(asked.what), words),
                        [asked = std::move(asked)](trial& run) {
                            sweep_trial{run, asked}.time_and_check();
                        }});
     }
 
     void add_sizes() {
+        group_ = "Size";
         for (const int size :
              {1, 3, 17, 100, 1001, 4099, 20'001, 100'003, 700'001, 5'000'011, int{largest_sweep_bytes}}) {
             for (const verb what : {verb::put, verb::get}) {
@@ -236,6 +215,7 @@ public:
     }
 
     void add_layouts() {
+        group_ = "Layout";
         const std::vector<std::tuple<const char*, basic, layout_maker>> layouts{
             {"4096 rows of 1 int", ints_, rows(4096, 1, 3)},
             {"4096 rows of 3 doubles", doubles_, rows(4096, 3, 7)},
@@ -258,6 +238,7 @@ public:
     }
 
     void add_reductions() {
+        group_ = "Reduction";
         using named_ops = std::vector<std::pair<const char*, MPI_Op>>;
         const named_ops of_complex{{"SUM", MPI_SUM}, {"PROD", MPI_PROD}};
         const named_ops of_reals{{"SUM", MPI_SUM}, {"PROD", MPI_PROD}, {"MAX", MPI_MAX}, {"MIN", MPI_MIN}};
@@ -293,6 +274,7 @@ public:
     std::vector<bench_case> all;
 
 private:
+    const char* group_ = "";
     basic bytes_ = basic_of<unsigned char>("byte", MPI_BYTE);
     basic ints_ = basic_of<int>("int", MPI_INT);
     basic doubles_ = basic_of<double>("double", MPI_DOUBLE);
@@ -305,6 +287,10 @@ std::vector<bench_case> sweep_cases() {
     list.add_sizes();
     list.add_layouts();
     list.add_reductions();
+    add_operation_cases(list.all);
+    add_epoch_cases(list.all);
+    add_target_cases(list.all);
+    add_scale_cases(list.all);
     return std::move(list.all);
 }
 

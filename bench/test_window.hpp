@@ -1,10 +1,10 @@
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <cstdlib>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "calls.hpp"
 
@@ -19,14 +19,29 @@ struct heap_words {
     std::unique_ptr<word, void (*)(void*)> data;
 };
 
-// A window of two ranks. Created and dynamic ones are on plain heap memory.
+inline int size_of(MPI_Comm ranks) {
+    int size = 0;
+    MPI_Comm_size(ranks, &size);
+    return size;
+}
+
+// Collective.
+inline bool ranks_share_memory() {
+    MPI_Comm neighbours = MPI_COMM_NULL;
+    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &neighbours);
+    const bool has_all = size_of(neighbours) == size_of(MPI_COMM_WORLD);
+    MPI_Comm_free(&neighbours);
+    return has_all;
+}
+
+// A window of all ranks. Created and dynamic ones are on plain heap memory.
 class test_window {
 public:
     test_window(const calls& mpi, const std::string& flavor, std::size_t words) : mpi_{mpi} {
         const auto bytes = static_cast<MPI_Aint>(words * sizeof(word));
-        if (flavor == "allocated") {
-            made_ =
-                mpi.Win_allocate(bytes, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &memory, &handle) == MPI_SUCCESS;
+        if (flavor == "allocated" || flavor == "shared") {
+            const auto allocate = flavor == "shared" ? mpi.Win_allocate_shared : mpi.Win_allocate;
+            made_ = allocate(bytes, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &memory, &handle) == MPI_SUCCESS;
             return;
         }
         heap_ = std::make_unique<heap_words>(words);
@@ -69,7 +84,7 @@ public:
 private:
     const calls& mpi_;
     std::unique_ptr<heap_words> heap_;
-    std::array<MPI_Aint, 2> bases_{};
+    std::vector<MPI_Aint> bases_ = std::vector<MPI_Aint>(static_cast<std::size_t>(size_of(MPI_COMM_WORLD)));
     bool made_ = false;
     bool attached_ = false;
 };

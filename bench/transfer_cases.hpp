@@ -43,17 +43,27 @@ struct plan {
 };
 
 // Compares the whole window, gaps included, with what the puts or accumulates of a plan should leave.
-inline void check_window(trial& run, const plan& moves, bool accumulated) {
+inline void check_window(trial& run, const plan& moves, bool accumulated, int origins = 1) {
     std::vector<word> model(moves.window_words());
     for (std::size_t index = 0; index < model.size(); ++index) model[index] = run.initial(run.rank, index);
     if (moves.is_origin(run.peer())) {
         moves.for_each_word([&](std::size_t index, std::size_t here, std::size_t there) {
             const word timed = run.source[moves.origin(1, index) + here];
-            model[there] =
-                accumulated ? model[there] + run.source[moves.origin(0, index) + here] + timed : timed;
+            model[there] = accumulated
+                               ? model[there] + origins * (run.source[moves.origin(0, index) + here] + timed)
+                               : timed;
         });
     }
     run.with_own_memory([&] { run.expect(std::equal(model.begin(), model.end(), run.window.memory)); });
+}
+
+inline constexpr std::size_t read_shift = 8;  // The warm-up reads other words, so its results do not pass.
+
+inline void check_reads(trial& run, const plan& moves) {
+    if (!moves.is_origin(run.rank)) return;
+    moves.for_each_word([&](std::size_t index, std::size_t here, std::size_t there) {
+        run.expect(run.results[index * moves.words() + here] == run.initial(run.peer(), there + read_shift));
+    });
 }
 
 // Calls operate(local buffer, displacement) for each operation, with a flush after every `batch`, or none if
@@ -89,16 +99,12 @@ void time_writes(trial& run, const plan& moves, std::size_t batch, bool accumula
 
 template <class Read>
 void time_reads(trial& run, const plan& moves, std::size_t batch, Read read) {
-    constexpr std::size_t shift = 8;  // The warm-up reads other words, so its results do not pass.
     run.fill(moves.window_words());
     run.time_in_lock_all(moves.is_origin(run.rank), moves.count, [&](std::size_t pass) {
-        run_pass(run, moves, batch, run.results, moves.words(), run.window.at(run.peer(), pass * shift),
+        run_pass(run, moves, batch, run.results, moves.words(), run.window.at(run.peer(), pass * read_shift),
                  read);
     });
-    if (!moves.is_origin(run.rank)) return;
-    moves.for_each_word([&](std::size_t index, std::size_t here, std::size_t there) {
-        run.expect(run.results[index * moves.words() + here] == run.initial(run.peer(), there + shift));
-    });
+    check_reads(run, moves);
 }
 
 }  // namespace bench

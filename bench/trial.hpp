@@ -15,21 +15,23 @@ struct trial {
     const calls& mpi;
     test_window& window;
     const std::string& flavor;
-    word* source;  // The same on both ranks, with a different value in every word.
+    word* source;  // The same on all ranks, with a different value in every word.
     word* results;
     int rank;
+    int ranks;
     std::uint64_t seed;  // New for every trial, so that nothing left by an earlier one passes.
 
     double ns = 0;  // Per operation, as this rank saw it.
     bool right = true;
+    bool was_refused = false;  // The MPI returned an error, at one of its limits.
 
-    int peer() const { return 1 - rank; }
+    int peer() const { return rank + 1 == ranks ? 0 : rank + 1; }  // In a crowd, the next of a ring.
     word initial(int owner, std::size_t index) const {
         return static_cast<word>((seed * 7919 + index * 2 + static_cast<std::size_t>(owner)) % 1000000007);
     }
     void expect(bool truth) { right = right && truth; }
 
-    // Gives the window its initial values, and then meets the other rank.
+    // Gives the window its initial values, and then meets the other ranks.
     void fill(std::size_t words) const {
         with_own_memory([&] {
             for (std::size_t index = 0; index < words; ++index) window.memory[index] = initial(rank, index);
@@ -75,6 +77,7 @@ struct bench_case {
     bool in_mean = true;
     std::function<void(trial&)> run_on_host{};  // If the host must do it another way.
     bool needs_strong_window = false;
+    bool needs_dynamic_window = false;
 };
 
 inline constexpr std::size_t large_bytes = 3 << 20;
@@ -82,12 +85,15 @@ inline constexpr std::size_t largest_sweep_bytes = 256 << 20;
 // Beyond the largest transfer, in the window and both buffers.
 inline constexpr std::size_t spare_words = 1 << 16;
 
-// Cases of cases.cpp that extension_cases.cpp measures against.
+// Cases of cases.cpp that other files build on.
 void hand_over_with_flag(trial& run);
 void put_and_flush(trial& run, std::size_t bytes);
+void short_lived_windows(trial& run, std::size_t count);
 
 std::vector<bench_case> extension_cases(const std::vector<std::size_t>& further_sizes);
 std::vector<bench_case> sweep_cases();
+std::vector<bench_case> crowd_cases();
+std::vector<bench_case> thread_cases(std::size_t threads);
 std::vector<bench_case> all_cases(const std::vector<std::size_t>& further_sizes);
 
 }  // namespace bench

@@ -245,8 +245,9 @@ int run(const options& chosen, int thread_level) {
         flavor.starts_with("native") ? timed.measure_library(flavor, rows) : timed.measure(flavor, rows);
     }
     if (rows.empty()) {
-        if (rank == 0)
+        if (rank == 0) {
             fmt::print(stderr, "farside bench: no case matches --only, on a flavor that can be made here.\n");
+        }
         return 2;
     }
     if (rank == 0 && !report(rows, chosen)) return 2;

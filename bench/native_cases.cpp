@@ -146,8 +146,9 @@ outcome unaligned(native_setup& setup, std::size_t size, bool is_put, bool is_st
     const std::span exposed = std::as_writable_bytes(run.memory);
     const std::span local = std::as_writable_bytes(setup.results.first(words));
     const auto value_at = [](std::size_t index) { return static_cast<std::byte>(index % 251 + 1); };
-    for (std::size_t index = 0; index < local.size(); ++index)
+    for (std::size_t index = 0; index < local.size(); ++index) {
         (is_put ? local : exposed)[index] = value_at(index);
+    }
     run.time(run.is_origin, count, [&](std::size_t index) {
         const std::size_t from = index < count ? 1 : 3;
         const farside::request move = is_put ? run.other.put(byte_offset{landing}, local.subspan(from, size))

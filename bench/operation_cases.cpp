@@ -16,8 +16,9 @@ void time_operation(trial& run, verb what, std::size_t width, bool has_request) 
             issue_planned(run, what, moves, pass, index, has_request ? &request : nullptr);
             has_request ? run.mpi.Wait(&request, MPI_STATUS_IGNORE) : run.mpi.Win_flush(1, run.window.handle);
         }
-        if (has_request)
+        if (has_request) {
             run.mpi.Win_flush(1, run.window.handle);  // A request is complete at the origin only.
+        }
     });
     check_planned(run, what, moves);
 }

@@ -48,8 +48,9 @@ std::optional<int> parse(int argc, char** argv, options& chosen) {
         return app.exit(failure);
     }
     if (chosen.sweeps && app.count("--rounds") == 0) chosen.rounds = 3;
-    if (chosen.sweeps && app.count("--flavors") == 0)
+    if (chosen.sweeps && app.count("--flavors") == 0) {
         chosen.flavors = {"allocated", "created", "dynamic", "shared"};
+    }
     if (chosen.threads != 0 && chosen.has_native_flavor()) {
         return app.exit(CLI::ValidationError{
             "--threads", "its cases are for windows. Leave the native ones out of --flavors."});

@@ -84,8 +84,9 @@ void many_regions(trial& run, bool times_puts) {
             }
         });
         run.with_own_memory([&] {
-            for (std::size_t index = 0; index < wanted; ++index)
+            for (std::size_t index = 0; index < wanted; ++index) {
                 run.expect(has_one_put(run, region(index), index));
+            }
         });
     }
     start = steady::now();

@@ -110,11 +110,24 @@ void gate::hear_answer() {
     state_.store(answer_ == 0 ? state::granted : state::to_ask, std::memory_order_relaxed);
     if (answer_ == 0) return;
     const std::int64_t now = now_ns();
-    if (load<std::uint64_t>(sources_.data()) != answer_) unchanged_since_ns_ = now;
-    store(sources_.data(), answer_);
     const auto asked_for_ns = static_cast<std::int64_t>(answer_ >> pause_shift) * 1000;
-    next_call_ns_ =
-        now + std::max(asked_for_ns, std::min((now - unchanged_since_ns_) / 32, longest_pause_ns));
+    const auto last_answer = load<std::uint64_t>(sources_.data());
+    if (last_answer == 0) first_refusal_ = {now, asked_for_ns};
+    if (last_answer != answer_) unchanged_since_ns_ = now;
+    store(sources_.data(), answer_);
+    next_call_ns_ = now + std::max({asked_for_ns, pause_at_observed_pace(now, asked_for_ns),
+                                    std::min((now - unchanged_since_ns_) / 32, longest_pause_ns)});
+}
+
+// The target asks for a pause in proportion to the queue ahead, and cannot know how fast that moves. A crowd
+// that asked too often would keep it from the holder's requests, so this is a quarter of the wait to come.
+std::int64_t gate::pause_at_observed_pace(std::int64_t now, std::int64_t asked_for_ns) const {
+    constexpr double longest_ns = 50e6;
+    const auto waited = static_cast<double>(now - first_refusal_.at_ns);
+    const auto behind =
+        static_cast<double>(std::max<std::int64_t>(first_refusal_.asked_for_ns - asked_for_ns, 1));
+    const double to_come = waited * static_cast<double>(asked_for_ns) / behind;
+    return static_cast<std::int64_t>(std::min({to_come / 4, waited / 8, longest_ns}));
 }
 
 }  // namespace farside

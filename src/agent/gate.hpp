@@ -56,6 +56,7 @@ private:
     std::byte* hold(const prepared_command& added);
     bool advance();
     void hear_answer();
+    std::int64_t pause_at_observed_pace(std::int64_t now, std::int64_t asked_for_ns) const;
 
     requester& via_;
     region_id region_;
@@ -68,6 +69,10 @@ private:
     std::size_t commands_sent_ = 0;
     std::size_t sources_sent_ = 0;
     std::uint64_t answer_ = 0;
+    struct {
+        std::int64_t at_ns = 0;
+        std::int64_t asked_for_ns = 0;
+    } first_refusal_;
     std::int64_t unchanged_since_ns_ = 0;
     std::int64_t next_call_ns_ = 0;
 };

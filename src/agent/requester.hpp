@@ -80,8 +80,8 @@ public:
     // refusal.
     ticket probe(region_id region, std::uint64_t start);
 
-    // Sets consecutive words of the region, in order and after everything issued so far. Nothing waits for the signal itself.
-    // The second returns false, and does nothing, if all of that is known to be complete.
+    // Sets consecutive words of the region, in order and after everything issued so far. Nothing waits for
+    // the signal itself. The second returns false, and does nothing, if all of that is known to be complete.
     enum class then : bool { goes_on, completes };
     void signal(region_id region, std::size_t word, std::span<const std::uint64_t> values, then next);
     bool signal_if_busy(region_id region, std::size_t word, std::uint64_t value);

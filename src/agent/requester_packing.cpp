@@ -247,12 +247,15 @@ requester::ticket requester::probe(region_id region, std::uint64_t start) {
     return ticket{sent_};
 }
 
-void requester::send_signal(region_id region, std::size_t word, std::span<const std::uint64_t> values, then next) {
+void requester::send_signal(region_id region, std::size_t word, std::span<const std::uint64_t> values,
+                            then next) {
     await_lent_results();
     const std::uint64_t operation = last_operation();
     const bool is_awaited = (next == then::completes ? operation : last_fetch_) > answered_.get();
     make_room();
-    for (const std::uint64_t value : values) store(stage(signal_action, region, {word++, sizeof value}), value);
+    for (const std::uint64_t value : values) {
+        store(stage(signal_action, region, {word++, sizeof value}), value);
+    }
     send(is_awaited ? awaits_reply : leaves);
     last_operation_ = operation;
     await_departure();

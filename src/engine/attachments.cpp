@@ -34,14 +34,31 @@ void attachments::edit(Change change) {
     // Pairs with the fence in try_search(): a reader that sees any of the change sees the odd version.
     fence(std::memory_order_release);
     change();
+    list_.before_gap.store(before_gap_, std::memory_order_relaxed);
     list_.count.store(count_, std::memory_order_release);
     list_.version.store(before + 2, std::memory_order_release);
 }
 
 std::size_t attachments::position_of(std::uint64_t start) const {
-    const auto* found = std::partition_point(entries(), entries() + count_,
-                                             [&](const auto& each) { return each.read().start < start; });
-    return static_cast<std::size_t>(found - entries());
+    const auto count_below = [&](std::size_t first, std::size_t end) {
+        const auto is_below = [&](const auto& each) {
+            return each.start.load(std::memory_order_relaxed) < start;
+        };
+        return static_cast<std::size_t>(std::partition_point(entries() + first, entries() + end, is_below) -
+                                        (entries() + first));
+    };
+    if (before_gap_ > 0 && at(before_gap_ - 1).start >= start) return count_below(0, before_gap_);
+    if (before_gap_ == count_ || at(before_gap_).start >= start) return before_gap_;
+    return before_gap_ + count_below(before_gap_ + capacity_ - count_, capacity_);
+}
+
+// Only within edit().
+void attachments::move_gap(std::size_t position) {
+    attachment_list::entry* const low = entries();
+    attachment_list::entry* const high = low + (capacity_ - count_);
+    std::size_t index = std::exchange(before_gap_, position);
+    for (; index > position; --index) high[index - 1].write(low[index - 1].read());
+    for (; index < position; ++index) low[index].write(high[index].read());
 }
 
 void attachments::list_around(std::uint64_t address, std::byte* ranges, std::size_t most) const {
@@ -49,7 +66,7 @@ void attachments::list_around(std::uint64_t address, std::byte* ranges, std::siz
     const std::size_t first = std::max(position_of(address), most / 2) - most / 2;
     const std::size_t count = std::min(most, count_ - first);
     for (std::size_t index = 0; index < count; ++index) {
-        store<offset_range>(ranges + index * sizeof(offset_range), entries()[first + index].read());
+        store<offset_range>(ranges + index * sizeof(offset_range), at(first + index));
     }
 }
 
@@ -57,8 +74,12 @@ void attachments::grow() {
     const std::size_t capacity = std::max<std::size_t>(2 * capacity_, 8);
     shm::arena::block array = arena_.allocate(capacity * sizeof(attachment_list::entry));
     auto* copies = reinterpret_cast<attachment_list::entry*>(array.get());
-    for (std::size_t index = 0; index < count_; ++index) copies[index].write(entries()[index].read());
-    edit([&] { list_.entries.store(arena_.locate(copies, 1), std::memory_order_release); });
+    for (std::size_t index = 0; index < count_; ++index) copies[index].write(at(index));
+    edit([&] {
+        list_.entries.store(arena_.locate(copies, 1), std::memory_order_release);
+        list_.capacity.store(capacity, std::memory_order_release);
+        before_gap_ = count_;
+    });
     // A reader may still be in the old array, so it is kept as it is. All of them take less than the new one.
     outgrown_.push_back(std::exchange(array_, std::move(array)));
     capacity_ = capacity;
@@ -74,7 +95,7 @@ void attachments::attach(std::uint64_t start, std::uint64_t size) {
     const std::size_t position = position_of(start);
     for (std::size_t index = position == 0 ? 0 : position - 1; index < std::min(position + 1, count_);
          ++index) {
-        const attachment other = entries()[index].read();
+        const attachment other = at(index);
         if (start < other.start + other.size && other.start < start + size) {
             fail(errc::attach, "{} bytes at {:#x} overlap the {} attached at {:#x}. Detach those first.",
                  size, start, other.size, other.start);
@@ -82,10 +103,9 @@ void attachments::attach(std::uint64_t start, std::uint64_t size) {
     }
     if (count_ == capacity_) grow();
     edit([&] {
-        for (std::size_t index = count_++; index > position; --index) {
-            entries()[index].write(entries()[index - 1].read());
-        }
-        entries()[position].write({{start, size}, arena_.locate(pointer_to(start), size)});
+        move_gap(position);
+        entries()[before_gap_++].write({{start, size}, arena_.locate(pointer_to(start), size)});
+        ++count_;
     });
 }
 
@@ -96,13 +116,11 @@ void attachments::detach(std::uint64_t start) {
         return;
     }
     const std::size_t position = position_of(start);
-    if (position == count_ || entries()[position].read().start != start) {
+    if (position == count_ || at(position).start != start) {
         fail(errc::base, "nothing is attached at {:#x}. Pass the address that was attached.", start);
     }
     edit([&] {
-        for (std::size_t index = position + 1; index < count_; ++index) {
-            entries()[index - 1].write(entries()[index].read());
-        }
+        move_gap(position);
         --count_;
     });
 }

@@ -40,7 +40,8 @@ bool ranges_cover(const piece& addresses, Nearest nearest) {
 [[noreturn, gnu::cold, gnu::noinline]] void fail_detached();
 
 // A rank's attachments, sorted, in its arena. Origins search them there, under a sequence lock, so that
-// attaching stays local and a bad address is refused by the call that names it.
+// attaching stays local and a bad address is refused by the call that names it. The free entries are a gap
+// at the latest change, so that a run of changes close together moves few others.
 struct alignas(cache_line) attachment_list {
     struct entry {
         std::atomic<std::uint64_t> start;
@@ -61,6 +62,8 @@ struct alignas(cache_line) attachment_list {
     std::atomic<std::uint64_t> version;  // Odd while the owner changes the list.
     std::atomic<shm::place> entries;
     std::atomic<std::uint64_t> count;
+    std::atomic<std::uint64_t> capacity;
+    std::atomic<std::uint64_t> before_gap;
 
     // The only attachment that may hold the address. It may be empty.
     [[gnu::always_inline]] attachment nearest(shm::arena_view& owner, std::uint64_t address) const {
@@ -78,9 +81,16 @@ private:
                                            attachment& found) const {
         // The acquires pair with the releases in attachments::edit().
         const std::uint64_t before = version.load(std::memory_order_acquire);
-        // The count is read first: the array never shrinks, and grows before the count does.
+        // In this order, since the array never shrinks, and grows before the capacity and the count do.
         if (std::uint64_t left = count.load(std::memory_order_acquire); left > 0) {
+            const std::uint64_t room = capacity.load(std::memory_order_acquire);
             const entry* first = owner.resolve<entry>(entries.load(std::memory_order_acquire));
+            if (const std::uint64_t low = before_gap.load(std::memory_order_relaxed); low < left) {
+                const entry* high = first + room - (left - low);
+                const bool is_high = low == 0 || high->start.load(std::memory_order_relaxed) <= address;
+                first = is_high ? high : first;
+                left = is_high ? left - low : low;
+            }
             for (; left > 1; left -= left / 2) {
                 if (first[left / 2].start.load(std::memory_order_relaxed) <= address) first += left / 2;
             }
@@ -109,6 +119,10 @@ private:
     attachment_list::entry* entries() const {
         return reinterpret_cast<attachment_list::entry*>(array_.get());
     }
+    attachment at(std::size_t index) const {
+        return entries()[index < before_gap_ ? index : index + capacity_ - count_].read();
+    }
+    void move_gap(std::size_t position);
     std::size_t position_of(std::uint64_t start) const;
     void grow();
     template <class Change>
@@ -121,6 +135,7 @@ private:
     std::vector<shm::arena::block> outgrown_;
     std::size_t capacity_ = 0;
     std::size_t count_ = 0;
+    std::size_t before_gap_ = 0;
     std::unordered_multiset<std::uint64_t> empty_;  // They cover nothing, and may share a start with others.
 };
 

@@ -41,8 +41,8 @@ directory::directory(collectives& together, const runtime::options& options) : m
     attempt(failure, [&] {
         shm::arena& arena = shm::arena::instance();
         own_board_ = arena.allocate(2 * sizeof(region_card) + word_count * sizeof(std::uint64_t));
-        exposure_.emplace(exposure::parts{.words = {words_in(own_board_.get()), word_count},
-                                          .on_words = answer_look_up});
+        exposure_.emplace(
+            exposure::parts{.words = {words_in(own_board_.get()), word_count}, .on_words = answer_look_up});
         own = {arena.locate(own_board_.get(), 1), exposure_->key()};
     });
     own.failure = code_of(failure);
@@ -86,12 +86,15 @@ void directory::tell(const step& next, std::span<const std::uint64_t> message, b
 // The rank that is waited for may itself be waiting for a message that never came.
 void directory::check_deliveries() const {
     for (const step& each : members_.steps()) {
-        if (each.tells && members_.neighbour_at(each.rank) == nullptr) members_.remote(each.rank).check_delivery();
+        if (each.tells && members_.neighbour_at(each.rank) == nullptr) {
+            members_.remote(each.rank).check_delivery();
+        }
     }
 }
 
 // Each step compares two outlines, and the steps join all ranks, so any difference is found by some rank.
-directory::consensus directory::exchange(const region_card& own, unsigned flags, std::optional<error> failure) {
+directory::consensus directory::exchange(const region_card& own, unsigned flags,
+                                         std::optional<error> failure) {
     cards_in(own_board_.get())[++number_ % 2] = own;
     const auto outline = std::bit_cast<packed_outline>(own.outline);
     const auto tell_with_outline = [&](const step& next, std::uint64_t news, bool has_lost) {

@@ -30,8 +30,8 @@ struct alignas(cache_line) region_card {
 };
 
 // How the ranks of a team learn of each other's regions, at a cost that does not grow with the remote ones.
-// Neighbours read each other's cards in shared memory. Between hosts it only becomes known which fields of the
-// outlines differ, and an origin asks for those when it first uses a region.
+// Neighbours read each other's cards in shared memory. Between hosts it only becomes known which fields of
+// the outlines differ, and an origin asks for those when it first uses a region.
 class directory {
 public:
     static constexpr unsigned flag_bits = 7;
@@ -58,8 +58,8 @@ public:
     region_outline look_up(int rank, std::uint64_t turn, const region_outline& own, unsigned differing) const;
 
 private:
-    // A board is a rank's two cards, and then two lines for each step that it may hear. Consecutive calls take
-    // turns in both, since a rank may be one call ahead of another.
+    // A board is a rank's two cards, and then two lines for each step that it may hear. Consecutive calls
+    // take turns in both, since a rank may be one call ahead of another.
     static region_card* cards_in(std::byte* board) { return reinterpret_cast<region_card*>(board); }
     static std::atomic<std::uint64_t>* words_in(std::byte* board) {
         return reinterpret_cast<std::atomic<std::uint64_t>*>(cards_in(board) + 2);

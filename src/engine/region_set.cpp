@@ -21,7 +21,8 @@ enum flag : std::uint8_t {
 
 }  // namespace
 
-region_set::region_set(std::shared_ptr<directory> others, region_request request, const word_protocol& protocol)
+region_set::region_set(std::shared_ptr<directory> others, region_request request,
+                       const word_protocol& protocol)
     : size_{others->members().size()},
       rank_{others->members().rank()},
       wants_adapter_{request.wants_adapter},
@@ -48,7 +49,8 @@ region_set::region_set(std::shared_ptr<directory> others, region_request request
     const auto any = [&](flag which) { return (all.flags & which) != 0; };
     if (any(has_device_memory)) throw declined{obstacle::device_memory};
     if (any(wants_adapter_atomics) && any(wants_cpu_atomics)) {
-        fail(errc::argument, "only some ranks ask for the adapter's atomics. Give all the same farside_atomics.");
+        fail(errc::argument,
+             "only some ranks ask for the adapter's atomics. Give all the same farside_atomics.");
     }
     own_outline_ = own.outline;
     differing_ = all.differing;
@@ -74,8 +76,8 @@ region_set::region_set(std::shared_ptr<directory> others, region_request request
 unsigned region_set::flags_for(const region_request& request, const region_card& own) const {
     const auto raise = [](flag which, bool is_so) { return is_so ? unsigned{which} : 0; };
     const bool is_mapped = members_.has_mapped(own.control) && members_.has_mapped(own.data);
-    return raise(has_device_memory, request.may_hold_device_memory) | raise(has_private_memory, own.is_private) |
-           raise(wants_strong_ordering, request.is_strong) |
+    return raise(has_device_memory, request.may_hold_device_memory) |
+           raise(has_private_memory, own.is_private) | raise(wants_strong_ordering, request.is_strong) |
            (request.wants_adapter ? wants_adapter_atomics : wants_cpu_atomics) |
            raise(has_new_segment, neighbours_.size() > 1 && !is_mapped) |
            raise(lacks_agent, !runtime::get().waiting().has_agent());
@@ -104,7 +106,8 @@ void region_set::allocate_contiguous(region_request& request) {
     });
     directory_->exchange(whole, 0, request.failure);
     attempt(request.failure, [&] {
-        request.base = neighbours_.front().process->memory().resolve(directory_->card_of(0).data + own_offset);
+        request.base =
+            neighbours_.front().process->memory().resolve(directory_->card_of(0).data + own_offset);
     });
 }
 
@@ -124,11 +127,11 @@ region_card region_set::expose(const region_request& request) {
                     .data = arena.locate(request.base, request.size),
                     .control = arena.locate(control_.get(), 1)};
     if (request.wants_adapter) own.outline.atomics = choose_adapter(members_, turn_, request.base);
-    own.is_private =
-        is_dynamic || (request.kind == region_kind::given && request.size > 0 && own.data == shm::place::nowhere);
+    own.is_private = is_dynamic || (request.kind == region_kind::given && request.size > 0 &&
+                                    own.data == shm::place::nowhere);
 
     const std::uint32_t user = members_.all_can_fence_host() ? control_layout::agent_user(neighbours_.size())
-                                                              : atomic_domain::never_favoured;
+                                                             : atomic_domain::never_favoured;
     exposure_.emplace(
         exposure::parts{.memory = {own.address, control.domain(control_.get(), user), !own.is_private},
                         .range = {0, request.size},

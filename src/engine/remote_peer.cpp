@@ -75,7 +75,9 @@ void remote_peer::check_delivery() const {
 
 void remote_peer::signal_on_every_rail(region_id region, std::size_t word,
                                        std::span<const std::uint64_t> values) const {
-    for (const auto& each : rails().all()) each->requests.signal(region, word, values, requester::then::goes_on);
+    for (const auto& each : rails().all()) {
+        each->requests.signal(region, word, values, requester::then::goes_on);
+    }
 }
 
 requester& remote_peer::home_rail(std::uint64_t turn) {

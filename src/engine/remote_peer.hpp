@@ -41,7 +41,8 @@ public:
     // Throws what that says.
     void check_delivery() const;
     // For bad news, when it is not known which rails still work.
-    void signal_on_every_rail(region_id region, std::size_t word, std::span<const std::uint64_t> values) const;
+    void signal_on_every_rail(region_id region, std::size_t word,
+                              std::span<const std::uint64_t> values) const;
     // Successive turns get different rails, but none that is known to be far worse than another.
     requester& home_rail(std::uint64_t turn);
 

@@ -44,8 +44,8 @@ struct tidings {
     std::uint32_t failure;               // The error's code, and above it the rank; zero if there is none.
 
     static tidings of(std::uint64_t number, unsigned flags) {
-        return {static_cast<std::uint32_t>(number) & ((1U << number_bits) - 1), flags & ((1U << flag_bits) - 1),
-                0};
+        return {static_cast<std::uint32_t>(number) & ((1U << number_bits) - 1),
+                flags & ((1U << flag_bits) - 1), 0};
     }
     // A rank that has lost a peer may have run ahead.
     bool is_as_late_as(tidings own) const { return ((number - own.number) & 1U << (number_bits - 1)) == 0; }

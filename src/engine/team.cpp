@@ -141,7 +141,9 @@ void team::plan_steps(const std::vector<introduction>& all) {
     std::vector<int> leaders;
     std::unordered_set<std::uint64_t> hosts;
     for (int rank = 0; rank < size_; ++rank) {
-        if (!uses_shm_ || hosts.insert(all[static_cast<std::size_t>(rank)].host).second) leaders.push_back(rank);
+        if (!uses_shm_ || hosts.insert(all[static_cast<std::size_t>(rank)].host).second) {
+            leaders.push_back(rank);
+        }
     }
     steps_ = farside::plan_steps(rank_, near, leaders);
 }
@@ -231,7 +233,9 @@ void team::try_routes(network& beyond, const std::vector<network_card>& cards,
 void team::check_is_there(int rank) const {
     peer* near = neighbour_at(rank);
     if (near == nullptr) return remote(rank).check_is_there();
-    if (const auto loss = near->memory().name().loss()) fail(errc::network, "rank {} is gone: {}", rank, *loss);
+    if (const auto loss = near->memory().name().loss()) {
+        fail(errc::network, "rank {} is gone: {}", rank, *loss);
+    }
 }
 
 peer* team::neighbour_at(int rank) const {

@@ -107,7 +107,8 @@ private:
                                 fallback otherwise);
     std::optional<setback> meet_over(network_kind kind, collectives& together,
                                      const std::vector<introduction>& all);
-    void try_routes(network& beyond, const std::vector<network_card>& cards, const std::vector<introduction>& all);
+    void try_routes(network& beyond, const std::vector<network_card>& cards,
+                    const std::vector<introduction>& all);
 
     int rank_;
     int size_;

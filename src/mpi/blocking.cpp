@@ -33,14 +33,18 @@ int iprobe(int source, int tag, MPI_Comm comm, int* found, MPI_Status* status) {
     return call_host<"MPI_Iprobe">(source, tag, comm, found, status);
 }
 
-// The receive itself stays the host's blocking one, which reports errors to the right communicator.
+// The receive itself stays the host's blocking one, which reports errors to the right communicator. It names
+// the sender, since MPICH 5.0 over UCX hangs in one from any source whose message has come. With threads that
+// would be wrong, as another may take the message first.
 int receive(void* data, int count, MPI_Datatype type, int source, int tag, MPI_Comm comm,
             MPI_Status* status) {
-    if (wrappers_must_poll()) {
+    if (wrappers_must_poll() && !(source == MPI_ANY_SOURCE && callers_are_concurrent.get())) {
         // Receiving from nobody has the arguments checked now, and not only once a message is there.
         int result = call_host<"MPI_Recv">(data, count, type, int{MPI_PROC_NULL}, tag, comm, status);
-        if (result == MPI_SUCCESS) result = poll_for_message(source, tag, comm, MPI_STATUS_IGNORE);
+        MPI_Status found{};
+        if (result == MPI_SUCCESS) result = poll_for_message(source, tag, comm, &found);
         if (result != MPI_SUCCESS) return result;
+        if (source == MPI_ANY_SOURCE) source = found.MPI_SOURCE;
     }
     return call_host<"MPI_Recv">(data, count, type, source, tag, comm, status);
 }

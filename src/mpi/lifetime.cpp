@@ -115,8 +115,7 @@ void make_window(const window_order& order, host_collectives& together) {
     } catch (const std::exception&) {
         request.failure = current_error();
     }
-    const region_set& regions =
-        made->core.emplace(members, std::move(request)).regions();
+    const region_set& regions = made->core.emplace(members, std::move(request)).regions();
 
     made->base = pointer_to(regions.own().memory.base);
     made->size = order.size;

@@ -97,8 +97,9 @@ void window::start(const std::vector<int>& targets) {
     }
     for (const int rank : started_) {
         const std::atomic<std::uint64_t>& posts = regions_.own().words[words::posts_of(rank, size())];
-        regions_.members().await(rank, "{} to call MPI_Win_post",
-                       [&] { return posts.load(std::memory_order_acquire) == state_of(rank).starts; });
+        regions_.members().await(rank, "{} to call MPI_Win_post", [&] {
+            return posts.load(std::memory_order_acquire) == state_of(rank).starts;
+        });
     }
 }
 

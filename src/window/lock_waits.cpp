@@ -67,10 +67,10 @@ void check_claims(region_set& regions, int rank) try {
     if (!regions[rank].is_remote()) {
         for (const neighbour& each : regions.neighbours()) regions.members().check_is_there(each.rank);
     }
-    const auto next_claim = [&](int below) {
-        return static_cast<int>(regions.call(rank, selector_for(service::next_claim, below))) - 1;
+    const auto next_obstacle = [&](int below) {
+        return static_cast<int>(regions.call(rank, selector_for(service::next_obstacle, below))) - 1;
     };
-    for (int claimant = next_claim(regions.size()); claimant >= 0; claimant = next_claim(claimant)) {
+    for (int claimant = next_obstacle(regions.size()); claimant >= 0; claimant = next_obstacle(claimant)) {
         if (regions.call(rank, selector_for(service::read_word, claim_word(regions, claimant))) ==
             words::lost) {
             fail_lost_by(claimant);

@@ -5,7 +5,8 @@
 
 namespace farside {
 
-// Repeated, it throws within the time-out if a rank that may hold the lock, or be in its queue, is lost.
+// Repeated, it throws within the time-out if a rank that may hold the lock, or be first in its queue, is
+// lost.
 void check_claims(region_set& regions, int rank);
 
 // After leave() and complete(). A lock whose data did not arrive stays held, and those who wait for it are

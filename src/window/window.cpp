@@ -7,7 +7,8 @@ namespace farside {
 window::window(const std::shared_ptr<directory>& others, region_request request)
     : after_loads_{callers_are_concurrent.get() ? activity::stores : activity::loads},
       states_{static_cast<std::size_t>(others->members().size())},
-      regions_{others, std::move(request), {words::count(others->members().size()), serve_words, check_claims}},
+      regions_{
+          others, std::move(request), {words::count(others->members().size()), serve_words, check_claims}},
       progress_{runtime::get().waiting()} {}
 
 void window::fail_in_epoch() const {

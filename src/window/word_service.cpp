@@ -47,9 +47,29 @@ std::uint64_t step_to_share(const epoch_lock& wanted, wait_token so_far) {
     return wanted.is_exclusive() ? wait_token::of(wait_token::reserved, 0) : 0;
 }
 
-std::uint64_t next_claim(word_span all, std::size_t below) {
-    while (below > 0 && all[words::claim_of(below - 1, all.size())].load(std::memory_order_relaxed) == 0) {
-        --below;
+// The values of a claim, besides words::lost. A rank in the queue adds its ticket to the last.
+enum claim_kind : std::uint8_t { no_claim, holds, waits };
+
+// Returns the answer to the rank.
+std::uint64_t note_claim(word_span all, std::size_t rank, std::uint64_t answer,
+                         claim_kind if_granted = holds) {
+    const auto token = std::bit_cast<wait_token>(answer);
+    const std::uint64_t kind = answer == 0                         ? std::uint64_t{if_granted}
+                               : token.at == wait_token::reserved  ? std::uint64_t{holds}
+                               : token.at == wait_token::deferring ? std::uint64_t{no_claim}
+                                                                   : waits + token.value;
+    std::atomic<std::uint64_t>& claim = all[words::claim_of(rank, all.size())];
+    if (claim.load(std::memory_order_relaxed) != words::lost) claim.store(kind, std::memory_order_relaxed);
+    return answer;
+}
+
+// Those further back in the queue hold nobody up yet. If each waiter checked on them too, all would connect.
+std::uint64_t next_obstacle(word_span all, const epoch_lock& lock, std::size_t below) {
+    for (; below > 0; --below) {
+        const std::uint64_t claim =
+            all[words::claim_of(below - 1, all.size())].load(std::memory_order_relaxed);
+        if (claim == no_claim) continue;
+        if (claim == holds || claim == words::lost || lock.waiters_before(claim - waits) == 0) break;
     }
     return below;
 }
@@ -64,23 +84,20 @@ std::uint64_t serve_words(word_span all, std::uint64_t selector, std::uint64_t t
     }
     if (argument >= all.size()) return 0;
     const epoch_lock lock{&all[words::lock], static_cast<int>(argument)};
-    if (what <= service::unlock_exclusive) {
-        std::atomic<std::uint64_t>& claim = all[words::claim_of(argument, all.size())];
-        if (claim.load(std::memory_order_relaxed) != words::lost) {
-            claim.store(what <= service::share ? 1 : 0, std::memory_order_relaxed);
-        }
-    }
+    const auto so_far = std::bit_cast<wait_token>(token);
     switch (what) {
         case service::lock_shared:
-            return step_to_lock(lock, lock_mode::shared, std::bit_cast<wait_token>(token));
+            return note_claim(all, argument, step_to_lock(lock, lock_mode::shared, so_far));
         case service::lock_exclusive:
-            return step_to_lock(lock, lock_mode::exclusive, std::bit_cast<wait_token>(token));
-        case service::share: return step_to_share(lock, std::bit_cast<wait_token>(token));
-        case service::unlock_shared: return lock.unlock(lock_mode::shared), 0;
-        case service::unlock_exclusive: return lock.unlock(lock_mode::exclusive), 0;
+            return note_claim(all, argument, step_to_lock(lock, lock_mode::exclusive, so_far));
+        case service::share: return note_claim(all, argument, step_to_share(lock, so_far));
+        case service::unlock_shared:
+            return lock.unlock(lock_mode::shared), note_claim(all, argument, 0, no_claim);
+        case service::unlock_exclusive:
+            return lock.unlock(lock_mode::exclusive), note_claim(all, argument, 0, no_claim);
         case service::read_word: return all[argument].load();
         case service::lock_is_wanted: return lock.is_wanted() ? 1 : 0;
-        case service::next_claim: return next_claim(all, argument);
+        case service::next_obstacle: return next_obstacle(all, lock, argument);
         case service::has_lost_peer: break;
     }
     return 0;

@@ -18,7 +18,9 @@ enum class service : std::uint8_t {
     // These only look.
     read_word,  // The argument is its index.
     lock_is_wanted,
-    next_claim,     // Among the ranks below the argument, the highest with a claim, plus 1; or zero.
+    // Among the ranks below the argument, the highest that holds the lock, is first in its queue or has
+    // reported a loss, plus 1; or zero.
+    next_obstacle,
     has_lost_peer,  // The argument is a remote_peer's id.
 };
 

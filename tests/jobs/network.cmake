@@ -24,6 +24,10 @@ else()
     endforeach()
 endif()
 
+if(host STREQUAL mpich5)
+    farside_test(${host}/tcp/any_source ${mpi_run} --tcp ${host} 2 ${suite} --gtest_filter=*FromAnySource*)
+endif()
+
 # The rest hardly depends on the host, and Open MPI takes a second over each job that is aborted.
 if(NOT host STREQUAL mpich4 AND mpich4 IN_LIST FARSIDE_HOSTS)
     return()

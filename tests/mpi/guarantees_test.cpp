@@ -3,6 +3,7 @@
 #include <array>
 #include <atomic>
 #include <numeric>
+#include <set>
 #include <thread>
 
 #include "words.hpp"
@@ -249,6 +250,19 @@ TEST_P(EveryFlavor, G6RequestsAreServedWhileTheTargetBlocksInTheHost) {
 }
 
 // The receiver reaches the fence only once the sender, who is already waiting there, has pushed the message.
+TEST(Guarantees, AReceiveFromAnySourceGetsEachMessageOnce) {
+    const test_window polled_for{flavor::created, sizeof(long)};
+    int sender = world_rank();
+    if (sender != 0) MPI_Send(&sender, 1, MPI_INT, 0, 7, MPI_COMM_WORLD);
+    std::set<int> heard;
+    for (int left = world_size() - 1; left > 0 && world_rank() == 0; --left) {
+        MPI_Status status{};
+        MPI_Recv(&sender, 1, MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, &status);
+        EXPECT_EQ(std::pair(status.MPI_SOURCE, status.MPI_TAG), std::pair(sender, 7));
+        EXPECT_TRUE(heard.insert(sender).second);
+    }
+}
+
 TEST(Guarantees, AWaitInFarsideKeepsTheHostsMessagesMoving) {
     if (world_size() < 2) GTEST_SKIP() << "It takes two ranks.";
     const test_window window{flavor::allocated, sizeof(long)};

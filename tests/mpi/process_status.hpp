@@ -12,6 +12,8 @@ inline std::string field_of(const std::filesystem::path& status, const std::stri
     return "";
 }
 
-inline long open_descriptors() { return std::distance(std::filesystem::directory_iterator{"/proc/self/fd"}, {}); }
+inline long open_descriptors() {
+    return std::distance(std::filesystem::directory_iterator{"/proc/self/fd"}, {});
+}
 
 inline long resident_kib(const std::string& kind) { return std::stol(field_of("/proc/self/status", kind)); }

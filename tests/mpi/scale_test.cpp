@@ -1,5 +1,6 @@
 // What a rank pays as the job grows, by the kernel's counts. The job has hosts of equal size, and Farside has
-// rail1 and the ports from 61000 to itself. Rank 0 prints the largest count of any leader, and of any other rank.
+// rail1 and the ports from 61000 to itself. Rank 0 prints the largest count of any leader, and of any other
+// rank.
 #include <linux/tcp.h>
 #include <netinet/in.h>
 #include <sys/stat.h>
@@ -8,6 +9,7 @@
 #include <bit>
 #include <deque>
 #include <map>
+#include <thread>
 
 #include "process_status.hpp"
 #include "words.hpp"
@@ -21,8 +23,9 @@ std::map<int, tcp_info> dialled_connections() {
         const int number = std::stoi(entry.path().filename());
         sockaddr_in peer{};
         socklen_t size = sizeof peer;
-        if (getpeername(number, reinterpret_cast<sockaddr*>(&peer), &size) != 0 || peer.sin_family != AF_INET ||
-            ntohl(peer.sin_addr.s_addr) >> 8 != 0x0a5801 || ntohs(peer.sin_port) < 61000) {
+        if (getpeername(number, reinterpret_cast<sockaddr*>(&peer), &size) != 0 ||
+            peer.sin_family != AF_INET || ntohl(peer.sin_addr.s_addr) >> 8 != 0x0a5801 ||
+            ntohs(peer.sin_port) < 61000) {
             continue;
         }
         size = sizeof(tcp_info);
@@ -90,7 +93,7 @@ protected:
     }
 
     static double bytes_per_window(MPI_Comm comm, bool sizes_differ, std::deque<MPI_Win>& kept) {
-        constexpr int windows = 256;
+        constexpr int windows = 64;
         static std::array<char, 4096> memory;
         const long before = own_kib();
         for (int made = 0; made < windows; ++made) {
@@ -102,9 +105,12 @@ protected:
 
     bool leads() const { return world_rank() % per_host_ == 0; }
     int rounds() const {
-        return leads() ? static_cast<int>(std::bit_width(static_cast<unsigned>(world_size() / per_host_ - 1))) : 0;
+        return leads() ? static_cast<int>(std::bit_width(static_cast<unsigned>(world_size() / per_host_ - 1)))
+                       : 0;
     }
-    int on_host_after(int hosts) const { return (world_rank() + hosts * per_host_ + world_size()) % world_size(); }
+    int on_host_after(int hosts) const {
+        return (world_rank() + hosts * per_host_ + world_size()) % world_size();
+    }
 
     int per_host_ = 0;
 };
@@ -135,7 +141,9 @@ TEST_F(Scale, OnlyLeadersUseTheNetworkInCollectiveCalls) {
     const test_window window{flavor::created, sizeof(long)};
     expect_one_message_each(count("Fence", [&] { MPI_Win_fence(0, window); }), rounds(), 32);
     std::deque<MPI_Win> made;
-    const auto create = [&] { MPI_Win_create(nullptr, 0, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &made.emplace_back()); };
+    const auto create = [&] {
+        MPI_Win_create(nullptr, 0, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &made.emplace_back());
+    };
     expect_one_message_each(count("Create", create), rounds(), 104);
     for (MPI_Win& each : made) MPI_Win_free(&each);
 }
@@ -170,16 +178,39 @@ TEST_F(Scale, OtherEpochsCostOnlyThePeersUsed) {
     MPI_Group_free(&targets);
 }
 
+// Waiters check now and then that whoever keeps them waiting is still there.
+TEST_F(Scale, ThoseWhoWaitForALockDoNotConnectToEachOther) {
+    const test_window window{flavor::created, sizeof(long)};
+    if (world_rank() == 0) MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
+    barrier();
+    const std::size_t before = dialled_connections().size();
+    if (world_rank() == 0) {
+        std::this_thread::sleep_for(std::chrono::milliseconds{800});  // Longer than until the first check.
+    } else {
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
+    }
+    fetch(window, 0, 0, 1, MPI_SUM);
+    MPI_Win_unlock(0, window);
+    const auto dialled = static_cast<double>(dialled_connections().size() - before);
+    expect_total(window, 1);
+    // To the lock's owner, and at each check to its holder and its first waiter.
+    EXPECT_LE(report("Queue for one lock: connections dialled", dialled), std::max(3, world_size() / 8));
+}
+
 TEST_F(Scale, ARankThatIsNeverAddressedCostsAtMost32Bytes) {
     MPI_Comm host = MPI_COMM_NULL;
     MPI_Comm_split(MPI_COMM_WORLD, world_rank() / per_host_, 0, &host);
     std::deque<MPI_Win> kept;
-    bytes_per_window(host, false, kept);  // It takes up what earlier tests have freed.
+    for (int round = 0; round < 4; ++round) {
+        bytes_per_window(host, false, kept);  // It takes up what earlier tests have freed.
+    }
     const double alone = report("Window of one host: bytes", bytes_per_window(host, false, kept));
-    // The table of targets may become a page. Each round has a line, and the rest is the listing and rounding.
+    // The table of targets may become a page. Each round has a line, and the rest is the listing and
+    // rounding.
     const double allowed = alone + 4096 + 32 * (world_size() - per_host_) + 512;
     EXPECT_LE(report("Window: bytes", bytes_per_window(MPI_COMM_WORLD, false, kept)), allowed);
-    EXPECT_LE(report("Window of unequal sizes: bytes", bytes_per_window(MPI_COMM_WORLD, true, kept)), allowed);
+    EXPECT_LE(report("Window of unequal sizes: bytes", bytes_per_window(MPI_COMM_WORLD, true, kept)),
+              allowed);
     for (MPI_Win& each : kept) MPI_Win_free(&each);
     MPI_Comm_free(&host);
 }

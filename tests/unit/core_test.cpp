@@ -9,6 +9,7 @@
 
 #include "agent/executor.hpp"
 #include "base/error.hpp"
+#include "engine/attachments.hpp"
 #include "engine/rounds.hpp"
 #include "engine/route_chooser.hpp"
 #include "transport/shm/arena.hpp"
@@ -21,6 +22,22 @@ TEST(Text, BooleansAsPeopleTypeThem) {
     for (const char* no : {"false", "No ", "OFF", "0"}) EXPECT_EQ(parse_boolean(no), false);
     for (const char* neither : {"", "2", "true false", "tru"}) {
         EXPECT_EQ(parse_boolean(neither), std::nullopt);
+    }
+}
+
+TEST(Attachments, AreFoundInWhateverOrderTheyComeAndGo) {
+    attachment_list list{};
+    attachments own{list};
+    std::array<bool, 100> is_attached{};
+    std::mt19937 random{1};
+    for (int round = 0; round < 3000; ++round) {
+        const std::size_t changed = random() % is_attached.size();
+        is_attached[changed] ? own.detach(16 * changed) : own.attach(16 * changed, 8);
+        is_attached[changed] = !is_attached[changed];
+        for (std::size_t place = 0; place < is_attached.size(); ++place) {
+            ASSERT_EQ(own.covers({16 * place, 8}), is_attached[place]);
+            ASSERT_FALSE(own.covers({16 * place + 8, 1}));
+        }
     }
 }
 

@@ -8,9 +8,7 @@ namespace {
 template <class Apply>
 [[gnu::always_inline]] inline void for_each_part(stripe_holder& holder, const local_region& region,
                                                  action what, const piece& there, Apply apply) {
-    const auto apply_at = [&](const piece& part) {
-        apply(piece{region.base + part.start, part.block, part.count, part.stride});
-    };
+    const auto apply_at = [&](const piece& part) { apply(part.shifted(region.base)); };
     if (what.code == opcode::get) order_get();
     if (what.code == opcode::strong_put) {
         const std::uint64_t last_row = there.row(there.count - 1);
@@ -50,6 +48,17 @@ template <class Apply>
     });
 }
 
+[[gnu::noinline]] std::size_t perform_on_columns(stripe_holder& holder, const local_region& region,
+                                                 action what, cursor& there, std::size_t limit,
+                                                 const std::byte* source, std::byte* result) {
+    constexpr std::size_t stays_in_cache = 8 * kib;
+    return there.take_columns(std::min(limit, stays_in_cache), [&](const piece& rows, const piece& among) {
+        cursor from{among.shifted(address_of(source))};
+        cursor to{among.shifted(address_of(result))};
+        perform(holder, region, what, rows, from, to);
+    });
+}
+
 }  // namespace
 
 [[gnu::flatten]] void perform(stripe_holder& holder, const local_region& region, action what, cursor& there,
@@ -59,19 +68,22 @@ template <class Apply>
         result = pointer_to(address_of(result) + done);
         bytes -= done;
     };
-    const kernel copy = kernels.find(reduction::replace, element{});
+    const bool is_across = there.has_columns() && what.code != opcode::strong_put;
     if (what.code == opcode::get) order_get();
     while (bytes > 0) {
-        if (there.is_at_short_row()) {
+        if (is_across) {
+            const std::size_t done = perform_on_columns(holder, region, what, there, bytes, source, result);
+            pass(done);
+            if (done > 0) continue;
+        } else if (there.is_at_short_row()) {
             pass(perform_on_short_rows(holder, region, what, there, bytes, source, result));
         }
         if (bytes == 0) return;
         const piece part = there.take(bytes);
-        const piece mapped{region.base + part.start, part.block, part.count, part.stride};
         if (what.code == opcode::put) {
-            combine(copy, mapped, part.packed_at(address_of(source)), {});
+            copy_rows(part.shifted(region.base), part.packed_at(address_of(source)));
         } else if (what.code == opcode::get) {
-            combine(copy, part.packed_at(address_of(result)), mapped, {});
+            copy_rows(part.packed_at(address_of(result)), part.shifted(region.base));
         } else {
             perform(holder, region, what.for_part(part.bytes() == bytes), part, source, result);
         }

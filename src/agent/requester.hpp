@@ -246,8 +246,8 @@ private:
     void stage_whole(const chained_command& order);
     [[gnu::cold]] void note_refusal(verdict outcome, std::uint64_t request);
     bool was_refused(ticket_run requests) const;
-    std::size_t append_short_rows(action what, region_id region, cursor& there, std::size_t bytes,
-                                  cursor& source, cursor& result, std::size_t goal);
+    std::size_t append_irregular(action what, region_id region, cursor& there, std::size_t bytes,
+                                 cursor& source, cursor& result, std::size_t goal);
     byte_view pack(std::byte* to, cursor& source, std::size_t bytes, bool may_lend = true) const;
     std::span<std::byte> expect(cursor& result, std::size_t bytes, element item);
     // Sends them in one request, with nothing after them.

@@ -70,9 +70,9 @@ void requester::append(action what, region_id region, cursor& there, std::size_t
             send(more_requests);
         }
         if (marker != nullptr && staged_ == 0) stage_whole(*marker);
-        if (there.is_at_short_row()) {
+        if (there.is_irregular()) {
             const std::size_t done =
-                append_short_rows(what, region, there, bytes, source, result, request_goal - overhead);
+                append_irregular(what, region, there, bytes, source, result, request_goal - overhead);
             bytes -= done;
             if (done > 0) continue;
         }
@@ -102,32 +102,44 @@ void requester::append(action what, region_id region, cursor& there, std::size_t
     if (staged_ > 0 && used() >= least_tail_) send(at_end);
 }
 
-// Each becomes a short command, until the request has reached `goal`. It leaves all to the caller unless that
-// side is contiguous.
-[[gnu::flatten]] std::size_t requester::append_short_rows(action what, region_id region, cursor& there,
-                                                          std::size_t bytes, cursor& source, cursor& result,
-                                                          std::size_t goal) {
+// The quick ways through an irregular shape, until the request has reached `goal`: a command for each column,
+// or a short one for each row. It leaves all to the caller unless that side is contiguous.
+[[gnu::flatten]] std::size_t requester::append_irregular(action what, region_id region, cursor& there,
+                                                         std::size_t bytes, cursor& source, cursor& result,
+                                                         std::size_t goal) {
     static_assert(command::is_short({0, cursor::longest_short_row}));
+    if (!there.is_at_short_row() && !there.has_columns()) return 0;
     if (what.code == opcode::strong_put || what.item.has_hole()) return 0;
     const piece from = what.writes() ? cursor{source}.take(bytes) : piece{0, bytes};
     const piece to = what.fetches() ? cursor{result}.take(bytes) : piece{0, bytes};
     if (from.block < bytes || to.block < bytes) return 0;
 
-    const std::size_t done =
-        there.take_short_rows(bytes, [&](std::uint64_t offset, std::size_t row_bytes, std::size_t before) {
-            if (used() + (what.fetches() ? before : 0) + 2 * row_bytes > goal) return false;
-            std::byte* packed = stage(what, region, {offset, row_bytes});
-            if (what.writes()) copy_short_row(packed, pointer_to(from.start + before), row_bytes);
-            return true;
-        });
+    const auto add_column = [&](const piece& rows, const piece& among) {
+        std::byte* packed = stage(what, region, rows);
+        if (what.writes()) copy_rows(rows.packed_at(address_of(packed)), among.shifted(from.start));
+        if (what.fetches()) expect(among.shifted(to.start), what.item);
+    };
+    const auto try_add_row = [&](std::uint64_t offset, std::size_t row_bytes, std::size_t before) {
+        if (used() + (what.fetches() ? before : 0) + 2 * row_bytes > goal) return false;
+        std::byte* packed = stage(what, region, {offset, row_bytes});
+        if (what.writes()) copy_short_row(packed, pointer_to(from.start + before), row_bytes);
+        return true;
+    };
+    const bool is_across = there.has_columns();
+    const std::size_t taken = used() + cursor::most_columns * (command::max_size + 7);
+    const std::size_t room = (goal - std::min(goal, taken)) / (what.writes() && what.fetches() ? 2 : 1);
+    const std::size_t done = is_across ? there.take_columns(std::min(bytes, room), add_column)
+                                       : there.take_short_rows(bytes, try_add_row);
     if (done > 0 && what.writes()) source.take(done);
-    if (done > 0 && what.fetches()) expect(result.take(done), what.item);
+    if (done > 0 && what.fetches()) {
+        const piece fetched = result.take(done);
+        if (!is_across) expect(fetched, what.item);
+    }
     return done;
 }
 
 // Returns the bytes instead, if the link had better take them from where they lie.
 byte_view requester::pack(std::byte* to, cursor& source, std::size_t bytes, bool may_lend) const {
-    const kernel copy = kernels.find(reduction::replace, element{});
     byte_view tail;
     source.walk(bytes, [&](const piece& from) {
         if (from.block == bytes && bytes >= least_tail_ && may_lend) {
@@ -135,7 +147,7 @@ byte_view requester::pack(std::byte* to, cursor& source, std::size_t bytes, bool
         } else if (from.count == 1) {
             copy_to_cold(to, pointer_to(from.start), from.block);
         } else {
-            combine(copy, from.packed_at(address_of(to)), from, {});
+            copy_rows(from.packed_at(address_of(to)), from);
         }
         to += from.bytes();
     });
@@ -174,8 +186,7 @@ void requester::stage_whole(const chained_command& order) {
     if (what.writes() && source.count == 1) {
         copy_bytes(packed, pointer_to(source.start), source.block);
     } else if (what.writes()) {
-        combine(kernels.find(reduction::replace, element{}), source.packed_at(address_of(packed)), source,
-                {});
+        copy_rows(source.packed_at(address_of(packed)), source);
     }
     if (what.fetches()) expect(result, what.item);
     if (what.code == opcode::get && there.bytes() >= least_lent_) last_lent_result_ = sent_ + 1;

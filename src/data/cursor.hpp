@@ -24,6 +24,10 @@ public:
         pattern_ = form.pattern;
         origin_ = pass_origin_ = origin;
         stride_ = form.stride;
+        const layout::loop inner =
+            pattern_->loops().empty() ? layout::loop{form.count, form.stride} : pattern_->loops().front();
+        passes_ = inner.count;
+        pass_stride_ = inner.stride;
     }
 
     // Its bytes are Farside's own copy, and last only as long as the call.
@@ -70,6 +74,43 @@ public:
         }
         *this = at;
         return done;
+    }
+
+    // An array of small structs is better taken across: one field of many of them at a time, as one piece.
+    // That changes the order of the bytes.
+    static constexpr std::size_t most_columns = 8;
+    [[gnu::always_inline]] bool has_columns() const {
+        constexpr std::size_t least_passes = 16;
+        if (passes_ < least_passes) return false;
+        std::size_t columns = 0;
+        return std::ranges::all_of(pattern_->pieces(), [&](const piece& fields) {
+            return fields.block <= longest_short_row && (columns += fields.count) <= most_columns;
+        });
+    }
+    // If it is at the start of one, takes whole structs of at most `limit` bytes in all, and calls
+    // visit(a field's rows, where they are among the bytes taken). Returns those bytes.
+    template <class Visit>
+    std::size_t take_columns(std::size_t limit, Visit visit) {
+        left_in_row();
+        if (index_ != 0 || used_ != 0 || rest_.count != pattern_->pieces().front().count) return 0;
+        std::size_t pass_bytes = 0;
+        for (const piece& fields : pattern_->pieces()) pass_bytes += fields.bytes();
+        const std::size_t passes = std::min(limit / pass_bytes, passes_ - inner_pass_);
+        if (passes == 0) return 0;
+        piece packed{0, 0, passes, static_cast<std::int64_t>(pass_bytes)};
+        for (const piece& fields : pattern_->pieces()) {
+            for (std::size_t row = 0; row < fields.count; ++row) {
+                packed.block = fields.block;
+                visit(piece{pass_origin_ + fields.row(row), fields.block, passes, pass_stride_}, packed);
+                packed.start += fields.block;
+            }
+        }
+        pass_ += passes - 1;
+        inner_pass_ += passes - 1;
+        pass_origin_ += (passes - 1) * static_cast<std::uint64_t>(pass_stride_);
+        index_ = pattern_->pieces().size() - 1;
+        rest_.count = 0;
+        return passes * pass_bytes;
     }
 
     // Takes as many bytes as `theirs` has, and calls visit(part of theirs, part of ours) for parts whose
@@ -131,10 +172,8 @@ private:
     [[gnu::always_inline]] void begin_next_pass() {
         index_ = 0;
         ++pass_;
-        const layout::loop inner =
-            pattern_->loops().empty() ? layout::loop{~std::size_t{0}, stride_} : pattern_->loops().front();
-        if (++inner_pass_ < inner.count) {
-            pass_origin_ += static_cast<std::uint64_t>(inner.stride);
+        if (++inner_pass_ < passes_) {
+            pass_origin_ += static_cast<std::uint64_t>(pass_stride_);
         } else {
             inner_pass_ = 0;
             pass_origin_ = origin_ + pattern_->offset_of_pass(pass_, stride_);
@@ -147,6 +186,8 @@ private:
     std::size_t index_ = 0;
     std::size_t pass_ = 0;
     std::size_t inner_pass_ = 0;
+    std::size_t passes_ = 0;  // These two are the innermost loop.
+    std::int64_t pass_stride_ = 0;
     std::uint64_t origin_ = 0;
     std::uint64_t pass_origin_ = 0;
     std::int64_t stride_ = 0;

@@ -183,6 +183,7 @@ kernel_set make_kernels([[maybe_unused]] std::size_t vector_bytes) {
 const kernel_set kernels = make_kernels(widest_vector());
 
 void copy_to_cold(std::byte* to, const std::byte* from, std::size_t bytes) {
+    if (bytes >= least_uncached_copy) return static_cast<void>(std::memmove(to, from, bytes));
 #ifdef __x86_64__
     // A string move overwrites whole lines without fetching them from the other core first. Some CPUs run it
     // byte by byte if the destination is not aligned, or lies just past the source within a page.

@@ -71,6 +71,9 @@ inline constexpr std::size_t tiny_copy_limit = 16;
     kernels.copy(to, from, bytes);
 }
 
+// From about this size the C library's copy bypasses the cache, if that is too small for it.
+inline constexpr std::size_t least_uncached_copy = 16 * mib;
+
 // For a destination that is not in this core's cache, such as one that another core holds. It may store
 // scalars in parts.
 void copy_to_cold(std::byte* to, const std::byte* from, std::size_t bytes);
@@ -93,6 +96,10 @@ void copy_to_cold(std::byte* to, const std::byte* from, std::size_t bytes);
 // The pieces hold addresses, and have rows of the same size and number.
 inline void combine(kernel run, const piece& to, const piece& from, element item) {
     run(pointer_to(to.start), to.stride, pointer_to(from.start), from.stride, to.block, to.count, item);
+}
+
+inline void copy_rows(const piece& to, const piece& from) {
+    combine(kernels.find(reduction::replace, element{}), to, from, {});
 }
 
 template <class T>

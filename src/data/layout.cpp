@@ -7,25 +7,8 @@
 #include "data/cursor.hpp"
 
 namespace farside {
-namespace {
 
-[[noreturn]] void fail_too_large() {
-    fail(errc::count, "the count and datatype reach past 2^63 bytes. Check both.");
-}
-
-std::int64_t checked_sum(std::int64_t left, std::int64_t right) {
-    std::int64_t sum = 0;
-    if (__builtin_add_overflow(left, right, &sum)) fail_too_large();
-    return sum;
-}
-
-}  // namespace
-
-std::int64_t checked_product(std::int64_t left, std::int64_t right) {
-    std::int64_t product = 0;
-    if (__builtin_mul_overflow(left, right, &product)) fail_too_large();
-    return product;
-}
+void fail_too_large() { fail(errc::count, "the count and datatype reach past 2^63 bytes. Check both."); }
 
 footprint footprint::repeated(std::size_t count, std::int64_t stride) const {
     if (count == 0 || bytes == 0) return {};
@@ -60,21 +43,14 @@ layout& layout::shift(std::int64_t distance) {
     return *this;
 }
 
-[[gnu::flatten]] layout& layout::append(const layout& part, std::int64_t offset, std::size_t count,
-                                        std::int64_t stride) {
-    const bool is_gapless = part.is_one_piece() && part.pieces_.front().count == 1 &&
-                            stride == static_cast<std::int64_t>(part.extent_.bytes);
-    const shape copies =
-        is_gapless ? shape{part.extent_.repeated(count, stride)} : shape::of(part, count, stride);
+layout& layout::append(const layout& part, std::int64_t offset, std::size_t count, std::int64_t stride) {
+    const shape copies = shape::of(part, count, stride);
     const footprint added = copies.extent.shifted(offset);
     if (added.bytes == 0) return *this;
     if (extent_.bytes == 0) return (*this = part).repeat(count, stride).shift(offset);
 
     if (!loops_.empty()) unroll();
-    extent_ = {static_cast<std::size_t>(checked_sum(static_cast<std::int64_t>(extent_.bytes),
-                                                    static_cast<std::int64_t>(added.bytes))),
-               std::min(extent_.low, added.low), std::max(extent_.high, added.high)};
-    if (is_gapless) return push({static_cast<std::uint64_t>(added.low), added.bytes}), *this;
+    extent_.add(added);
     cursor{static_cast<std::uint64_t>(offset), copies}.walk(added.bytes,
                                                             [&](const piece& next) { push(next); });
     return *this;
@@ -94,22 +70,6 @@ std::uint64_t layout::offset_of_pass(std::size_t pass, std::int64_t stride) cons
     const layout rolled = std::exchange(*this, {});
     extent_ = rolled.extent_;
     cursor{0, shape::of(rolled, 1, 0)}.walk(extent_.bytes, [&](const piece& next) { push(next); });
-}
-
-void layout::push(const piece& next) {
-    if (!pieces_.empty() && next.count == 1) {
-        piece& last = pieces_.back();
-        if (last.count == 1 && next.start == last.start + last.block) {
-            last.block += next.block;
-            return;
-        }
-        if (last.count == 1) last.stride = static_cast<std::int64_t>(next.start - last.start);
-        if (next.block == last.block && next.start == last.row(last.count)) {
-            ++last.count;
-            return;
-        }
-    }
-    pieces_.push_back(next);
 }
 
 shape shape::of(const layout& pattern, std::size_t count, std::int64_t stride) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <vector>
@@ -19,11 +20,26 @@ struct piece {
     piece packed_at(std::uint64_t first) const {
         return {first, block, count, static_cast<std::int64_t>(block)};
     }
+    piece shifted(std::uint64_t distance) const { return {start + distance, block, count, stride}; }
     void drop_rows(std::size_t rows) {
         start = row(rows);
         count -= rows;
     }
 };
+
+[[noreturn, gnu::cold]] void fail_too_large();
+
+inline std::int64_t checked_sum(std::int64_t left, std::int64_t right) {
+    std::int64_t sum = 0;
+    if (__builtin_add_overflow(left, right, &sum)) fail_too_large();
+    return sum;
+}
+
+inline std::int64_t checked_product(std::int64_t left, std::int64_t right) {
+    std::int64_t product = 0;
+    if (__builtin_mul_overflow(left, right, &product)) fail_too_large();
+    return product;
+}
 
 // How many bytes a pattern has, and the offsets between which they lie.
 struct footprint {
@@ -31,14 +47,18 @@ struct footprint {
     std::int64_t low = 0;
     std::int64_t high = 0;
 
-    // Both throw if the result does not fit in 63 bits.
+    // These throw if the result does not fit in 63 bits.
     footprint repeated(std::size_t count, std::int64_t stride) const;
     footprint shifted(std::int64_t distance) const;
+    void add(const footprint& more) {
+        low = bytes == 0 ? more.low : std::min(low, more.low);
+        high = bytes == 0 ? more.high : std::max(high, more.high);
+        bytes = static_cast<std::size_t>(
+            checked_sum(static_cast<std::int64_t>(bytes), static_cast<std::int64_t>(more.bytes)));
+    }
 
     std::uint64_t span() const { return static_cast<std::uint64_t>(high) - static_cast<std::uint64_t>(low); }
 };
-
-std::int64_t checked_product(std::int64_t left, std::int64_t right);
 
 // The bytes of a datatype, in order: a list of pieces inside nested loops. A regular type takes constant
 // space however many blocks it has.
@@ -57,6 +77,10 @@ public:
     // Adds `count` copies of `part`, `stride` apart, the first at `offset`.
     layout& append(const layout& part, std::int64_t offset, std::size_t count = 1, std::int64_t stride = 0);
 
+    // The same for `count` calls of next(), which returns an offset and a number of copies.
+    template <class Next>
+    layout& append_each(const layout& part, std::int64_t stride, std::size_t count, Next next);
+
     const std::vector<piece>& pieces() const { return pieces_; }
     const std::vector<loop>& loops() const { return loops_; }  // Innermost first.
     const footprint& extent() const { return extent_; }
@@ -67,11 +91,55 @@ public:
 private:
     void unroll();
     void push(const piece& next);
+    bool is_gapless_at(std::int64_t stride) const {
+        return is_one_piece() && pieces_.front().count == 1 &&
+               stride == static_cast<std::int64_t>(extent_.bytes);
+    }
 
     std::vector<piece> pieces_;
     std::vector<loop> loops_;
     footprint extent_;
 };
+
+inline void layout::push(const piece& next) {
+    if (!pieces_.empty() && next.count == 1) {
+        piece& last = pieces_.back();
+        if (last.count == 1 && next.start == last.start + last.block) {
+            last.block += next.block;
+            return;
+        }
+        if (last.count == 1) last.stride = static_cast<std::int64_t>(next.start - last.start);
+        if (next.block == last.block && next.start == last.row(last.count)) {
+            ++last.count;
+            return;
+        }
+    }
+    pieces_.push_back(next);
+}
+
+template <class Next>
+layout& layout::append_each(const layout& part, std::int64_t stride, std::size_t count, Next next) {
+    if (!part.is_gapless_at(stride) || !loops_.empty()) {
+        for (; count > 0; --count) {
+            const auto [offset, copies] = next();
+            append(part, offset, static_cast<std::size_t>(copies), stride);
+        }
+        return *this;
+    }
+    // A list of blocks may be made for each transfer, so this loop keeps its sums in registers.
+    pieces_.reserve(pieces_.size() + count);
+    footprint whole = extent_;
+    for (const std::int64_t first = part.extent_.low; count > 0; --count) {
+        const auto [offset, copies] = next();
+        if (copies == 0) continue;
+        const std::int64_t bytes = checked_product(copies, stride);
+        const std::int64_t low = checked_sum(offset, first);
+        whole.add({static_cast<std::size_t>(bytes), low, checked_sum(low, bytes)});
+        push({static_cast<std::uint64_t>(low), static_cast<std::size_t>(bytes)});
+    }
+    extent_ = whole;
+    return *this;
+}
 
 // Makes `rows` stand for `count` copies of itself, `stride` apart, if one piece can say that.
 inline bool try_repeat(piece& rows, std::size_t count, std::int64_t stride) {

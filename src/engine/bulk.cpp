@@ -37,9 +37,8 @@ bulk_transfer slice(const bulk_transfer& whole, bulk_job::range units) {
 }
 
 // Claims shrink with what is left, so that system calls are few and both sides finish together.
-std::uint32_t claim_size(bulk_job::range left, std::uint32_t divisor) {
+std::uint32_t claim_size(bulk_job::range left, std::uint32_t divisor, std::uint32_t most = 32) {
     constexpr std::uint32_t least = 2;
-    constexpr std::uint32_t most = 32;
     return std::min(left.back - left.front, std::clamp((left.back - left.front) / divisor, least, most));
 }
 
@@ -72,7 +71,7 @@ public:
     std::optional<bulk_job::range> claim() {
         for (backoff pace;;) {
             bulk_job::range left = job_->unclaimed.load(std::memory_order_relaxed);
-            const std::uint32_t front = left.front + claim_size(left, 3);
+            const std::uint32_t front = left.front + claim_size(left, 3, units_ >= least_huge ? units_ : 32);
             if (front == left.front) {
                 if (job_->helped.load(std::memory_order_acquire) == units_ - left.back) return std::nullopt;
                 pace.pause();
@@ -88,6 +87,9 @@ public:
     }
 
 private:
+    // Its parts are left large enough to be copied past the cache.
+    static constexpr std::uint32_t least_huge = 3 * least_uncached_copy / (16 * kib);
+
     std::uint32_t units_;
     bulk_job alone_{};
     bulk_job* job_ = &alone_;

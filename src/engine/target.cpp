@@ -18,6 +18,11 @@ namespace farside {
     return route::mapped;
 }
 
+[[gnu::always_inline]] inline bool target::is_bulk(action what, std::size_t bytes, route way) const {
+    return bytes >= (way == route::mapped ? least_bulk_to_mapped : least_bulk_to_private) && !is_self &&
+           !what.item.has_hole() && owner->line().declared().has_put_and_get;
+}
+
 bool target::has_mapped(std::uint64_t offset) const {
     local_region unused;
     return !is_remote() && find_route(offset, 1, unused) == route::mapped;
@@ -61,15 +66,12 @@ pending target::transfer(action what, std::uint64_t offset, std::size_t bytes, c
                         {address_of(result), whole});
     }
 
-    const bool is_bulk = bytes >= (way == route::mapped ? least_bulk_to_mapped : least_bulk_to_private);
-    if (is_bulk && !is_self && !what.item.has_hole() && owner->line().declared().has_put_and_get) {
-        [[unlikely]] {
-            const bulk_transfer bulk{what, key, offset, bytes, address_of(source), address_of(result)};
-            const std::size_t done =
-                (way == route::mapped ? bulk_to_mapped : bulk_to_private)(*owner, mapping, bulk);
-            return done == bytes ? pending{}
-                                 : transfer(what, offset + done, bytes - done, source + done, nullptr);
-        }
+    if (is_bulk(what, bytes, way)) [[unlikely]] {
+        const bulk_transfer bulk{what, key, offset, bytes, address_of(source), address_of(result)};
+        const std::size_t done =
+            (way == route::mapped ? bulk_to_mapped : bulk_to_private)(*owner, mapping, bulk);
+        return done == bytes ? pending{}
+                             : transfer(what, offset + done, bytes - done, source + done, nullptr);
     }
     if (way == route::requests) {
         requester& via = owner->requests();
@@ -87,8 +89,8 @@ pending target::transfer(action what, std::uint64_t offset, const shape& form, s
         fail_range(offset, form.extent.span());
     }
     const auto start = static_cast<std::uint64_t>(first);
-    const bool is_contiguous =
-        form.pattern == nullptr && source.form.pattern == nullptr && result.form.pattern == nullptr;
+    const bool is_packed_here = source.form.pattern == nullptr && result.form.pattern == nullptr;
+    const bool is_contiguous = is_packed_here && form.pattern == nullptr;
     if (is_remote() && !(is_contiguous && fits(start, form.extent.span(), size))) {
         return transfer_remotely(what, {offset, form}, bytes, {start, form.extent.span()},
                                  {source.address, source.form}, {result.address, result.form});
@@ -108,7 +110,11 @@ pending target::transfer(action what, std::uint64_t offset, const shape& form, s
         return transfer(what, start, bytes, pointer_to(source.first()), pointer_to(result.first()));
     }
 
-    if (way == route::mapped && source.form.pattern == nullptr && result.form.pattern == nullptr) {
+    if (is_packed_here && way != route::outside && form.pattern->pieces().size() == 1 &&
+        is_bulk(what, form.pattern->pieces().front().block, way)) {
+        return transfer_rows(what, there, bytes, source.first(), result.first());
+    }
+    if (is_packed_here && way == route::mapped) {
         stripe_holder holder;
         perform(holder, mapping, what, there, bytes, pointer_to(source.first()), pointer_to(result.first()));
         return {};
@@ -128,6 +134,21 @@ pending target::transfer(action what, std::uint64_t offset, const shape& form, s
     // Some of those attachments may be mapped, and a later operation on them must not overtake this one.
     if (way == route::outside) via.wait(ticket, carrier::milestone::answered);
     return {&via, ticket};
+}
+
+// Rows that are long enough for the routes of large transfers. All that is left pending is on one link.
+pending target::transfer_rows(action what, cursor there, std::size_t bytes, std::uint64_t source,
+                              std::uint64_t result) const {
+    pending left;
+    std::size_t done = 0;
+    there.walk(bytes, [&](const piece& rows) {
+        for (std::size_t row = 0; row < rows.count; ++row, done += rows.block) {
+            const pending part = transfer(what.for_part(done + rows.block == bytes), rows.row(row),
+                                          rows.block, pointer_to(source + done), pointer_to(result + done));
+            if (part.via != nullptr) left = part;
+        }
+    });
+    return left;
 }
 
 void target::check_range(std::uint64_t offset, const shape& form) const {

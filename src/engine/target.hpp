@@ -131,6 +131,9 @@ private:
 
     enum class route { mapped, requests, outside };
     route find_route(std::uint64_t start, std::uint64_t span, local_region& mapping) const;
+    bool is_bulk(action what, std::size_t bytes, route way) const;
+    pending transfer_rows(action what, cursor there, std::size_t bytes, std::uint64_t source,
+                          std::uint64_t result) const;
     [[noreturn]] void fail_range(std::uint64_t start, std::uint64_t span) const;
 };
 static_assert(sizeof(target) == 2 * cache_line);

@@ -98,6 +98,8 @@ family family_by_name(MPI_Datatype type) {
     return name.starts_with("MPI_COMPLEX") ? family::complex : family::opaque;
 }
 
+constinit std::array<scalar_type, 7> pair_types{};
+
 struct named_reduction {
     MPI_Op handle;
     const char* name;
@@ -173,6 +175,21 @@ void fill_scalar_types() {
                     math.allows(reduction::sum) ? word_kind_of(math.item.value) : word_kind::other};
         }
     }
+    const std::array<MPI_Datatype, pair_types.size()> pairs{MPI_DOUBLE_INT,       MPI_2INT,     MPI_FLOAT_INT,
+                                                            MPI_LONG_INT,         MPI_2INTEGER, MPI_2REAL,
+                                                            MPI_2DOUBLE_PRECISION};
+    std::ranges::transform(pairs, pair_types.begin(), [](MPI_Datatype handle) {
+        int size = 0;
+        if (handle != MPI_DATATYPE_NULL) PMPI_Type_size(handle, &size);
+        if (size == 0) return scalar_type{};
+        return scalar_type{handle, arithmetic_of_named(handle, static_cast<std::size_t>(size)),
+                           static_cast<std::uint8_t>(size), word_kind::other};
+    });
+}
+
+const scalar_type* find_pair_type(MPI_Datatype type) {
+    const auto* found = std::ranges::find(pair_types, type, &scalar_type::handle);
+    return found != pair_types.end() && found->size > 0 ? found : nullptr;
 }
 
 reduction reduction_of(MPI_Op op) {

@@ -56,6 +56,9 @@ void fill_scalar_types();
     return candidate.handle == type ? &candidate : nullptr;
 }
 
+// The same for a pair with no hole. Its size leaves out any padding at its end, so it is good for only one.
+const scalar_type* find_pair_type(MPI_Datatype type);
+
 // Stands for an operation that is not predefined. No type allows it.
 inline constexpr reduction unknown_reduction{reduction_count};
 reduction reduction_of(MPI_Op op);

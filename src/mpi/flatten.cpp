@@ -3,9 +3,11 @@
 
 #include <memory_resource>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "base/error.hpp"
+#include "base/memory.hpp"
 #include "mpi/host.hpp"
 
 namespace farside::mpi {
@@ -51,6 +53,25 @@ public:
     std::int64_t address() { return counts_.empty() ? addresses_[next_address_++] : counts_[next_count_++]; }
     std::size_t size() { return static_cast<std::size_t>(count()); }
 
+    // A long list, which is read where it lies.
+    struct numbers {
+        const std::byte* first;
+        bool are_ints;
+
+        std::int64_t operator[](std::size_t index) const {
+            static_assert(sizeof(MPI_Count) == sizeof(std::int64_t) &&
+                          sizeof(MPI_Aint) == sizeof(std::int64_t));
+            return are_ints ? load<int>(first + index * sizeof(int))
+                            : load<std::int64_t>(first + index * sizeof(std::int64_t));
+        }
+    };
+    numbers skip_counts(std::size_t length) {
+        return counts_.empty() ? skip(ints_, next_int_, length) : skip(counts_, next_count_, length);
+    }
+    numbers skip_addresses(std::size_t length) {
+        return counts_.empty() ? skip(addresses_, next_address_, length) : skip_counts(length);
+    }
+
     template <class Read>
     std::pmr::vector<std::int64_t> list(std::size_t length, Read read) {
         std::pmr::vector<std::int64_t> values(length, &memory_);
@@ -59,12 +80,23 @@ public:
     }
 
 private:
+    template <class T>
+    static numbers skip(std::span<T> all, std::size_t& next, std::size_t length) {
+        return {std::as_bytes(all.subspan(std::exchange(next, next + length))).data(),
+                std::is_same_v<T, int>};
+    }
+
+    template <class T>
+    void make_room(std::span<T>& list, MPI_Count size) {
+        const auto length = static_cast<std::size_t>(size);
+        if (length > 0) list = {std::pmr::polymorphic_allocator<T>{&memory_}.allocate(length), length};
+    }
     bool make_room(MPI_Count ints, MPI_Count addresses, MPI_Count counts, MPI_Count types) {
         if (combiner_ == MPI_COMBINER_NAMED) return false;
-        ints_.resize(static_cast<std::size_t>(ints));
-        addresses_.resize(static_cast<std::size_t>(addresses));
-        counts_.resize(static_cast<std::size_t>(counts));
-        types_.resize(static_cast<std::size_t>(types));
+        make_room(ints_, ints);
+        make_room(addresses_, addresses);
+        make_room(counts_, counts);
+        make_room(types_, types);
         return true;
     }
 
@@ -72,10 +104,10 @@ private:
     std::array<std::byte, 256> space_;
     std::pmr::monotonic_buffer_resource memory_{space_.data(), space_.size()};
     int combiner_ = MPI_COMBINER_NAMED;
-    std::pmr::vector<int> ints_{&memory_};
-    std::pmr::vector<MPI_Aint> addresses_{&memory_};
-    std::pmr::vector<MPI_Count> counts_{&memory_};
-    std::pmr::vector<MPI_Datatype> types_{&memory_};
+    std::span<int> ints_;
+    std::span<MPI_Aint> addresses_;
+    std::span<MPI_Count> counts_;
+    std::span<MPI_Datatype> types_;
     std::size_t next_int_ = 0;
     std::size_t next_address_ = 0;
     std::size_t next_count_ = 0;
@@ -130,13 +162,13 @@ layout indexed(arguments& given, const flat_type& part) {
     const bool one_length = combiner == MPI_COMBINER_INDEXED_BLOCK || combiner == MPI_COMBINER_HINDEXED_BLOCK;
     const bool in_bytes = combiner == MPI_COMBINER_HINDEXED || combiner == MPI_COMBINER_HINDEXED_BLOCK;
     const std::size_t count = given.size();
-    const auto lengths = given.list(one_length ? 1 : count, &arguments::count);
+    const arguments::numbers lengths = given.skip_counts(one_length ? 1 : count);
+    const arguments::numbers starts = in_bytes ? given.skip_addresses(count) : given.skip_counts(count);
     layout whole;
-    for (std::size_t index = 0; index < count; ++index) {
-        const std::int64_t offset = in_bytes ? given.address() : checked_product(given.count(), part.extent);
-        whole.append(part.bytes, offset, static_cast<std::size_t>(lengths[one_length ? 0 : index]),
-                     part.extent);
-    }
+    whole.append_each(part.bytes, part.extent, count, [&, index = std::size_t{0}]() mutable {
+        const std::int64_t length = lengths[one_length ? 0 : index];
+        return std::pair{checked_product(starts[index++], in_bytes ? 1 : part.extent), length};
+    });
     return whole;
 }
 

@@ -31,7 +31,8 @@ struct operation {
 // Takes any operation, and throws what is wrong with it before it touches a byte.
 pending carry_out(window& where, const operation& asked);
 
-// The common case is one predefined scalar type and one count throughout. Null if it is not that.
+// The common case is one predefined type and one count throughout. Null if it is not that.
+template <auto Find = find_scalar_type>
 [[gnu::always_inline]] inline const scalar_type* plain_type_of(const operation& asked) {
     const action what{asked.code, asked.op};
     const auto matches = [&](const user_buffer& buffer) __attribute__((always_inline)) {
@@ -49,7 +50,7 @@ pending carry_out(window& where, const operation& asked);
     if (asked.code == opcode::compare_swap && asked.compare == nullptr) [[unlikely]] {
         return nullptr;
     }
-    return find_scalar_type(asked.type);
+    return Find(asked.type);
 }
 
 // False if it overflows.
@@ -81,6 +82,9 @@ inline std::byte* result_of(const operation& asked) {
 [[gnu::always_inline]] inline bool try_contiguous(window& where, const operation& asked, pending& left) {
     constexpr MPI_Count count_limit = MPI_Count{1} << 56;  // Times any scalar's size, it cannot overflow.
     const scalar_type* type = plain_type_of(asked);
+    if (type == nullptr && asked.op >= reduction::max_location && asked.count == 1) [[unlikely]] {
+        type = plain_type_of<find_pair_type>(asked);
+    }
     if (type == nullptr || asked.count <= 0 || asked.count >= count_limit || asked.displacement < 0) {
         return false;
     }
@@ -90,7 +94,7 @@ inline std::byte* result_of(const operation& asked) {
             (asked.code == opcode::compare_swap && !type->math.allows_compare_swap())) {
             return false;
         }
-        what.item.value = type->math.item.value;
+        what.item = type->math.item;
     }
     if (!where.is_open_to(asked.rank)) return false;
     const target& to = where.regions()[asked.rank];

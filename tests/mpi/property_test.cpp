@@ -125,7 +125,11 @@ private:
         next.size = static_cast<std::size_t>(next.there.count) * next.width;
         if (!is_single && roll_.below(is_large_ ? 4 : 2) == 0) {
             MPI_Datatype type = random_type(roll_, base, 2);
-            const typed candidate = derived(type, roll_.between(1, 3));
+            MPI_Aint low = 0;
+            MPI_Aint extent = 0;
+            MPI_Type_get_extent(type, &low, &extent);
+            const int fitting = std::max(static_cast<int>(24'000 / extent), 1);
+            const typed candidate = derived(type, roll_.between(1, roll_.below(3) == 0 ? fitting : 3));
             if (candidate.span(0) <= slot_bytes_) {
                 next.there = candidate;
                 next.size = candidate.map.size();

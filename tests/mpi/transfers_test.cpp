@@ -74,6 +74,34 @@ TEST_P(EveryFlavor, LargeAccumulatesAreAppliedOnceWhileTheTargetHelps) {
     barrier();
 }
 
+TEST_P(EveryFlavor, LongRowsLeaveTheirGapsAndMayEndEarly) {
+    constexpr int length = 140'001;
+    constexpr int stride = length + 2;
+    constexpr int sent = 2 * length + 5;
+    const test_window window{GetParam(), 3 * stride * sizeof(long)};
+    MPI_Datatype rows = MPI_DATATYPE_NULL;
+    MPI_Type_vector(3, length, stride, MPI_LONG, &rows);
+    MPI_Type_commit(&rows);
+    std::vector<long> source(3 * std::size_t{length});
+    std::vector<long> fetched(source.size());
+    std::iota(source.begin(), source.end(), 1);
+    const int to = next_rank();
+    MPI_Win_fence(0, window);
+    MPI_Put(source.data(), sent, MPI_LONG, to, window.at(to), 1, rows, window);
+    MPI_Win_fence(0, window);
+    MPI_Get_accumulate(source.data(), 3 * length, MPI_LONG, fetched.data(), 3 * length, MPI_LONG, to,
+                       window.at(to), 1, rows, MPI_SUM, window);
+    MPI_Win_fence(0, window);
+    std::vector<long> expected(3 * std::size_t{stride});
+    for (std::size_t index = 0; index < source.size(); ++index) {
+        expected[index / length * stride + index % length] = source[index] * (index < sent ? 2 : 1);
+    }
+    std::fill(source.begin() + sent, source.end(), 0);
+    EXPECT_TRUE(fetched == source);
+    EXPECT_TRUE(std::ranges::equal(window.memory<long>(), expected));
+    MPI_Type_free(&rows);
+}
+
 TEST_P(EveryFlavor, StructsOfMixedTypesAndAbsoluteAddresses) {
     struct record {
         char tag;

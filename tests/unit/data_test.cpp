@@ -40,6 +40,39 @@ TEST(Layout, ACursorGivesTheSameBytesInPiecesOfAnySize) {
     EXPECT_EQ(form.extent.high, 1111);
 }
 
+TEST(Layout, ColumnsPairEachByteWithItsPlaceInThePackedOrder) {
+    layout structs{24};
+    structs.append(layout{4}, 32, 2, 8).append(layout{1}, 50).repeat(17, 64).repeat(3, -2000);
+    const shape form = shape::of(structs, 2, 9000);
+    std::vector<std::uint64_t> in_order;
+    const auto note = [](std::vector<std::uint64_t>& all, const piece& rows, const piece& among) {
+        all.resize(std::max<std::size_t>(all.size(), among.row(among.count - 1) + among.block));
+        for (std::size_t byte = 0; byte < rows.bytes(); ++byte) {
+            all[among.row(byte / rows.block) + byte % rows.block] =
+                rows.row(byte / rows.block) + byte % rows.block;
+        }
+    };
+    cursor{0, form}.walk(form.extent.bytes,
+                         [&](const piece& rows) { note(in_order, rows, rows.packed_at(in_order.size())); });
+    for (const std::size_t limit : {33U, 100U, 700U, 100'000U}) {
+        std::vector<std::uint64_t> across;
+        cursor at{0, form};
+        ASSERT_TRUE(at.has_columns());
+        for (std::size_t done = 0, turn = 0; done < in_order.size(); done = across.size(), ++turn) {
+            const auto note_column = [&](const piece& rows, const piece& among) {
+                note(across, rows, among.shifted(done));
+            };
+            if (turn % 5 != 4 && at.take_columns(std::min(limit, in_order.size() - done), note_column) > 0) {
+                continue;
+            }
+            ASSERT_GT(turn, 0U);
+            const piece rows = at.take(10);
+            note(across, rows, rows.packed_at(done));
+        }
+        EXPECT_EQ(across, in_order);
+    }
+}
+
 TEST(Layout, RegularTypesStaySmall) {
     layout cube{8};
     cube.repeat(1000, 8).repeat(1000, 1 << 14).repeat(1000, 1 << 25).repeat(1000, std::int64_t{1} << 36);

@@ -2,7 +2,7 @@
 JOBS ?= $(shell nproc)
 CTEST = ctest --output-on-failure --no-tests=error --test-dir
 
-# The builds for checks compile files in batches, so headers are read less often. The main one shows that each stands alone.
+# The builds for checks compile files in batches, so headers are read less often. The main one shows that each of src stands alone.
 BATCHED = -DFARSIDE_TESTS=ON -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=16
 
 # $(call compile,DIRECTORY,OPTIONS)

@@ -5,8 +5,8 @@ set_source_files_properties(chart.cpp options.cpp report.cpp PROPERTIES COMPILE_
 # `farside bench` loads the module for the launcher's MPI, and calls its main.
 foreach(abi IN LISTS FARSIDE_ABIS)
     # In one unit, since most of the time goes to the standard headers.
-    add_library(bench_sweep_${abi} OBJECT crowd_cases.cpp epoch_cases.cpp operation_cases.cpp scale_cases.cpp sweep.cpp
-        sweep_cases.cpp target_cases.cpp thread_cases.cpp)
+    add_library(bench_sweep_${abi} OBJECT crowd_cases.cpp data_cases.cpp epoch_cases.cpp operation_cases.cpp scale_cases.cpp sweep.cpp
+        target_cases.cpp thread_cases.cpp)
     set_target_properties(bench_sweep_${abi} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
     target_compile_options(bench_sweep_${abi} PRIVATE -O1)
     target_link_libraries(bench_sweep_${abi} PRIVATE fmt::fmt-header-only ${abi}::headers)

@@ -266,7 +266,7 @@ std::vector<native_case> native_cases(const std::vector<std::size_t>& further_si
 
 std::vector<native_case> native_sweep_cases() {
     std::vector<native_case> cases;
-    for (const std::size_t size : {1U, 17U, 1001U, 20'001U, 700'001U}) {
+    for (const std::size_t size : {1U, 17U, 1001U, 20'001U, 700'001U, (256U << 20) - 1}) {
         for (const bool is_put : {true, false}) {
             for (const bool is_stream : {false, true}) {
                 cases.push_back(

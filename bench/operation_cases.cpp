@@ -62,7 +62,8 @@ void time_atomic(trial& run, const basic& item, MPI_Op op) {
 }  // namespace
 
 void add_operation_cases(std::vector<bench_case>& cases) {
-    for (const std::size_t width : {1U, 13U, 1001U, 125'001U}) {
+    for (const std::size_t width :
+         {1U, 13U, 1001U, 125'001U, unsigned{largest_sweep_bytes / sizeof(word) - 1}}) {
         const auto add = [&](const char* name, verb what, bool has_request) {
             cases.push_back({fmt::format("Operation: {} of {} bytes", name, width * sizeof(word)),
                              [=](trial& run) { time_operation(run, what, width, has_request); }});

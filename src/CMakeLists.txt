@@ -23,13 +23,13 @@ add_library(farside_core STATIC
     transport/tcp/dialer.cpp transport/tcp/endpoint.cpp transport/tcp/page_lender.cpp
     transport/tcp/rails.cpp transport/tcp/reception.cpp transport/tcp/session.cpp transport/tcp/socket_link.cpp
     transport/tcp/stream.cpp
-    agent/action.cpp agent/agent_thread.cpp agent/atomic_domain.cpp agent/executor.cpp agent/gate.cpp
+    agent/action.cpp agent/agent_thread.cpp agent/atomic_domain.cpp agent/executor.cpp agent/exposure.cpp agent/gate.cpp
     agent/enrolment.cpp agent/network_service.cpp agent/progress.cpp agent/requester.cpp agent/requester_packing.cpp
     engine/adapter_atomics.cpp engine/key_cache.cpp engine/offload.cpp engine/offload_planning.cpp engine/rail.cpp
     engine/collectives.cpp engine/directory.cpp engine/rounds.cpp
     engine/attachments.cpp engine/bulk.cpp engine/inbox.cpp engine/network.cpp engine/network_region.cpp
     engine/region_access.cpp engine/region_set.cpp engine/remote_attachments.cpp engine/remote_peer.cpp
-    engine/runtime.cpp engine/striper.cpp engine/target.cpp engine/team.cpp
+    engine/runtime.cpp engine/striper.cpp engine/target.cpp engine/team.cpp engine/team_network.cpp
     window/active.cpp window/barrier.cpp window/epoch_lock.cpp window/lock_waits.cpp window/notifications.cpp
     window/passive.cpp window/shares.cpp window/tallies.cpp window/window.cpp window/word_service.cpp)
 target_include_directories(farside_core PUBLIC . ../include)

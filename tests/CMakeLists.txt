@@ -13,6 +13,11 @@ if(FARSIDE_SANITIZE)
     add_compile_options(-fno-sanitize=undefined)  # In the tests' own code it only slows the build.
 endif()
 
+# Most of a test's build goes to GoogleTest's templates, so files are compiled together.
+set(CMAKE_UNITY_BUILD ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 20)
+add_compile_options(-Wno-shadow)
+
 function(farside_test name)
     add_test(NAME ${name} COMMAND ${ARGN})
     set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 900)
@@ -36,7 +41,10 @@ add_executable(unit_tests unit/core_test.cpp unit/data_test.cpp unit/hostile_tes
 target_link_libraries(unit_tests PRIVATE farside_core GTest::gmock GTest::gtest_main)
 target_compile_options(unit_tests PRIVATE -Og)
 farside_precompile(unit_tests <gmock/gmock.h>)
-farside_test(unit unit_tests)
+if(FARSIDE_SANITIZE STREQUAL thread)
+    set(on_one_thread --gtest_filter=-*Kernels*:Arena.*:Attachments.*:Rounds.*)
+endif()
+farside_test(unit unit_tests ${on_one_thread})
 farside_test(layers ${CMAKE_CURRENT_SOURCE_DIR}/jobs/layers.sh ${PROJECT_SOURCE_DIR}/src)
 
 add_subdirectory(codegen)

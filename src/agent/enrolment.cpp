@@ -4,7 +4,7 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "agent/executor.hpp"
+#include "agent/exposure.hpp"
 #include "base/locks.hpp"
 
 namespace farside {

@@ -1,11 +1,7 @@
 #include "agent/executor.hpp"
 
-#include "base/handle_table.hpp"
-
 namespace farside {
 namespace {
-
-constinit handle_table<const exposure, 1 << 18> exposures;
 
 bool is_valid_atomic(action what, const piece& there) {
     if (what.op > reduction::min_location || what.item.value == scalar::none ||
@@ -285,19 +281,6 @@ std::span<std::byte> place_of_put(byte_view start) {
 }
 
 }  // namespace
-
-exposure::exposure(const parts& shown)
-    : parts_{shown},
-      executable_{shown.atomics.uses_locks() ? shown.allowed : shown.allowed.without_atomics()},
-      key_{exposures.insert(this, "windows or regions")} {}
-
-exposure::~exposure() { hide(); }
-
-void exposure::hide() {
-    if (!std::exchange(is_hidden_, true)) exposures.erase(static_cast<std::uint32_t>(key_));
-}
-
-const exposure* exposure::find(region_id key) { return exposures.find(static_cast<std::uint32_t>(key)); }
 
 reply_tail execute(byte_view request, std::span<std::byte> reply) noexcept {
     return run_all(request, reply, ~std::size_t{0});

@@ -29,7 +29,7 @@ void gate::start_asking() {
     via_.gates_.push_back(this);
     state_.store(state::to_ask, std::memory_order_relaxed);
     via_.has_gates_.set(true);
-    via_.progress_.note_traffic();
+    via_.progress_.note_traffic(via_);
 }
 
 // Returns where the source goes.
@@ -122,7 +122,8 @@ void gate::hear_answer() {
 // The target asks for a pause in proportion to the queue ahead, and cannot know how fast that moves. A crowd
 // that asked too often would keep it from the holder's requests, so this is a quarter of the wait to come.
 std::int64_t gate::pause_at_observed_pace(std::int64_t now, std::int64_t asked_for_ns) const {
-    constexpr double longest_ns = 50e6;
+    // A queue that has stood still may suddenly move fast, and must not wait long for each.
+    const double longest_ns = std::min(128 * static_cast<double>(asked_for_ns), 50e6);
     const auto waited = static_cast<double>(now - first_refusal_.at_ns);
     const auto behind =
         static_cast<double>(std::max<std::int64_t>(first_refusal_.asked_for_ns - asked_for_ns, 1));

@@ -81,8 +81,9 @@ void progress::stop_agents() {
 }
 
 void progress::watch(unattended_work& work) {
-    const std::lock_guard guard{watched_lock_};
-    watched_.push_back(&work);
+    const std::lock_guard guard{newly_watched_lock_};
+    newly_watched_.push_back(&work);
+    work.is_watched_.set(true);
 }
 
 void progress::start_ticking() {
@@ -125,10 +126,26 @@ void progress::serve_as_agent() {
     }
 }
 
+// Idle work is dropped, so that a tick does not cost more with each peer that has ever been used. That takes
+// two stages, since a caller that has just found it watched may be adding to it, with no fence.
 bool progress::tick_all() {
-    const std::lock_guard guard{watched_lock_};
+    constexpr int idle_ticks_before_unwatched = quiet_ticks_before_sleep / 2;
+    std::unique_lock guard{newly_watched_lock_};
+    for (unattended_work* work : newly_watched_) {
+        if (std::exchange(work->idle_ticks_, 0) < 0) watched_.push_back(work);
+    }
+    newly_watched_.clear();
+    guard.unlock();
+
     bool work_left = false;
-    for (unattended_work* work : watched_) work_left |= work->tick();
+    std::erase_if(watched_, [&](unattended_work* work) {
+        const bool is_busy = work->tick();
+        work_left |= is_busy;
+        work->idle_ticks_ = is_busy ? 0 : work->idle_ticks_ + 1;
+        if (work->idle_ticks_ == idle_ticks_before_unwatched) work->is_watched_.set(false);
+        if (work->idle_ticks_ == quiet_ticks_before_sleep) work->idle_ticks_ = -1;
+        return work->idle_ticks_ < 0;
+    });
     return work_left;
 }
 

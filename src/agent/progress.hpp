@@ -21,6 +21,12 @@ public:
 
 protected:
     ~unattended_work() = default;
+
+private:
+    friend class progress;
+
+    relaxed<bool> is_watched_;
+    int idle_ticks_ = -1;  // The agent's own. Negative while it is not on its list.
 };
 
 // What a wait is for, in case the user has to be told.
@@ -107,9 +113,11 @@ public:
     void stop_agents();
     bool has_agent() const { return agent_.is_wanted(); }
 
-    // The work is ticked whenever there has been traffic, for as long as the process lives.
-    void watch(unattended_work& work);
-    void note_traffic() {
+    // Has the work ticked until it has none left. It must live as long as the process.
+    void note_traffic(unattended_work& work) {
+        if (!work.is_watched_.get()) [[unlikely]] {
+            watch(work);
+        }
         if (!traffic_.load(std::memory_order_relaxed)) [[unlikely]] {
             start_ticking();
         }
@@ -117,6 +125,7 @@ public:
 
 private:
     [[gnu::noinline]] bool serve_now();
+    [[gnu::noinline]] void watch(unattended_work& work);
     [[gnu::noinline]] void start_ticking();
     void run_agent();
     void serve_as_agent();
@@ -133,8 +142,9 @@ private:
     relaxed<bool> caller_has_served_;
     std::atomic<bool> traffic_{false};
     std::atomic<bool> ticking_{false};
-    std::mutex watched_lock_;
-    std::vector<unattended_work*> watched_;
+    std::mutex newly_watched_lock_;
+    std::vector<unattended_work*> newly_watched_;
+    std::vector<unattended_work*> watched_;  // The agent's own.
     agent_thread agent_{"farside-agent", [this] { run_agent(); }, [this] { incoming_.wake(); }};
 };
 

@@ -23,7 +23,6 @@ requester::requester(link& line, progress& waiting, std::uint64_t peer)
       delivery_mask_{deliveries_.size() - 1},
       peer_{peer} {
     link_.connect();
-    progress_.watch(*this);
 }
 
 template <class Done>
@@ -215,7 +214,7 @@ bool requester::try_open() {
         if (!collect_one()) return false;
     }
     settled_.set(false);
-    progress_.note_traffic();  // Afterwards, or the agent could tick, find nothing and go back to sleep.
+    progress_.note_traffic(*this);  // Afterwards, or the agent could tick, find nothing and go back to sleep.
     return true;
 }
 

@@ -138,6 +138,7 @@ layout& layout::append_each(const layout& part, std::int64_t stride, std::size_t
         push({static_cast<std::uint64_t>(low), static_cast<std::size_t>(bytes)});
     }
     extent_ = whole;
+    if (pieces_.size() < pieces_.capacity() / 4) pieces_.shrink_to_fit();
     return *this;
 }
 

@@ -6,7 +6,7 @@
 #include <unordered_set>
 #include <vector>
 
-#include "agent/executor.hpp"
+#include "agent/exposure.hpp"
 #include "transport/shm/arena.hpp"
 
 namespace farside {

@@ -5,7 +5,7 @@
 #include <memory>
 #include <optional>
 
-#include "agent/executor.hpp"
+#include "agent/exposure.hpp"
 #include "base/error.hpp"
 #include "engine/runtime.hpp"
 
@@ -71,7 +71,8 @@ public:
     std::optional<bulk_job::range> claim() {
         for (backoff pace;;) {
             bulk_job::range left = job_->unclaimed.load(std::memory_order_relaxed);
-            const std::uint32_t front = left.front + claim_size(left, 3, units_ >= least_huge ? units_ : 32);
+            const std::uint32_t front =
+                left.front + claim_size(left, 3, units_ >= least_huge ? most_of_huge : 32);
             if (front == left.front) {
                 if (job_->helped.load(std::memory_order_acquire) == units_ - left.back) return std::nullopt;
                 pace.pause();
@@ -89,6 +90,8 @@ public:
 private:
     // Its parts are left large enough to be copied past the cache.
     static constexpr std::uint32_t least_huge = 3 * least_uncached_copy / (16 * kib);
+    static constexpr std::uint32_t most_of_huge =
+        1024 * mib / (16 * kib);  // The kernel copies under 2 GB at once.
 
     std::uint32_t units_;
     bulk_job alone_{};

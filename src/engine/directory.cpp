@@ -41,7 +41,7 @@ directory::directory(collectives& together, const runtime::options& options) : m
     attempt(failure, [&] {
         shm::arena& arena = shm::arena::instance();
         own_board_ = arena.allocate(2 * sizeof(region_card) + word_count * sizeof(std::uint64_t));
-        exposure_.emplace(
+        exposure_ = std::make_unique<exposure>(
             exposure::parts{.words = {words_in(own_board_.get()), word_count}, .on_words = answer_look_up});
         own = {arena.locate(own_board_.get(), 1), exposure_->key()};
     });
@@ -56,6 +56,13 @@ directory::directory(collectives& together, const runtime::options& options) : m
         for (std::size_t rank = 0; rank < keys_.size(); ++rank) keys_[rank] = all[rank].key;
     });
     fail_if_any(failure, together.gather(code_of(failure)), std::identity{});
+}
+
+// After a loss this rank has stopped listening early, so messages may yet come.
+directory::~directory() {
+    if (!loss_) return;
+    static_cast<void>(exposure_.release());
+    static_cast<void>(own_board_.release());
 }
 
 std::size_t directory::first_word_of(const step& which) const {
@@ -73,7 +80,7 @@ void directory::tell(const step& next, std::span<const std::uint64_t> message, b
     std::size_t word = first_word_of(next);
     if (members_.neighbour_at(next.rank) != nullptr) {
         std::atomic<std::uint64_t>* theirs = words_in(board_of(next.rank));
-        // Pairs with the acquire in exchange(), which then also sees the cards.
+        // Pairs with the acquire in team::hear(), whose caller then also sees the cards.
         for (const std::uint64_t value : message) theirs[word++].store(value, std::memory_order_release);
         return;
     }
@@ -93,33 +100,34 @@ void directory::check_deliveries() const {
 }
 
 // Each step compares two outlines, and the steps join all ranks, so any difference is found by some rank.
-directory::consensus directory::exchange(const region_card& own, unsigned flags,
-                                         std::optional<error> failure) {
-    cards_in(own_board_.get())[++number_ % 2] = own;
-    const auto outline = std::bit_cast<packed_outline>(own.outline);
+unsigned directory::spread(const region_outline& own, unsigned flags, std::optional<error> failure) {
+    const auto outline = std::bit_cast<packed_outline>(own);
     const auto tell_with_outline = [&](const step& next, std::uint64_t news, bool has_lost) {
         tell(next, std::array{outline[0], outline[1], outline[2], news}, has_lost);
     };
     const auto hear = [&](const step& next, tidings known) {
         const std::atomic<std::uint64_t>* message = words_in(own_board_.get()) + first_word_of(next);
-        tidings heard{};
-        members_.await(
-            next.rank, next.awaited,
-            [&] {
-                // Pairs with the release in tell(), or in the executor.
-                heard = std::bit_cast<tidings>(message[outline_words].load(std::memory_order_acquire));
-                return heard.is_as_late_as(known);
-            },
-            [&] { check_deliveries(); });
+        tidings heard = members_.hear(next, message[outline_words], known, [&] { check_deliveries(); });
         for (std::size_t word = 0; word < outline_words; ++word) {
             if (message[word].load(std::memory_order_relaxed) == outline[word]) continue;
             heard.add(tidings::of(number_, 1U << (flag_bits + word)));
         }
         return heard;
     };
-    const unsigned all = take_steps(members_.steps(), members_.rank(), tidings::of(number_, flags),
-                                    std::move(failure), tell_with_outline, hear);
+    return take_steps(members_.steps(), members_.rank(), tidings::of(number_, flags), std::move(failure),
+                      tell_with_outline, hear);
+}
+
+directory::consensus directory::exchange(const region_card& own, unsigned flags,
+                                         std::optional<error> failure) try {
+    ++number_;
+    attempt(loss_, [&] { check_deliveries(); });  // An earlier loss must be in the first message.
+    if (!loss_) cards_in(own_board_.get())[number_ % 2] = own;
+    const unsigned all = spread(own.outline, flags, loss_ ? loss_ : std::move(failure));
     return {all % (1U << flag_bits), all >> flag_bits};
+} catch (const error& cause) {
+    if (cause.code() == errc::network) loss_ = cause;
+    throw;
 }
 
 directory::listing directory::list(std::uint64_t turn, const region_outline& own) const {

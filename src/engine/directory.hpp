@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "agent/executor.hpp"
+#include "agent/exposure.hpp"
 #include "engine/team.hpp"
 
 namespace farside {
@@ -46,6 +46,9 @@ public:
 
     // Collective. It throws as a team does.
     directory(collectives& together, const runtime::options& options);
+    directory(const directory&) = delete;
+    directory& operator=(const directory&) = delete;
+    ~directory();
 
     team& members() { return members_; }
 
@@ -64,6 +67,7 @@ private:
     static std::atomic<std::uint64_t>* words_in(std::byte* board) {
         return reinterpret_cast<std::atomic<std::uint64_t>*>(cards_in(board) + 2);
     }
+    unsigned spread(const region_outline& own, unsigned flags, std::optional<error> failure);
     std::size_t first_word_of(const step& which) const;
     std::byte* board_of(int rank) const;
     void tell(const step& next, std::span<const std::uint64_t> message, bool on_every_rail) const;
@@ -71,10 +75,11 @@ private:
 
     team members_;
     shm::arena::block own_board_;
-    std::optional<exposure> exposure_;
+    std::unique_ptr<exposure> exposure_;
     std::vector<std::byte*> boards_;  // As the team lists those on this host.
     std::vector<region_id> keys_;     // Of all boards, if the team has a network.
     std::uint64_t number_ = 0;
+    std::optional<error> loss_;  // After one, the ranks may be out of step, so every later call fails.
 };
 
 }  // namespace farside

@@ -6,7 +6,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "agent/executor.hpp"
+#include "agent/exposure.hpp"
 #include "base/locks.hpp"
 #include "base/sparse_array.hpp"
 

@@ -3,7 +3,7 @@
 #include <map>
 #include <unordered_map>
 
-#include "agent/executor.hpp"
+#include "agent/exposure.hpp"
 
 namespace farside {
 

@@ -36,7 +36,7 @@ region_set::region_set(std::shared_ptr<directory> others, region_request request
     if (request.kind == region_kind::contiguous) allocate_contiguous(request);
     region_card own;
     attempt(request.failure, [&] {
-        targets_ = sparse_array<target>{static_cast<std::size_t>(size_)};
+        targets_ = sparse_array<target>{static_cast<std::size_t>(size_), !has_remote_ranks()};
         requested_ = sparse_array<int>{static_cast<std::size_t>(size_)};
         if (request.kind == region_kind::allocated) {
             data_ = shm::arena::instance().allocate(request.size, request.alignment);

@@ -34,6 +34,8 @@ struct declined {
 struct neighbour {
     int rank;
     peer* process;
+
+    void check_is_there() const;  // Throws if it has ended.
 };
 
 // The processes that make windows or regions together. All of them make the same calls on it, in the same
@@ -86,6 +88,19 @@ public:
             [&] {
                 return hold_up{words, rank};
             });
+    }
+    // The same for the tidings of a step, which come in that word.
+    template <class Check>
+    tidings hear(const step& next, const std::atomic<std::uint64_t>& word, tidings known,
+                 Check also_check) const {
+        tidings heard{};
+        const auto has_come = [&] {
+            // Pairs with the release of whoever tells, or of the executor on its behalf.
+            heard = std::bit_cast<tidings>(word.load(std::memory_order_acquire));
+            return heard.is_as_late_as(known);
+        };
+        await(next.rank, next.awaited, has_come, also_check);
+        return heard;
     }
 
     // Whether every neighbour is known to have mapped the segment of this process's arena.

@@ -1,14 +1,12 @@
 // Turns the constructor calls that made a datatype into a layout.
 #include "mpi/flatten.hpp"
 
-#include <memory_resource>
 #include <span>
 #include <utility>
 #include <vector>
 
 #include "base/error.hpp"
-#include "base/memory.hpp"
-#include "mpi/host.hpp"
+#include "mpi/type_arguments.hpp"
 
 namespace farside::mpi {
 namespace {
@@ -18,100 +16,6 @@ constexpr int value_index_combiner = MPI_COMBINER_VALUE_INDEX;
 #else
 constexpr int value_index_combiner = 20;  // That of MPICH 5, which older builds serve too.
 #endif
-
-// The arguments of a constructor, read in order. A large-count one has its counts and addresses in a third
-// list.
-class arguments {
-public:
-    explicit arguments(MPI_Datatype type) {
-        // Hosts with large counts refuse the older calls for a type that was made with them.
-        static const bool has_large_counts = find_in_host("PMPI_Type_get_envelope_c") != nullptr;
-        if (has_large_counts) {
-            std::array<MPI_Count, 4> sizes{};
-            auto& [ints, addresses, counts, types] = sizes;
-            check_host(
-                call_host<"MPI_Type_get_envelope_c">(type, &ints, &addresses, &counts, &types, &combiner_),
-                "MPI_Type_get_envelope_c");
-            if (!make_room(ints, addresses, counts, types)) return;
-            call_host<"MPI_Type_get_contents_c">(type, ints, addresses, counts, types, ints_.data(),
-                                                 addresses_.data(), counts_.data(), types_.data());
-        } else {
-            std::array<int, 3> sizes{};
-            auto& [ints, addresses, types] = sizes;
-            check_host(PMPI_Type_get_envelope(type, &ints, &addresses, &types, &combiner_),
-                       "MPI_Type_get_envelope");
-            if (!make_room(ints, addresses, 0, types)) return;
-            PMPI_Type_get_contents(type, ints, addresses, types, ints_.data(), addresses_.data(),
-                                   types_.data());
-        }
-    }
-
-    int combiner() const { return combiner_; }
-    std::span<MPI_Datatype> types() { return types_; }
-    int integer() { return ints_[next_int_++]; }
-    std::int64_t count() { return counts_.empty() ? integer() : counts_[next_count_++]; }
-    std::int64_t address() { return counts_.empty() ? addresses_[next_address_++] : counts_[next_count_++]; }
-    std::size_t size() { return static_cast<std::size_t>(count()); }
-
-    // A long list, which is read where it lies.
-    struct numbers {
-        const std::byte* first;
-        bool are_ints;
-
-        std::int64_t operator[](std::size_t index) const {
-            static_assert(sizeof(MPI_Count) == sizeof(std::int64_t) &&
-                          sizeof(MPI_Aint) == sizeof(std::int64_t));
-            return are_ints ? load<int>(first + index * sizeof(int))
-                            : load<std::int64_t>(first + index * sizeof(std::int64_t));
-        }
-    };
-    numbers skip_counts(std::size_t length) {
-        return counts_.empty() ? skip(ints_, next_int_, length) : skip(counts_, next_count_, length);
-    }
-    numbers skip_addresses(std::size_t length) {
-        return counts_.empty() ? skip(addresses_, next_address_, length) : skip_counts(length);
-    }
-
-    template <class Read>
-    std::pmr::vector<std::int64_t> list(std::size_t length, Read read) {
-        std::pmr::vector<std::int64_t> values(length, &memory_);
-        for (std::int64_t& value : values) value = (this->*read)();
-        return values;
-    }
-
-private:
-    template <class T>
-    static numbers skip(std::span<T> all, std::size_t& next, std::size_t length) {
-        return {std::as_bytes(all.subspan(std::exchange(next, next + length))).data(),
-                std::is_same_v<T, int>};
-    }
-
-    template <class T>
-    void make_room(std::span<T>& list, MPI_Count size) {
-        const auto length = static_cast<std::size_t>(size);
-        if (length > 0) list = {std::pmr::polymorphic_allocator<T>{&memory_}.allocate(length), length};
-    }
-    bool make_room(MPI_Count ints, MPI_Count addresses, MPI_Count counts, MPI_Count types) {
-        if (combiner_ == MPI_COMBINER_NAMED) return false;
-        make_room(ints_, ints);
-        make_room(addresses_, addresses);
-        make_room(counts_, counts);
-        make_room(types_, types);
-        return true;
-    }
-
-    // Global Arrays makes a datatype for each transfer, so the usual ones are read without the heap.
-    std::array<std::byte, 256> space_;
-    std::pmr::monotonic_buffer_resource memory_{space_.data(), space_.size()};
-    int combiner_ = MPI_COMBINER_NAMED;
-    std::span<int> ints_;
-    std::span<MPI_Aint> addresses_;
-    std::span<MPI_Count> counts_;
-    std::span<MPI_Datatype> types_;
-    std::size_t next_int_ = 0;
-    std::size_t next_address_ = 0;
-    std::size_t next_count_ = 0;
-};
 
 std::size_t size_of_type(MPI_Datatype type) {
     MPI_Count size = 0;
@@ -141,9 +45,9 @@ flat_type take_part(MPI_Datatype& handle, holes choice) {
     return part;
 }
 
-flat_type flatten_struct(arguments& given, holes choice) {
+flat_type flatten_struct(type_arguments& given, holes choice) {
     const std::size_t count = given.size();
-    const auto lengths = given.list(count, &arguments::count);
+    const auto lengths = given.list(count, &type_arguments::count);
     flat_type whole;
     for (std::size_t index = 0; index < count; ++index) {
         const flat_type part = take_part(given.types()[index], choice);
@@ -157,13 +61,13 @@ flat_type flatten_struct(arguments& given, holes choice) {
     return whole;
 }
 
-layout indexed(arguments& given, const flat_type& part) {
+layout indexed(type_arguments& given, const flat_type& part) {
     const int combiner = given.combiner();
     const bool one_length = combiner == MPI_COMBINER_INDEXED_BLOCK || combiner == MPI_COMBINER_HINDEXED_BLOCK;
     const bool in_bytes = combiner == MPI_COMBINER_HINDEXED || combiner == MPI_COMBINER_HINDEXED_BLOCK;
     const std::size_t count = given.size();
-    const arguments::numbers lengths = given.skip_counts(one_length ? 1 : count);
-    const arguments::numbers starts = in_bytes ? given.skip_addresses(count) : given.skip_counts(count);
+    const type_arguments::numbers lengths = given.skip_counts(one_length ? 1 : count);
+    const type_arguments::numbers starts = in_bytes ? given.skip_addresses(count) : given.skip_counts(count);
     layout whole;
     whole.append_each(part.bytes, part.extent, count, [&, index = std::size_t{0}]() mutable {
         const std::int64_t length = lengths[one_length ? 0 : index];
@@ -182,11 +86,11 @@ void for_each_dimension(std::span<const std::int64_t> sizes, int order, std::int
     }
 }
 
-void cut_subarray(arguments& given, flat_type& part) {
+void cut_subarray(type_arguments& given, flat_type& part) {
     const auto dimensions = static_cast<std::size_t>(given.integer());
-    const auto sizes = given.list(dimensions, &arguments::count);
-    const auto taken = given.list(dimensions, &arguments::count);
-    const auto starts = given.list(dimensions, &arguments::count);
+    const auto sizes = given.list(dimensions, &type_arguments::count);
+    const auto taken = given.list(dimensions, &type_arguments::count);
+    const auto starts = given.list(dimensions, &type_arguments::count);
     for_each_dimension(sizes, given.integer(), part.extent, [&](std::size_t dimension, std::int64_t stride) {
         part.bytes.repeat(static_cast<std::size_t>(taken[dimension]), stride)
             .shift(checked_product(starts[dimension], stride));
@@ -208,14 +112,14 @@ void deal(layout& inner, std::int64_t stride, std::int64_t size, std::int64_t bl
         .shift(checked_product(position * block, stride));
 }
 
-void cut_darray(arguments& given, flat_type& part) {
+void cut_darray(type_arguments& given, flat_type& part) {
     given.integer();  // The number of processes.
     std::int64_t rank = given.integer();
     const auto dimensions = static_cast<std::size_t>(given.integer());
-    const auto sizes = given.list(dimensions, &arguments::count);
-    const auto distributions = given.list(dimensions, &arguments::integer);
-    const auto blocks = given.list(dimensions, &arguments::integer);
-    const auto processes = given.list(dimensions, &arguments::integer);
+    const auto sizes = given.list(dimensions, &type_arguments::count);
+    const auto distributions = given.list(dimensions, &type_arguments::integer);
+    const auto blocks = given.list(dimensions, &type_arguments::integer);
+    const auto processes = given.list(dimensions, &type_arguments::integer);
     std::vector<std::int64_t> position(dimensions);  // The grid is in C's order, whatever the array's.
     for (std::size_t dimension = dimensions; dimension-- > 0; rank /= processes[dimension]) {
         position[dimension] = rank % processes[dimension];
@@ -231,7 +135,7 @@ void cut_darray(arguments& given, flat_type& part) {
     });
 }
 
-void build_from(flat_type& part, arguments& given) {
+void build_from(flat_type& part, type_arguments& given) {
     switch (given.combiner()) {
         case MPI_COMBINER_DUP:
         case MPI_COMBINER_RESIZED: return;
@@ -258,7 +162,7 @@ void build_from(flat_type& part, arguments& given) {
 }
 
 flat_type flatten_bytes(MPI_Datatype type, holes choice) {
-    arguments given{type};
+    type_arguments given{type};
     switch (given.combiner()) {
         case MPI_COMBINER_NAMED:
             return predefined(arithmetic_of_named(type, size_of_type(type)), size_of_type(type), choice);

@@ -2,7 +2,7 @@
 
 #include <farside/region.hpp>
 
-#include "agent/executor.hpp"
+#include "agent/exposure.hpp"
 #include "transport/shm/arena_view.hpp"
 
 namespace farside::native {

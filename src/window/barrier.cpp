@@ -29,16 +29,7 @@ bool barrier::pass(std::optional<error> failure, bool flag) {
     };
     const auto hear = [&](const step& next, tidings known) {
         const std::atomic<std::uint64_t>& word = regions_.own().words[words::barrier(next, number_)];
-        tidings heard{};
-        regions_.members().await(
-            next.rank, next.awaited,
-            [&] {
-                // Pairs with the release in region_set::signal(), or in the executor.
-                heard = std::bit_cast<tidings>(word.load(std::memory_order_acquire));
-                return heard.is_as_late_as(known);
-            },
-            check_deliveries);
-        return heard;
+        return regions_.members().hear(next, word, known, check_deliveries);
     };
 
     // Both pair with the fences of execute(), for the caller's loads and stores in its own window.

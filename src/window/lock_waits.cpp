@@ -65,10 +65,10 @@ std::string describe_holders(region_set& regions, int rank) {
 void check_claims(region_set& regions, int rank) try {
     // Neighbours take locks with no claim, so any of them may be the holder.
     if (!regions[rank].is_remote()) {
-        for (const neighbour& each : regions.neighbours()) regions.members().check_is_there(each.rank);
+        for (const neighbour& each : regions.neighbours()) each.check_is_there();
     }
     const auto next_obstacle = [&](int below) {
-        return static_cast<int>(regions.call(rank, selector_for(service::next_obstacle, below))) - 1;
+        return static_cast<int>(regions.call(rank, selector_for_obstacle(regions.rank(), below))) - 1;
     };
     for (int claimant = next_obstacle(regions.size()); claimant >= 0; claimant = next_obstacle(claimant)) {
         if (regions.call(rank, selector_for(service::read_word, claim_word(regions, claimant))) ==

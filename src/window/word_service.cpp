@@ -63,13 +63,24 @@ std::uint64_t note_claim(word_span all, std::size_t rank, std::uint64_t answer,
     return answer;
 }
 
-// Those further back in the queue hold nobody up yet. If each waiter checked on them too, all would connect.
-std::uint64_t next_obstacle(word_span all, const epoch_lock& lock, std::size_t below) {
+// Those are the holders, the first in the queue, and any that has reported a loss. Many sharers are left to
+// that first one, or all ranks would connect to each other.
+std::uint64_t next_obstacle(word_span all, std::size_t waiter, std::size_t below) {
+    constexpr std::uint64_t few_sharers = 4;
+    if (waiter >= all.size() || below >= all.size()) return 0;
+    const epoch_lock lock{&all[words::lock], 0};
+    const auto claim_of = [&](std::size_t rank) {
+        return all[words::claim_of(rank, all.size())].load(std::memory_order_relaxed);
+    };
+    const auto is_behind = [&](std::uint64_t claim) {
+        return claim >= waits && claim != words::lost && lock.waiters_before(claim - waits) > 0;
+    };
+    const bool skips_holders =
+        is_behind(claim_of(waiter)) &&
+        epoch_lock::sharers(all[words::lock].load(std::memory_order_relaxed)) > few_sharers;
     for (; below > 0; --below) {
-        const std::uint64_t claim =
-            all[words::claim_of(below - 1, all.size())].load(std::memory_order_relaxed);
-        if (claim == no_claim) continue;
-        if (claim == holds || claim == words::lost || lock.waiters_before(claim - waits) == 0) break;
+        const std::uint64_t claim = claim_of(below - 1);
+        if (claim == holds ? !skips_holders : claim != no_claim && !is_behind(claim)) break;
     }
     return below;
 }
@@ -81,6 +92,9 @@ std::uint64_t serve_words(word_span all, std::uint64_t selector, std::uint64_t t
     const std::uint64_t argument = selector / 256;
     if (what == service::has_lost_peer) {
         return runtime::started() && runtime::get().beyond_host().has_lost(argument) ? 1 : 0;
+    }
+    if (what == service::next_obstacle) {
+        return next_obstacle(all, argument >> waiter_shift, argument % (1 << waiter_shift));
     }
     if (argument >= all.size()) return 0;
     const epoch_lock lock{&all[words::lock], static_cast<int>(argument)};
@@ -97,7 +111,7 @@ std::uint64_t serve_words(word_span all, std::uint64_t selector, std::uint64_t t
             return lock.unlock(lock_mode::exclusive), note_claim(all, argument, 0, no_claim);
         case service::read_word: return all[argument].load();
         case service::lock_is_wanted: return lock.is_wanted() ? 1 : 0;
-        case service::next_obstacle: return next_obstacle(all, lock, argument);
+        case service::next_obstacle:
         case service::has_lost_peer: break;
     }
     return 0;

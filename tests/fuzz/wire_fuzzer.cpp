@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <vector>
 
+#include "agent/executor.hpp"
 #include "engine/attachments.hpp"
 #include "engine/inbox.hpp"
 #include "transport/tcp/session.hpp"

@@ -99,6 +99,7 @@ protected:
         for (int made = 0; made < windows; ++made) {
             MPI_Win_create(memory.data(), sizes_differ ? world_rank() + 1 : 1, 1, MPI_INFO_NULL, comm,
                            &kept.emplace_back());
+            const lock_all_epoch in_use{kept.back()};
         }
         return static_cast<double>(own_kib() - before) * 1024 / windows;
     }

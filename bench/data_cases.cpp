@@ -252,7 +252,14 @@ public:
         const named_ops of_pairs{{"MAXLOC", MPI_MAXLOC}, {"MINLOC", MPI_MINLOC}};
         const std::vector<std::pair<basic, named_ops>> types{
             {basic_of<std::uint8_t>("uint8", MPI_UINT8_T), of_integers},
-            {basic_of<short>("short", MPI_SHORT), of_reals},
+            {basic_of<std::int8_t>("int8", MPI_INT8_T), of_integers},
+            {basic_of<short>("short", MPI_SHORT), of_integers},
+            {basic_of<std::uint16_t>("uint16", MPI_UINT16_T), of_reals},
+            {basic_of<unsigned>("unsigned", MPI_UNSIGNED), of_reals},
+            {basic_of<std::uint64_t>("uint64", MPI_UINT64_T), of_reals},
+            {basic_of<bool>("bool", MPI_C_BOOL), {of_integers.end() - 3, of_integers.end()}},
+            {basic_of<with_index<float>, int>("float_int", MPI_FLOAT_INT), of_pairs},
+            {basic_of<with_index<long>, int>("long_int", MPI_LONG_INT), of_pairs},
             {ints_, of_integers},
             {basic_of<long>("long", MPI_LONG), of_integers},
             {basic_of<float>("float", MPI_FLOAT), of_reals},

@@ -99,7 +99,7 @@ void progress::run_agent() {
         serve_as_agent();
         const auto now = std::chrono::steady_clock::now();
         if (now >= next_tick) {
-            next_tick = now + tick_period;
+            next_tick = now + tick_period * tick_spacing_.get();
             const bool traffic = traffic_.exchange(false);
             ticks_left = tick_all() || traffic ? quiet_ticks_before_sleep : std::max(ticks_left - 1, 0);
         }

@@ -109,6 +109,9 @@ public:
         if (network_service* network = network_.load(std::memory_order_acquire)) network->release_replies();
     }
 
+    // With very many, ticks alone would fill the cores, so they are spaced out.
+    void note_ranks_per_core(int ranks) { tick_spacing_.set(std::max(ranks / 4, 1)); }
+
     void start_agent() { agent_.start(); }
     void stop_agents();
     bool has_agent() const { return agent_.is_wanted(); }
@@ -140,6 +143,7 @@ private:
     std::atomic<network_service*> network_{nullptr};
     std::vector<std::unique_ptr<network_service>> services_;  // A caller may still be in an earlier one.
     relaxed<bool> caller_has_served_;
+    relaxed<int> tick_spacing_{1};
     std::atomic<bool> traffic_{false};
     std::atomic<bool> ticking_{false};
     std::mutex newly_watched_lock_;

@@ -64,7 +64,10 @@ void runtime::note_cores(std::uint64_t process_id, const cpu_set_t& cores) {
     const std::lock_guard guard{peers_lock_};
     on_machine_.insert(process_id);
     CPU_OR(&cores_of_peers_, &cores_of_peers_, &cores);
-    host_is_crowded.set(on_machine_.size() > static_cast<std::size_t>(CPU_COUNT(&cores_of_peers_)));
+    const auto ranks = static_cast<int>(on_machine_.size());
+    const int core_count = std::max(CPU_COUNT(&cores_of_peers_), 1);
+    host_is_crowded.set(ranks > core_count);
+    progress_.note_ranks_per_core(ranks / core_count);
 }
 
 network& runtime::claim_network(network_kind kind, const hostility& hostile, bool speaks) {

@@ -131,7 +131,7 @@ public:
         using farside::memory_kind;
         native_setup setup{farside::group_of(MPI_COMM_WORLD),
                            flavor == "native-allocated" ? memory_kind::allocated : memory_kind::registered,
-                           chosen_.sweeps ? large_bytes / sizeof(word) : words()};
+                           words()};
         const std::size_t first = rows.size();
         for (const native_case& each : cases) rows.push_back({flavor, each.name, false});
         for (int round = 0; round < chosen_.rounds; ++round) {

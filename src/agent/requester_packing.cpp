@@ -130,6 +130,7 @@ void requester::append(action what, region_id region, cursor& there, std::size_t
     const std::size_t room = (goal - std::min(goal, taken)) / (what.writes() && what.fetches() ? 2 : 1);
     const std::size_t done = is_across ? there.take_columns(std::min(bytes, room), add_column)
                                        : there.take_short_rows(bytes, try_add_row);
+    if (done > 0) link_.note_rows();
     if (done > 0 && what.writes()) source.take(done);
     if (done > 0 && what.fetches()) {
         const piece fetched = result.take(done);

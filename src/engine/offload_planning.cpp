@@ -38,8 +38,9 @@ void offload::plan(exchange& whole, std::size_t request_bytes, sequel next, cons
     const opcode last = last_opcode_in({at, end});
     const bool is_announced = last == opcode::notify || last == opcode::deliver;
     const bool is_carried =
-        request_bytes <= most_bytes_carried && ends.of_reply.empty() &&
-        (last == opcode::signal || last == opcode::call || (is_announced && !can_.has_immediates));
+        std::exchange(has_rows_, false) ||
+        (request_bytes <= most_bytes_carried && ends.of_reply.empty() &&
+         (last == opcode::signal || last == opcode::call || (is_announced && !can_.has_immediates)));
     for (std::byte* out = whole.reply + sizeof(verdict); at != end;) {
         const auto [what, region, there] = command::read(at);
         std::byte* const source = at + command::size_for(there);

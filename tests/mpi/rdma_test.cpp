@@ -114,6 +114,23 @@ TEST_F(Rdma, ASmallPutAndFlushTakeOneDoorbell) {
     });
 }
 
+TEST_F(Rdma, AnIrregularDatatypeIsOneMessage) {
+    constexpr int blocks = 40;
+    std::array<int, blocks> starts{};
+    for (int block = 0; int& start : starts) start = ++block, start *= block + 1;
+    MPI_Datatype scattered = MPI_DATATYPE_NULL;
+    MPI_Type_create_indexed_block(blocks, 1, starts.data(), MPI_INT, &scattered);
+    MPI_Type_commit(&scattered);
+    as_origin(*window, [&] {
+        const cost seen = cost_of(*window, [&] {
+            MPI_Put(data.data(), blocks, MPI_INT, 1, 0, 1, scattered, *window);
+            MPI_Win_flush(1, *window);
+        });
+        EXPECT_EQ(seen.work, posts{.sends = 1});
+    });
+    MPI_Type_free(&scattered);
+}
+
 TEST_F(Rdma, AGetIsOneRead) {
     as_origin(*window,
               [&] { EXPECT_EQ(cost_of(*window, [&] { get(*window, 1, 0); }).work, posts{.reads = 1}); });

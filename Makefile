@@ -9,7 +9,7 @@ BATCHED = -DFARSIDE_TESTS=ON -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SI
 compile = cmake -G Ninja -B $(1) $(2) && cmake --build $(1) --parallel $(JOBS)
 
 .PHONY: build demo test test-all test-sanitized test-aarch64 test-rdma test-rdma-short test-packages test-sites \
-    test-scale soak deb fuzz lint format compare compare-clients compare-programs compare-ucx clean
+    test-scale soak deb fuzz lint format compare compare-clients compare-programs compare-sweep compare-ucx clean
 .NOTPARALLEL:
 
 build:
@@ -121,6 +121,10 @@ compare-programs: build
 	scripts/install-packages test
 	scripts/install-hosts build/hosts
 	scripts/compare-programs $(CURDIR)/build/bin/farside $(COMPARE)
+
+compare-sweep: build
+	scripts/install-hosts build/hosts
+	scripts/compare-sweep $(COMPARE)
 
 compare-ucx: build
 	scripts/install-packages ucx

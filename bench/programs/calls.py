@@ -78,7 +78,7 @@ def is_right(
         for i in range(length):
             due[i] += done * OPERAND[i]
     win.Lock(comm.rank)
-    memory = bytes(win.tomemory())
+    memory = win.tomemory().tobytes()
     win.Unlock(comm.rank)
     if memory != due.tobytes():
         return False
@@ -92,7 +92,7 @@ def is_right(
 def measure(win: MPI.Win, operation: Operation, length: int) -> float:
     fetched = memoryview(array("l", [0]) * length)
     win.Lock(comm.rank)
-    memoryview(win.tomemory())[:] = INITIAL.tobytes()
+    win.tomemory()[:] = INITIAL.tobytes()
     win.Unlock(comm.rank)
     comm.Barrier()
 

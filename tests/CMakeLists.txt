@@ -67,7 +67,7 @@ foreach(abi IN LISTS FARSIDE_ABIS)
     add_executable(mpi_tests_${abi}
         mpi/adapter_test.cpp mpi/epochs_test.cpp mpi/extensions_test.cpp mpi/faults_test.cpp mpi/rails_test.cpp
         mpi/errors_test.cpp mpi/guarantees_test.cpp mpi/process_test.cpp mpi/property_test.cpp mpi/random_types.cpp
-        mpi/rdma_test.cpp mpi/reductions_test.cpp mpi/requests_test.cpp mpi/support.cpp mpi/transfers_test.cpp
+        mpi/irregular_test.cpp mpi/rdma_test.cpp mpi/reductions_test.cpp mpi/requests_test.cpp mpi/support.cpp mpi/transfers_test.cpp
         mpi/scale_test.cpp mpi/windows_test.cpp)
     target_link_libraries(mpi_tests_${abi} PRIVATE GTest::gmock ${abi}::library farside::farside farside::mpi)
     target_compile_options(mpi_tests_${abi} PRIVATE -Og)  # They build in half the time.

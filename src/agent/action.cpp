@@ -24,30 +24,6 @@ template <class Apply>
     });
 }
 
-[[gnu::noinline]] std::size_t perform_on_short_rows(stripe_holder& holder, const local_region& region,
-                                                    action what, cursor& there, std::size_t limit,
-                                                    const std::byte* source, std::byte* result) {
-    const std::uint64_t base = region.base;
-    if (what.code == opcode::strong_put) return 0;
-    if (what.code == opcode::put) {
-        return there.take_short_rows(limit, [=](std::uint64_t offset, std::size_t bytes, std::size_t before) {
-            return copy_short_row(pointer_to(base + offset), source + before, bytes), true;
-        });
-    }
-    if (what.code == opcode::get) {
-        return there.take_short_rows(limit, [=](std::uint64_t offset, std::size_t bytes, std::size_t before) {
-            return copy_short_row(result + before, pointer_to(base + offset), bytes), true;
-        });
-    }
-    return there.take_short_rows(limit, [&](std::uint64_t offset, std::size_t bytes, std::size_t before) {
-        if (bytes > left_in_granule(offset)) return false;
-        holder.hold(region.domain, offset);
-        update_held(what, pointer_to(base + offset), bytes, pointer_to(address_of(source) + before),
-                    pointer_to(address_of(result) + before));
-        return true;
-    });
-}
-
 [[gnu::noinline]] std::size_t perform_on_columns(stripe_holder& holder, const local_region& region,
                                                  action what, cursor& there, std::size_t limit,
                                                  const std::byte* source, std::byte* result) {
@@ -61,6 +37,27 @@ template <class Apply>
 
 }  // namespace
 
+[[gnu::noinline]] void perform(stripe_holder& holder, const local_region& region, action what,
+                               const row_list& there, const std::byte* source, std::byte* result) {
+    const std::uint64_t base = region.base;
+    if (what.code == opcode::put) {
+        return there.for_each([=](std::uint64_t offset, std::size_t bytes, std::size_t before) {
+            copy_short_row(pointer_to(base + offset), source + before, bytes);
+        });
+    }
+    if (what.code == opcode::get) {
+        order_get();
+        return there.for_each([=](std::uint64_t offset, std::size_t bytes, std::size_t before) {
+            copy_short_row(result + before, pointer_to(base + offset), bytes);
+        });
+    }
+    there.for_each([&](std::uint64_t offset, std::size_t bytes, std::size_t before) {
+        // One of the two may be null.
+        perform(holder, region, what, offset, bytes, pointer_to(address_of(source) + before),
+                pointer_to(address_of(result) + before));
+    });
+}
+
 [[gnu::flatten]] void perform(stripe_holder& holder, const local_region& region, action what, cursor& there,
                               std::size_t bytes, const std::byte* source, std::byte* result) {
     const auto pass = [&](std::size_t done) {
@@ -69,16 +66,20 @@ template <class Apply>
         bytes -= done;
     };
     const bool is_across = there.has_columns() && what.code != opcode::strong_put;
+    const bool is_listed = there.is_listed() && what.code != opcode::strong_put;
     if (what.code == opcode::get) order_get();
     while (bytes > 0) {
+        std::size_t done = 0;
         if (is_across) {
-            const std::size_t done = perform_on_columns(holder, region, what, there, bytes, source, result);
-            pass(done);
-            if (done > 0) continue;
-        } else if (there.is_at_short_row()) {
-            pass(perform_on_short_rows(holder, region, what, there, bytes, source, result));
+            done = perform_on_columns(holder, region, what, there, bytes, source, result);
+        } else if (is_listed) {
+            const row_list rows =
+                there.take_list([&](std::size_t /*rows*/, std::size_t all) { return all <= bytes; });
+            perform(holder, region, what, rows, source, result);
+            done = rows.bytes();
         }
-        if (bytes == 0) return;
+        pass(done);
+        if (done > 0) continue;
         const piece part = there.take(bytes);
         if (what.code == opcode::put) {
             copy_rows(part.shifted(region.base), part.packed_at(address_of(source)));
@@ -88,6 +89,37 @@ template <class Apply>
             perform(holder, region, what.for_part(part.bytes() == bytes), part, source, result);
         }
         pass(part.bytes());
+    }
+}
+
+void gather(std::byte* to, cursor& from, std::size_t bytes) {
+    stripe_holder unused;
+    perform(unused, {}, get_action, from, bytes, nullptr, to);
+}
+
+void scatter(cursor& to, const std::byte* from, std::size_t bytes) {
+    stripe_holder unused;
+    perform(unused, {}, put_action, to, bytes, from, nullptr);
+}
+
+void perform(stripe_holder& holder, const local_region& region, action what, cursor& there, std::size_t bytes,
+             cursor& source, cursor& result) {
+    const auto has_short_rows = [](const cursor& side) { return side.is_listed() || side.has_columns(); };
+    if (what.item.has_hole() ||
+        !(has_short_rows(there) || has_short_rows(source) || has_short_rows(result))) {
+        return there.walk(bytes, [&](const piece& part) {
+            perform(holder, region, what.for_part((bytes -= part.bytes()) == 0), part, source, result);
+        });
+    }
+    // Pairing such rows with those of the other side costs more than packing them first.
+    alignas(cache_line) std::array<std::byte, 4 * kib> operands;
+    alignas(cache_line) std::array<std::byte, 4 * kib> fetched;
+    while (bytes > 0) {
+        const std::size_t part = std::min(bytes, round_down(operands.size(), what.item.size()));
+        bytes -= part;
+        if (what.writes()) gather(operands.data(), source, part);
+        perform(holder, region, what.for_part(bytes == 0), there, part, operands.data(), fetched.data());
+        if (what.fetches()) scatter(result, fetched.data(), part);
     }
 }
 

@@ -131,8 +131,16 @@ template <class Word>
 void perform(stripe_holder& holder, const local_region& region, action what, const piece& there,
              cursor& source, cursor& result);
 
+// The same for any shape on both sides.
+void perform(stripe_holder& holder, const local_region& region, action what, cursor& there, std::size_t bytes,
+             cursor& source, cursor& result);
+
 // The same for contiguous memory on the caller's side.
 void perform(stripe_holder& holder, const local_region& region, action what, const piece& there,
+             const std::byte* source, std::byte* result);
+
+// The same for listed rows on the region's side, except for a strong put.
+void perform(stripe_holder& holder, const local_region& region, action what, const row_list& there,
              const std::byte* source, std::byte* result);
 
 // The same for any shape on the region's side.
@@ -161,5 +169,9 @@ void perform(stripe_holder& holder, const local_region& region, action what, cur
     }
     perform(holder, region, what, piece{offset, bytes}, source, result);
 }
+
+// Between the caller's own addresses and packed bytes.
+void gather(std::byte* to, cursor& from, std::size_t bytes);
+void scatter(cursor& to, const std::byte* from, std::size_t bytes);
 
 }  // namespace farside

@@ -1,50 +1,9 @@
 #include "agent/executor.hpp"
 
+#include "agent/validation.hpp"
+
 namespace farside {
 namespace {
-
-bool is_valid_atomic(action what, const piece& there) {
-    if (what.op > reduction::min_location || what.item.value == scalar::none ||
-        what.item.value > scalar::complex_extended || what.item.index > scalar::complex_extended) {
-        return false;
-    }
-    if (what.code == opcode::compare_swap) {
-        return what.op == reduction::replace && !what.item.is_pair() && there.count == 1 &&
-               there.block == what.item.size();
-    }
-    if (what.writes() && kernels.find(what.op, what.item) == nullptr) return false;
-    if (what.item.is_pair() && kernels.find(reduction::max_location, {what.item.index}) == nullptr) {
-        return false;
-    }
-    if (what.op > reduction::replace && what.item.is_pair() != (what.op >= reduction::max_location)) {
-        return false;
-    }
-    const std::size_t size = what.item.size();
-    return std::has_single_bit(size) ? (there.block & (size - 1)) == 0 : there.block % size == 0;
-}
-
-// Whether a requester could have written the command.
-bool is_valid(action what, const piece& there) {
-    if (there.bytes() == 0) return false;
-    switch (what.code) {
-        case opcode::put:
-        case opcode::strong_put: return what.op == reduction::replace && what.item == element{};
-        case opcode::get: return what.op == reduction::no_op && what.item == element{};
-        case opcode::accumulate: return what.writes() && is_valid_atomic(what, there);
-        case opcode::fetch_accumulate:
-        case opcode::compare_swap: return is_valid_atomic(what, there);
-        case opcode::list_ranges: return what.op == reduction::no_op && there.count == 1;
-        case opcode::notify:
-        case opcode::guard: return what.op == reduction::no_op && there.bytes() == 1;
-        case opcode::deliver: return what.op == reduction::replace && there.count == 1;
-        case opcode::enrol:
-            return what.op == reduction::replace && there.count == 1 && there.block == sizeof(enrolment);
-        case opcode::signal:
-        case opcode::call:
-            return what.op == reduction::replace && there.count == 1 && there.block == word_bytes;
-    }
-    return false;
-}
 
 [[gnu::noinline]] void move_data(const local_region& memory, action what, const piece& there,
                                  const std::byte* source, std::byte* result) {
@@ -57,6 +16,21 @@ bool is_valid(action what, const piece& there) {
     } else {
         perform(holder, memory, what, there.start, there.block, source, result);
     }
+}
+
+// Returns false, and touches nothing, if the region refuses them.
+[[gnu::noinline]] bool try_move_rows(const exposure& region, action what, const row_list& there,
+                                     offset_range hull, const std::byte* source, std::byte* result) {
+    bool is_covered = true;
+    if (!region.range_at(hull.start).holds(hull.start, hull.size)) {  // They may lie in several ranges.
+        there.for_each([&](std::uint64_t offset, std::size_t bytes, std::size_t /*before*/) {
+            is_covered = is_covered && region.covers({offset, bytes});
+        });
+    }
+    if (!is_covered || !region.executable().allow(what.code)) return false;
+    stripe_holder holder;
+    perform(holder, region.memory(), what, there, source, result);
+    return true;
 }
 
 // Where the executor is in a request and its reply.
@@ -178,29 +152,34 @@ bool announce(const exposure::parts& region, opcode code, std::uint64_t offset, 
 // Runs any other command. One that ends the request early leaves nothing to read.
 [[gnu::always_inline]] inline position run(position at, outcome& so_far, std::size_t least_tail) {
     const auto& order = *reinterpret_cast<const command*>(at.in);
-    const action what = order.what;
-    piece there{order.offset, order.short_bytes};
-    std::size_t header_bytes = sizeof order;
-    if (order.short_bytes == 0 && at.has(command::max_size, 0)) {
-        const auto rows = load<command::rows>(at.in + sizeof order);
-        there = {order.offset, rows.block, rows.count, rows.stride};
-        header_bytes = command::max_size;
-    }
-    const std::size_t out_bytes = what.fetches() ? there.bytes() : 0;
-    if (there.bytes() > std::size_t{1} << 32 || !is_valid(what, there) ||
-        !at.has(header_bytes + padded(what.source_bytes(there.bytes())), out_bytes)) [[unlikely]] {
+    const auto give_up = [&] {
         so_far.said = verdict::malformed;
         at.in = at.in_end;
         return at;
+    };
+    if (order.short_bytes == 0 && !at.has(command::max_size, 0)) return give_up();
+    const auto [what, key, there, header_bytes, listed] = command::read(at.in);
+    const std::size_t out_bytes = what.fetches() ? there.bytes() : 0;
+    if (there.bytes() > std::size_t{1} << 32 || !is_valid(what, there) ||
+        !at.has(header_bytes + padded(what.source_bytes(there.bytes())), out_bytes)) [[unlikely]] {
+        return give_up();
     }
     const std::byte* source = at.in + header_bytes;
     std::byte* result = at.out;
     at.in = source + padded(what.source_bytes(there.bytes()));
     at.out += out_bytes;
 
-    const exposure* region = exposure::find(region_id{order.region});
-    const verdict refusal = refusal_for(region_id{order.region});
-    if (region != nullptr && what.code == opcode::list_ranges && region->shown().map != nullptr) {
+    const exposure* region = exposure::find(key);
+    const verdict refusal = refusal_for(key);
+    const auto refuse = [&] {
+        so_far.said = refusal;
+        std::memset(result, 0, out_bytes);
+    };
+    if (listed) {
+        const std::optional<offset_range> hull = hull_if_valid(what, *listed, there.bytes());
+        if (!hull) return refuse(), give_up();
+        if (region == nullptr || !try_move_rows(*region, what, *listed, *hull, source, result)) refuse();
+    } else if (region != nullptr && what.code == opcode::list_ranges && region->shown().map != nullptr) {
         std::memset(result, 0, out_bytes);
         region->shown().map->list_around(order.offset, result, out_bytes / sizeof(offset_range));
     } else if (region != nullptr && what.code == opcode::call && region->shown().on_words != nullptr) {
@@ -216,15 +195,11 @@ bool announce(const exposure::parts& region, opcode code, std::uint64_t offset, 
         // Data for memory that has been detached did not arrive, so its notification must not.
         if (region == nullptr || (region->shown().map != nullptr && so_far.said == refusal) ||
             !announce(region->shown(), what.code, order.offset, {source, what.source_bytes(there.block)})) {
-            so_far.said = refusal;
-            std::memset(result, 0, out_bytes);
+            refuse();
             if (what.code == opcode::guard) at.in = at.in_end;
         }
     } else if (region == nullptr || !region->executable().allow(what.code) || !region->covers(there)) {
-        [[unlikely]] {
-            so_far.said = refusal;
-            std::memset(result, 0, out_bytes);
-        }
+        refuse();
     } else if (out_bytes >= least_tail && what.code == opcode::get && there.count == 1 &&
                at.in == at.in_end && at.out == at.out_end) {
         so_far.tail = {{pointer_to(region->memory().base + there.start), out_bytes},
@@ -268,13 +243,11 @@ bool announce(const exposure::parts& region, opcode code, std::uint64_t offset, 
 // Empty unless the command is a contiguous put that its region takes.
 std::span<std::byte> place_of_put(byte_view start) {
     static_assert(request_server::start_bytes == command::max_size);
-    const auto order = load<command>(start.data());
-    const auto rows = load<command::rows>(start.data() + sizeof order);
-    const piece there{order.offset, rows.block, rows.count};
-    const exposure* region = exposure::find(region_id{order.region});
-    if (order.what.for_part(false).code != opcode::put || order.short_bytes != 0 || there.count != 1 ||
-        region == nullptr || !is_valid(order.what, there) || !region->executable().allow(order.what.code) ||
-        !region->covers(there)) {
+    const auto [what, key, there, header_bytes, listed] = command::read(start.data());
+    const exposure* region = exposure::find(key);
+    if (what.for_part(false).code != opcode::put || header_bytes != start.size() || listed ||
+        there.count != 1 || region == nullptr || !is_valid(what, there) ||
+        !region->executable().allow(what.code) || !region->covers(there)) {
         return {};
     }
     return {pointer_to(region->memory().base + there.start), there.block};

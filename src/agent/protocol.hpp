@@ -1,6 +1,6 @@
 // The agent protocol. A request is a list of commands, which the target executes in order:
 //
-//     command, [rows, unless it is short], source bytes padded to 8
+//     command, [rows; or a list and its listed_rows; or nothing if it is short], source bytes padded to 8
 //
 // Its reply is a verdict, then the fetched bytes of every command with no padding.
 #pragma once
@@ -8,8 +8,8 @@
 #include <atomic>
 #include <bit>
 #include <cstdint>
+#include <optional>
 #include <span>
-#include <tuple>
 
 #include "agent/action.hpp"
 
@@ -32,8 +32,24 @@ struct command {
         std::int64_t stride;
     };
 
+    // For a put, a get or an accumulate of either kind. `offset` is then the origin of a row_list.
+    struct list {
+        std::uint32_t bytes;
+        std::uint32_t no_count;  // Zero, which tells it from `rows`.
+        std::uint32_t length;
+        std::uint32_t begin;
+    };
+    // What read() finds. For a list, `there` has only the right number of bytes.
+    struct header {
+        action what;
+        region_id region;
+        piece there;
+        std::size_t size;
+        std::optional<row_list> listed = std::nullopt;
+    };
+
     action what;
-    std::uint32_t short_bytes : 8;  // Zero if `rows` follows.
+    std::uint32_t short_bytes : 8;  // Zero if `rows` or a list follows.
     std::uint32_t region : 24;
     std::uint64_t offset;
 
@@ -58,12 +74,32 @@ struct command {
         store(to + 24, there.stride);
     }
 
-    // What write() has written.
-    static std::tuple<action, region_id, piece> read(const std::byte* from) {
+    static constexpr std::size_t size_for_list(std::size_t length) {
+        return max_size + length * sizeof(listed_row);
+    }
+    static std::size_t size_for(const row_list& there) { return size_for_list(there.rows.size()); }
+    static void write(std::byte* to, action what, region_id key, const row_list& there) {
+        write(to, what, key, piece{there.origin, there.bytes(), 0});
+        store(to + 16, list{static_cast<std::uint32_t>(there.bytes()), 0,
+                            static_cast<std::uint32_t>(there.rows.size()), there.begin});
+        copy_to_cold(to + max_size, std::as_bytes(there.rows).data(), there.rows.size_bytes());
+    }
+
+    // What write() has written. It reads max_size bytes unless the command is short.
+    [[gnu::always_inline]] static header read(const std::byte* from) {
         const auto order = load<command>(from);
-        const rows form =
-            order.short_bytes != 0 ? rows{order.short_bytes, 1, 0} : load<rows>(from + sizeof order);
-        return {order.what, region_id{order.region}, {order.offset, form.block, form.count, form.stride}};
+        const region_id key{order.region};
+        if (order.short_bytes != 0) return {order.what, key, {order.offset, order.short_bytes}, sizeof order};
+        if (const auto form = load<rows>(from + sizeof order); form.count != 0) {
+            return {order.what, key, {order.offset, form.block, form.count, form.stride}, max_size};
+        }
+        const auto form = load<list>(from + sizeof order);
+        const std::span listed{reinterpret_cast<const listed_row*>(from + max_size), form.length};
+        return {order.what,
+                key,
+                {order.offset, form.bytes},
+                size_for_list(form.length),
+                row_list{order.offset, listed, form.begin}};
     }
 
     // For a short command that stays short.

@@ -198,7 +198,8 @@ private:
     }
 
     // Appends a command, and returns where its source bytes go.
-    [[gnu::always_inline]] std::byte* stage(action what, region_id region, const piece& there) {
+    template <class Rows = piece>
+    [[gnu::always_inline]] std::byte* stage(action what, region_id region, const Rows& there) {
         if (staged_ == 0) open();
         std::byte* at = open_request_ + staged_;
         const std::size_t header_bytes = command::size_for(there);
@@ -246,8 +247,10 @@ private:
     void stage_whole(const chained_command& order);
     [[gnu::cold]] void note_refusal(verdict outcome, std::uint64_t request);
     bool was_refused(ticket_run requests) const;
-    std::size_t append_irregular(action what, region_id region, cursor& there, std::size_t bytes,
-                                 cursor& source, cursor& result, std::size_t goal);
+    std::size_t append_columns(action what, region_id region, cursor& there, std::size_t bytes,
+                               cursor& source, cursor& result, std::size_t room);
+    std::size_t append_list(action what, region_id region, cursor& there, std::size_t bytes, cursor& source,
+                            cursor& result, std::size_t room);
     byte_view pack(std::byte* to, cursor& source, std::size_t bytes, bool may_lend = true) const;
     std::span<std::byte> expect(cursor& result, std::size_t bytes, element item);
     // Sends them in one request, with nothing after them.

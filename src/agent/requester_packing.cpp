@@ -12,6 +12,8 @@ constexpr std::size_t most_deliveries = 1000;
 
 constexpr std::size_t most_copied_bytes = 256 * kib;
 
+constexpr std::size_t directions_of(action what) { return what.writes() && what.fetches() ? 2 : 1; }
+
 bool is_one_piece(cursor from, std::size_t bytes) { return from.take(bytes).block == bytes; }
 
 std::size_t bytes_in_pieces(cursor from, std::size_t pieces, std::size_t most_bytes) {
@@ -50,7 +52,7 @@ void requester::append(action what, region_id region, cursor& there, std::size_t
                        cursor& result, const chained_command* marker) {
     constexpr std::size_t overhead = command::max_size + 7;  // With the padding.
     constexpr std::size_t least_worth_adding = 256;          // Holds the largest element in both directions.
-    const std::size_t directions = what.writes() && what.fetches() ? 2 : 1;
+    const std::size_t directions = directions_of(what);
     const bool may_lend = !source.is_temporary() && what.code != opcode::compare_swap;
     // Several requests let the two sides copy at the same time, and large ones cost less for each byte. An
     // adapter needs no copy for a plain transfer, but a registration for each piece.
@@ -70,9 +72,12 @@ void requester::append(action what, region_id region, cursor& there, std::size_t
             send(more_requests);
         }
         if (marker != nullptr && staged_ == 0) stage_whole(*marker);
-        if (there.is_irregular()) {
-            const std::size_t done =
-                append_irregular(what, region, there, bytes, source, result, request_goal - overhead);
+        if (there.is_irregular() && what.code != opcode::strong_put) {
+            const std::size_t room = request_goal - overhead - used();
+            std::size_t done =
+                there.has_columns() ? append_columns(what, region, there, bytes, source, result, room) : 0;
+            if (done == 0 && there.is_listed())
+                done = append_list(what, region, there, bytes, source, result, room);
             bytes -= done;
             if (done > 0) continue;
         }
@@ -102,45 +107,52 @@ void requester::append(action what, region_id region, cursor& there, std::size_t
     if (staged_ > 0 && used() >= least_tail_) send(at_end);
 }
 
-// The quick ways through an irregular shape, until the request has reached `goal`: a command for each column,
-// or a short one for each row. It leaves all to the caller unless that side is contiguous.
-[[gnu::flatten]] std::size_t requester::append_irregular(action what, region_id region, cursor& there,
-                                                         std::size_t bytes, cursor& source, cursor& result,
-                                                         std::size_t goal) {
-    static_assert(command::is_short({0, cursor::longest_short_row}));
-    if (!there.is_at_short_row() && !there.has_columns()) return 0;
-    if (what.code == opcode::strong_put || what.item.has_hole()) return 0;
+// A command for each column, in about `room` bytes. It leaves all to the caller unless that side is
+// contiguous.
+[[gnu::flatten]] std::size_t requester::append_columns(action what, region_id region, cursor& there,
+                                                       std::size_t bytes, cursor& source, cursor& result,
+                                                       std::size_t room) {
     const piece from = what.writes() ? cursor{source}.take(bytes) : piece{0, bytes};
     const piece to = what.fetches() ? cursor{result}.take(bytes) : piece{0, bytes};
-    if (from.block < bytes || to.block < bytes) return 0;
+    if (from.block < bytes || to.block < bytes || what.item.has_hole()) return 0;
 
-    const auto add_column = [&](const piece& rows, const piece& among) {
-        std::byte* packed = stage(what, region, rows);
-        if (what.writes()) copy_rows(rows.packed_at(address_of(packed)), among.shifted(from.start));
-        if (what.fetches()) expect(among.shifted(to.start), what.item);
-    };
-    const auto try_add_row = [&](std::uint64_t offset, std::size_t row_bytes, std::size_t before) {
-        if (used() + (what.fetches() ? before : 0) + 2 * row_bytes > goal) return false;
-        std::byte* packed = stage(what, region, {offset, row_bytes});
-        if (what.writes()) copy_short_row(packed, pointer_to(from.start + before), row_bytes);
-        return true;
-    };
-    const bool is_across = there.has_columns();
-    const std::size_t taken = used() + cursor::most_columns * (command::max_size + 7);
-    const std::size_t room = (goal - std::min(goal, taken)) / (what.writes() && what.fetches() ? 2 : 1);
-    const std::size_t done = is_across ? there.take_columns(std::min(bytes, room), add_column)
-                                       : there.take_short_rows(bytes, try_add_row);
-    if (done > 0) link_.note_rows();
+    room -= std::min(room, cursor::most_columns * (command::max_size + 7));
+    const std::size_t done = there.take_columns(
+        std::min(bytes, room / directions_of(what)), [&](const piece& rows, const piece& among) {
+            std::byte* packed = stage(what, region, rows);
+            if (what.writes()) copy_rows(rows.packed_at(address_of(packed)), among.shifted(from.start));
+            if (what.fetches()) expect(among.shifted(to.start), what.item);
+        });
     if (done > 0 && what.writes()) source.take(done);
-    if (done > 0 && what.fetches()) {
-        const piece fetched = result.take(done);
-        if (!is_across) expect(fetched, what.item);
-    }
+    if (done > 0 && what.fetches()) result.take(done);
     return done;
+}
+
+// One command for as many rows as fit in `room`.
+std::size_t requester::append_list(action what, region_id region, cursor& there, std::size_t bytes,
+                                   cursor& source, cursor& result, std::size_t room) {
+    std::size_t limit = std::min(bytes, room);
+    if (what.fetches() && result.is_irregular()) {
+        limit = bytes_in_pieces(result, most_deliveries,
+                                std::min(limit, cursor{there}
+                                                    .take_list([&](std::size_t /*rows*/, std::size_t all) {
+                                                        return all <= limit;
+                                                    })
+                                                    .bytes()));
+    }
+    const row_list rows = there.take_list([&](std::size_t length, std::size_t all) {
+        return all <= limit && length * sizeof(listed_row) + all * directions_of(what) <= room;
+    });
+    if (rows.rows.empty()) return 0;
+    std::byte* packed = stage(what, region, rows);
+    if (what.writes()) pack(packed, source, rows.bytes(), false);
+    if (what.fetches()) result.walk(rows.bytes(), [&](const piece& to) { expect(to, what.item); });
+    return rows.bytes();
 }
 
 // Returns the bytes instead, if the link had better take them from where they lie.
 byte_view requester::pack(std::byte* to, cursor& source, std::size_t bytes, bool may_lend) const {
+    if (source.is_listed() || source.has_columns()) return gather(to, source, bytes), byte_view{};
     byte_view tail;
     source.walk(bytes, [&](const piece& from) {
         if (from.block == bytes && bytes >= least_tail_ && may_lend) {

@@ -18,7 +18,7 @@ public:
     cursor(std::uint64_t origin, const shape& form)
         : rest_{origin + static_cast<std::uint64_t>(form.extent.low), form.extent.bytes} {
         if (form.pattern == nullptr) return;
-        rest_ = form.pattern->pieces().front();
+        rest_ = form.pattern->piece_at(0);
         rest_.start += origin;
         if (form.pattern->is_one_piece() && try_repeat(rest_, form.count, form.stride)) return;
         pattern_ = form.pattern;
@@ -53,27 +53,27 @@ public:
         }
     }
 
-    // The quick way through an irregular shape is row by row, but a piece with many or long ones is better
-    // taken whole.
-    static constexpr std::size_t longest_short_row = 255;
-    [[gnu::always_inline]] bool is_at_short_row() {
-        constexpr std::size_t most_rows = 3;
-        return is_irregular() && used_ == 0 && left_in_row() <= longest_short_row && rest_.count <= most_rows;
-    }
-    // Takes such rows, of at most `limit` bytes in all, while visit(start, bytes, bytes before) is true.
-    // Returns their bytes.
-    template <class Visit>
-    [[gnu::always_inline]] std::size_t take_short_rows(std::size_t limit, Visit visit) {
-        cursor at = *this;  // The visitor's stores cannot touch a copy, which therefore stays in registers.
-        std::size_t done = 0;
-        while (done < limit && at.is_at_short_row()) {
-            const std::size_t block = at.rest_.block;
-            if (block > limit - done || !visit(at.rest_.start, block, done)) break;
-            at.rest_.drop_rows(1);
-            done += block;
+    // The quick way through a listed layout. Takes whole rows of one pass, as many as fit(rows, bytes)
+    // allows. That may be none.
+    bool is_listed() const { return is_irregular() && pattern_->is_listed(); }
+    template <class Fit>
+    row_list take_list(Fit fit) {
+        left_in_row();
+        if (used_ > 0) return {};
+        row_list taken = pattern_->rows_from(index_);
+        taken.origin += pass_origin_;
+        const auto may_be_last = [&](const listed_row& row) {
+            return fit(static_cast<std::size_t>(&row - taken.rows.data()) + 1,
+                       std::size_t{row.end - taken.begin});
+        };
+        if (!may_be_last(taken.rows.back())) {
+            taken.rows = {taken.rows.begin(),
+                          std::partition_point(taken.rows.begin(), taken.rows.end(), may_be_last)};
         }
-        *this = at;
-        return done;
+        if (taken.rows.empty()) return taken;
+        index_ += taken.rows.size() - 1;
+        rest_.count = 0;
+        return taken;
     }
 
     // An array of small structs is better taken across: one field of many of them at a time, as one piece.
@@ -81,24 +81,28 @@ public:
     static constexpr std::size_t most_columns = 8;
     [[gnu::always_inline]] bool has_columns() const {
         constexpr std::size_t least_passes = 16;
+        constexpr std::size_t longest_field = 255;
         if (passes_ < least_passes) return false;
-        std::size_t columns = 0;
-        return std::ranges::all_of(pattern_->pieces(), [&](const piece& fields) {
-            return fields.block <= longest_short_row && (columns += fields.count) <= most_columns;
-        });
+        for (std::size_t index = 0, columns = 0; index < pattern_->piece_count(); ++index) {
+            const piece fields = pattern_->piece_at(index);
+            if (fields.block > longest_field || (columns += fields.count) > most_columns) return false;
+        }
+        return true;
     }
     // If it is at the start of one, takes whole structs of at most `limit` bytes in all, and calls
     // visit(a field's rows, where they are among the bytes taken). Returns those bytes.
     template <class Visit>
     std::size_t take_columns(std::size_t limit, Visit visit) {
         left_in_row();
-        if (index_ != 0 || used_ != 0 || rest_.count != pattern_->pieces().front().count) return 0;
+        if (index_ != 0 || used_ != 0 || rest_.count != pattern_->piece_at(0).count) return 0;
         std::size_t pass_bytes = 0;
-        for (const piece& fields : pattern_->pieces()) pass_bytes += fields.bytes();
+        const std::size_t pieces = pattern_->piece_count();
+        for (std::size_t index = 0; index < pieces; ++index) pass_bytes += pattern_->piece_at(index).bytes();
         const std::size_t passes = std::min(limit / pass_bytes, passes_ - inner_pass_);
         if (passes == 0) return 0;
         piece packed{0, 0, passes, static_cast<std::int64_t>(pass_bytes)};
-        for (const piece& fields : pattern_->pieces()) {
+        for (std::size_t index = 0; index < pieces; ++index) {
+            const piece fields = pattern_->piece_at(index);
             for (std::size_t row = 0; row < fields.count; ++row) {
                 packed.block = fields.block;
                 visit(piece{pass_origin_ + fields.row(row), fields.block, passes, pass_stride_}, packed);
@@ -108,7 +112,7 @@ public:
         pass_ += passes - 1;
         inner_pass_ += passes - 1;
         pass_origin_ += (passes - 1) * static_cast<std::uint64_t>(pass_stride_);
-        index_ = pattern_->pieces().size() - 1;
+        index_ = pieces - 1;
         rest_.count = 0;
         return passes * pass_bytes;
     }
@@ -163,8 +167,8 @@ private:
     }
 
     [[gnu::always_inline]] void load_next_piece() {
-        if (++index_ == pattern_->pieces().size()) begin_next_pass();
-        rest_ = pattern_->pieces()[index_];
+        if (++index_ == pattern_->piece_count()) begin_next_pass();
+        rest_ = pattern_->piece_at(index_);
         rest_.start += pass_origin_;
     }
 

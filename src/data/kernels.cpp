@@ -75,10 +75,14 @@ template <class Step>
 [[gnu::always_inline]] inline void for_each_short_row(std::byte* to, std::int64_t to_stride,
                                                       const std::byte* from, std::int64_t from_stride,
                                                       std::size_t count, Step step) {
-#pragma GCC unroll 4
-    for (std::int64_t row = 0; row < static_cast<std::int64_t>(count); ++row) {
+    // The compiler's own unrolling makes each address wait for the one before.
+    const auto step_at = [&](std::int64_t row) __attribute__((always_inline)) {
         step(to + row * to_stride, from + row * from_stride);
+    };
+    for (; count > 4; count -= 4, to += 4 * to_stride, from += 4 * from_stride) {
+        step_at(0), step_at(1), step_at(2), step_at(3);
     }
+    for (std::int64_t row = 0; row < static_cast<std::int64_t>(count); ++row) step_at(row);
 }
 
 // For rows of less than twice `Width` bytes. The size is looked at once for all of them.

@@ -40,6 +40,7 @@ layout& layout::repeat(std::size_t count, std::int64_t stride) {
 layout& layout::shift(std::int64_t distance) {
     extent_ = extent_.shifted(distance);
     for (piece& each : pieces_) each.start += static_cast<std::uint64_t>(distance);
+    rows_origin_ += static_cast<std::uint64_t>(distance);
     return *this;
 }
 
@@ -49,10 +50,41 @@ layout& layout::append(const layout& part, std::int64_t offset, std::size_t coun
     if (added.bytes == 0) return *this;
     if (extent_.bytes == 0) return (*this = part).repeat(count, stride).shift(offset);
 
-    if (!loops_.empty()) unroll();
+    if (!loops_.empty() || is_listed()) unroll();
     extent_.add(added);
     cursor{static_cast<std::uint64_t>(offset), copies}.walk(added.bytes,
                                                             [&](const piece& next) { push(next); });
+    return *this;
+}
+
+bool layout::suits_list(const footprint& extent, std::size_t rows, std::size_t pieces) {
+    constexpr std::size_t most_rows_for_each_piece = 8;
+    constexpr std::size_t longest_average_row = 256;
+    return pieces > 1 && rows <= most_rows_for_each_piece * pieces &&
+           extent.bytes <= std::min<std::size_t>(longest_average_row * rows, UINT32_MAX) &&
+           extent.span() <= INT32_MAX;
+}
+
+layout& layout::settle() {
+    if (pieces_.size() < 2) return *this;
+    footprint pass;
+    std::size_t rows = 0;
+    for (const piece& each : pieces_) {
+        pass.add(shape::contiguous(each.block)
+                     .extent.repeated(each.count, each.stride)
+                     .shifted(static_cast<std::int64_t>(each.start)));
+        rows += each.count;
+    }
+    if (!suits_list(pass, rows, pieces_.size())) return *this;
+    rows_origin_ = static_cast<std::uint64_t>(pass.low);
+    rows_.reserve(rows);
+    std::uint32_t end = 0;
+    for (const piece& each : std::exchange(pieces_, {})) {
+        for (std::size_t row = 0; row < each.count; ++row) {
+            end += static_cast<std::uint32_t>(each.block);
+            rows_.push_back({static_cast<std::int32_t>(each.row(row) - rows_origin_), end});
+        }
+    }
     return *this;
 }
 
@@ -76,7 +108,7 @@ shape shape::of(const layout& pattern, std::size_t count, std::int64_t stride) {
     const footprint extent = count == 1 ? pattern.extent() : pattern.extent().repeated(count, stride);
     if (extent.bytes == 0) return {};
     if (pattern.is_one_piece()) {
-        piece whole = pattern.pieces().front();
+        piece whole = pattern.piece_at(0);
         if (try_repeat(whole, count, stride) && whole.count == 1) return {extent};
     }
     return {extent, &pattern, count, stride};

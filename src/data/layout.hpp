@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 #include <vector>
+
+#include "data/row_list.hpp"
 
 namespace farside {
 
@@ -60,8 +63,8 @@ struct footprint {
     std::uint64_t span() const { return static_cast<std::uint64_t>(high) - static_cast<std::uint64_t>(low); }
 };
 
-// The bytes of a datatype, in order: a list of pieces inside nested loops. A regular type takes constant
-// space however many blocks it has.
+// The bytes of a datatype, in order: a sequence of pieces inside nested loops. A regular type takes constant
+// space however many blocks it has. Pieces that are short and irregular are listed row by row instead.
 class layout {
 public:
     struct loop {
@@ -77,11 +80,24 @@ public:
     // Adds `count` copies of `part`, `stride` apart, the first at `offset`.
     layout& append(const layout& part, std::int64_t offset, std::size_t count = 1, std::int64_t stride = 0);
 
-    // The same for `count` calls of next(), which returns an offset and a number of copies.
-    template <class Next>
-    layout& append_each(const layout& part, std::int64_t stride, std::size_t count, Next next);
+    // Lists the rows if that is the better form.
+    layout& settle();
 
-    const std::vector<piece>& pieces() const { return pieces_; }
+    // A settled layout of `count` blocks. block(index) returns an offset and a number of copies of `part`.
+    template <class Block>
+    static layout of_blocks(const layout& part, std::int64_t stride, std::size_t count, Block block);
+
+    bool is_listed() const { return !rows_.empty(); }
+    // Where it is listed, each row counts as a piece.
+    std::size_t piece_count() const { return is_listed() ? rows_.size() : pieces_.size(); }
+    piece piece_at(std::size_t index) const {
+        if (!is_listed()) return pieces_[index];
+        const row_list from = rows_from(index);
+        return {from.origin + static_cast<std::uint64_t>(rows_[index].offset), rows_[index].end - from.begin};
+    }
+    row_list rows_from(std::size_t index) const {
+        return {rows_origin_, std::span{rows_}.subspan(index), index == 0 ? 0 : rows_[index - 1].end};
+    }
     const std::vector<loop>& loops() const { return loops_; }  // Innermost first.
     const footprint& extent() const { return extent_; }
     bool is_one_piece() const { return pieces_.size() == 1 && loops_.empty(); }
@@ -89,6 +105,10 @@ public:
     std::uint64_t offset_of_pass(std::size_t pass, std::int64_t stride) const;
 
 private:
+    // Whether a list can hold that many rows, and is quicker than that many pieces.
+    static bool suits_list(const footprint& extent, std::size_t rows, std::size_t pieces);
+    template <class Block>
+    bool try_list(std::int64_t shift, std::int64_t unit, std::size_t count, Block block);
     void unroll();
     void push(const piece& next);
     bool is_gapless_at(std::int64_t stride) const {
@@ -96,7 +116,9 @@ private:
                stride == static_cast<std::int64_t>(extent_.bytes);
     }
 
-    std::vector<piece> pieces_;
+    std::vector<piece> pieces_;  // Either these, or the rows.
+    std::vector<listed_row> rows_;
+    std::uint64_t rows_origin_ = 0;
     std::vector<loop> loops_;
     footprint extent_;
 };
@@ -117,29 +139,64 @@ inline void layout::push(const piece& next) {
     pieces_.push_back(next);
 }
 
-template <class Next>
-layout& layout::append_each(const layout& part, std::int64_t stride, std::size_t count, Next next) {
-    if (!part.is_gapless_at(stride) || !loops_.empty()) {
-        for (; count > 0; --count) {
-            const auto [offset, copies] = next();
-            append(part, offset, static_cast<std::size_t>(copies), stride);
+template <class Block>
+layout layout::of_blocks(const layout& part, std::int64_t stride, std::size_t count, Block block) {
+    layout whole;
+    const bool is_gapless = part.is_gapless_at(stride);
+    if (is_gapless && count > 0 && whole.try_list(part.extent_.low, stride, count, block)) return whole;
+    for (std::size_t index = 0; index < count; ++index) {
+        const auto [offset, copies] = block(index);
+        if (!is_gapless) {
+            whole.append(part, offset, static_cast<std::size_t>(copies), stride);
+        } else if (copies > 0) {
+            const std::int64_t bytes = checked_product(copies, stride);
+            const std::int64_t low = checked_sum(offset, part.extent_.low);
+            whole.extent_.add({static_cast<std::size_t>(bytes), low, checked_sum(low, bytes)});
+            whole.push({static_cast<std::uint64_t>(low), static_cast<std::size_t>(bytes)});
         }
-        return *this;
     }
-    // A list of blocks may be made for each transfer, so this loop keeps its sums in registers.
-    pieces_.reserve(pieces_.size() + count);
-    footprint whole = extent_;
-    for (const std::int64_t first = part.extent_.low; count > 0; --count) {
-        const auto [offset, copies] = next();
+    whole.settle();
+    return whole;
+}
+
+// A list of blocks may be made for each transfer, so no branch in this loop depends on the blocks.
+template <class Block>
+bool layout::try_list(std::int64_t shift, std::int64_t unit, std::size_t count, Block block) {
+    std::vector<listed_row> rows(count);
+    listed_row* next = rows.data();
+    const auto origin = static_cast<std::uint64_t>(block(0).first);
+    std::int64_t total = 0;
+    std::int64_t low = INT64_MAX;
+    std::int64_t high = INT64_MIN;
+    std::size_t breaks = 0;  // Rows that neither touch the one before nor continue its stride.
+    std::uint32_t last_offset = 0;
+    std::uint32_t last_step = 0;
+    std::uint32_t last_bytes = 0;
+    for (std::size_t index = 0; index < count; ++index) {
+        const auto [start, copies] = block(index);
         if (copies == 0) continue;
-        const std::int64_t bytes = checked_product(copies, stride);
-        const std::int64_t low = checked_sum(offset, first);
-        whole.add({static_cast<std::size_t>(bytes), low, checked_sum(low, bytes)});
-        push({static_cast<std::uint64_t>(low), static_cast<std::size_t>(bytes)});
+        const std::int64_t bytes = checked_product(copies, unit);
+        total = checked_sum(total, bytes);
+        low = std::min(low, start);
+        high = std::max(high, checked_sum(start, bytes));
+        const auto offset = static_cast<std::uint32_t>(static_cast<std::uint64_t>(start) - origin);
+        *next++ = {static_cast<std::int32_t>(offset), static_cast<std::uint32_t>(total)};
+        const std::uint32_t step = offset - std::exchange(last_offset, offset);
+        const std::uint32_t before = std::exchange(last_bytes, static_cast<std::uint32_t>(bytes));
+        const std::uint32_t change = (std::exchange(last_step, step) ^ step) | (before ^ last_bytes);
+        breaks += std::min(change, step ^ before) != 0 ? 1 : 0;
     }
-    extent_ = whole;
-    if (pieces_.size() < pieces_.capacity() / 4) pieces_.shrink_to_fit();
-    return *this;
+    rows.resize(static_cast<std::size_t>(next - rows.data()));
+    const footprint extent{static_cast<std::size_t>(total), low, high};
+    // An empty first block may lie anywhere.
+    if (!suits_list(extent, rows.size(), breaks) ||
+        origin - static_cast<std::uint64_t>(low) > extent.span()) {
+        return false;
+    }
+    rows_ = std::move(rows);
+    rows_origin_ = origin + static_cast<std::uint64_t>(shift);
+    extent_ = extent.shifted(shift);
+    return true;
 }
 
 // Makes `rows` stand for `count` copies of itself, `stride` apart, if one piece can say that.

@@ -26,14 +26,16 @@ using half = _Float16;
 template <class Step>
 void for_each_item(std::byte* to, std::int64_t to_stride, const std::byte* from, std::int64_t from_stride,
                    std::size_t block, std::size_t count, std::size_t item_size, Step step) {
-    if (block == item_size) {  // As for pairs with padding behind them.
-        for (; count > 0; --count, to += to_stride, from += from_stride) step(to, from);
-        return;
-    }
+    const auto along = [&](std::byte * old, std::int64_t old_stride, const std::byte* operand,
+                           std::int64_t operand_stride, std::size_t items) __attribute__((always_inline)) {
+#pragma GCC unroll 4
+        for (; items > 0; --items, old += old_stride, operand += operand_stride) step(old, operand);
+    };
+    // As for pairs with padding behind them.
+    if (block == item_size) return along(to, to_stride, from, from_stride, count);
+    const auto item_stride = static_cast<std::int64_t>(item_size);
     for (std::int64_t row = 0; row < static_cast<std::int64_t>(count); ++row) {
-        for (std::size_t at = 0; at < block; at += item_size) {
-            step(to + row * to_stride + at, from + row * from_stride + at);
-        }
+        along(to + row * to_stride, item_stride, from + row * from_stride, item_stride, block / item_size);
     }
 }
 
@@ -108,24 +110,17 @@ comparison comparison_for(scalar kind) {
     }
 }
 
-// With constants for its last arguments it has no calls left.
-template <reduction Op>
+// Stores each operand for which wins(operand, old) is true.
 [[gnu::always_inline]] inline void combine_pairs_by(std::byte* to, std::int64_t to_stride,
                                                     const std::byte* from, std::int64_t from_stride,
                                                     std::size_t block, std::size_t count, element item,
-                                                    auto compare_values, auto compare_indices) {
-    const std::size_t index_at = item.index_offset();
-    const auto wins = [=](const std::byte* operand, const std::byte* old) __attribute__((always_inline)) {
-        const std::partial_ordering order = compare_values(operand, old);
-        if (std::is_eq(order)) return std::is_lt(compare_indices(operand + index_at, old + index_at));
-        return Op == reduction::max_location ? std::is_gt(order) : std::is_lt(order);
-    };
+                                                    auto wins) {
     for_each_item(
         to, to_stride, from, from_stride, block, count,
         item.size(), [=](std::byte * old, const std::byte* operand) __attribute__((always_inline)) {
-            if (Op != reduction::replace && !wins(operand, old)) return;
+            if (!wins(operand, old)) return;
             copy_tiny(old, operand, size_of(item.value));
-            copy_tiny(old + index_at, operand + index_at, size_of(item.index));
+            copy_tiny(old + item.index_offset(), operand + item.index_offset(), size_of(item.index));
         });
 }
 
@@ -133,8 +128,14 @@ template <reduction Op>
 [[gnu::noinline]] void combine_pairs(std::byte* to, std::int64_t to_stride, const std::byte* from,
                                      std::int64_t from_stride, std::size_t block, std::size_t count,
                                      element item) {
-    combine_pairs_by<Op>(to, to_stride, from, from_stride, block, count, item, comparison_for(item.value),
-                         comparison_for(item.index));
+    const auto wins = [values = comparison_for(item.value), indices = comparison_for(item.index),
+                       index_at = item.index_offset()](const std::byte* operand, const std::byte* old) {
+        if (Op == reduction::replace) return true;
+        const std::partial_ordering order = values(operand, old);
+        if (std::is_eq(order)) return std::is_lt(indices(operand + index_at, old + index_at));
+        return Op == reduction::max_location ? std::is_gt(order) : std::is_lt(order);
+    };
+    combine_pairs_by(to, to_stride, from, from_stride, block, count, item, wins);
 }
 
 // C's pairs all have an int for the index.
@@ -145,10 +146,16 @@ template <reduction Op, class Value, scalar Kind>
     if (item.index != scalar::int32) {
         return combine_pairs<Op>(to, to_stride, from, from_stride, block, count, item);
     }
-    combine_pairs_by<Op>(
-        to, to_stride, from, from_stride, block, count, {Kind, scalar::int32},
-        [](const std::byte* left, const std::byte* right) { return compare<Value>(left, right); },
-        [](const std::byte* left, const std::byte* right) { return compare<std::int32_t>(left, right); });
+    const auto wins = [](const std::byte* operand, const std::byte* old) {
+        const auto higher = load<Value>(Op == reduction::max_location ? operand : old);
+        const auto lower = load<Value>(Op == reduction::max_location ? old : operand);
+        if (__builtin_expect(higher > lower, 0)) return true;
+        return __builtin_expect(
+                   load<std::int32_t>(operand + sizeof(Value)) < load<std::int32_t>(old + sizeof(Value)) &&
+                       higher >= lower,
+                   0) != 0;
+    };
+    combine_pairs_by(to, to_stride, from, from_stride, block, count, {Kind, scalar::int32}, wins);
 }
 
 template <class Value, scalar Kind>

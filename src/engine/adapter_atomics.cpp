@@ -94,10 +94,16 @@ adapter_atomics::adapter_atomics(remote_peer& owner, const distant_region& regio
 bool adapter_atomics::apply(action what, cursor there, std::size_t bytes, cursor source,
                             cursor result) const {
     if (via_ != nullptr) {
-        const carrier::ticket last = via_->issue(what, id_, there, bytes, source, result);
-        via_->wait(last, carrier::milestone::answered);
+        // Piece by piece, since a list of rows would go to the agent.
+        requester::ticket_run sent{};
+        there.walk(bytes, [&](const piece& part) {
+            cursor rows{part};
+            sent.last = via_->issue(what, id_, rows, part.bytes(), source, result);
+            if (sent.first == carrier::ticket{}) sent.first = sent.last;
+        });
+        via_->wait(sent.last, carrier::milestone::answered);
         via_->check();
-        return !via_->has_refusal(last);
+        return !via_->has_refusal(sent);
     }
     for (; bytes > 0; bytes -= word_bytes) {
         const std::atomic_ref word{

@@ -26,7 +26,6 @@ public:
     std::byte* open_request() override;
     void send(std::size_t request_bytes, std::size_t reply_bytes, sequel next, const tails& ends) override;
     const std::byte* take_reply() override;
-    void note_rows() override { has_rows_ = true; }
     void hurry() override;
     bool has_freed_sources(std::uint64_t requests) override;
     bool push() override;
@@ -116,7 +115,6 @@ private:
     std::unique_ptr<link> raw_;
     const rdma_capabilities can_ = raw_->declared().rdma;
     key_cache keys_;
-    bool has_rows_ = false;       // The open request.
     bool has_plain_put_ = false;  // Since the last strong one.
     bool is_asking_ = false;      // About a range of a dynamic region.
     alignas(8) std::array<std::byte, 8> flush_word_{};

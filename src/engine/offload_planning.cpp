@@ -11,8 +11,8 @@ namespace {
 // A signal, a call or an announcement can only be the last, since it is sent at once.
 opcode last_opcode_in(byte_view commands) {
     while (true) {
-        const auto [what, region, there] = command::read(commands.data());
-        commands = commands.subspan(command::size_for(there) + padded(what.source_bytes(there.bytes())));
+        const auto [what, region, there, header_bytes, listed] = command::read(commands.data());
+        commands = commands.subspan(header_bytes + padded(what.source_bytes(there.bytes())));
         if (commands.empty()) return what.code;
     }
 }
@@ -38,12 +38,11 @@ void offload::plan(exchange& whole, std::size_t request_bytes, sequel next, cons
     const opcode last = last_opcode_in({at, end});
     const bool is_announced = last == opcode::notify || last == opcode::deliver;
     const bool is_carried =
-        std::exchange(has_rows_, false) ||
-        (request_bytes <= most_bytes_carried && ends.of_reply.empty() &&
-         (last == opcode::signal || last == opcode::call || (is_announced && !can_.has_immediates)));
+        request_bytes <= most_bytes_carried && ends.of_reply.empty() &&
+        (last == opcode::signal || last == opcode::call || (is_announced && !can_.has_immediates));
     for (std::byte* out = whole.reply + sizeof(verdict); at != end;) {
-        const auto [what, region, there] = command::read(at);
-        std::byte* const source = at + command::size_for(there);
+        const auto [what, region, there, header_bytes, listed] = command::read(at);
+        std::byte* const source = at + header_bytes;
         parsed order{what,
                      region,
                      there,
@@ -60,7 +59,7 @@ void offload::plan(exchange& whole, std::size_t request_bytes, sequel next, cons
         const known_region* known = is_carried && !what.is_atomic() ? nullptr : keys_.find(region);
         // Only the agent can drop a notification whose data has met detached memory.
         if (known != nullptr && known->asked.is_dynamic && is_announced) known = nullptr;
-        if (is_conditional || !try_plan(whole, order, known)) {
+        if (is_conditional || listed || !try_plan(whole, order, known)) {
             whole.commands.emplace_back(at, own_ends.of_request.empty() ? following : source);
             if (own_ends.of_reply.empty() && what.fetches()) whole.results.push_back(order.result);
             whole.ends = own_ends;

@@ -110,8 +110,8 @@ pending target::transfer(action what, std::uint64_t offset, const shape& form, s
         return transfer(what, start, bytes, pointer_to(source.first()), pointer_to(result.first()));
     }
 
-    if (is_packed_here && way != route::outside && form.pattern->pieces().size() == 1 &&
-        is_bulk(what, form.pattern->pieces().front().block, way)) {
+    if (is_packed_here && way != route::outside && form.pattern->piece_count() == 1 &&
+        is_bulk(what, form.pattern->piece_at(0).block, way)) {
         return transfer_rows(what, there, bytes, source.first(), result.first());
     }
     if (is_packed_here && way == route::mapped) {
@@ -123,10 +123,7 @@ pending target::transfer(action what, std::uint64_t offset, const shape& form, s
     cursor result_bytes{result.address, result.form};
     if (way == route::mapped || is_self) {
         stripe_holder holder;
-        there.walk(bytes, [&](const piece& part) {
-            perform(holder, mapping, what.for_part((bytes -= part.bytes()) == 0), part, source_bytes,
-                    result_bytes);
-        });
+        perform(holder, mapping, what, there, bytes, source_bytes, result_bytes);
         return {};
     }
     requester& via = owner->requests();

@@ -68,12 +68,11 @@ layout indexed(type_arguments& given, const flat_type& part) {
     const std::size_t count = given.size();
     const type_arguments::numbers lengths = given.skip_counts(one_length ? 1 : count);
     const type_arguments::numbers starts = in_bytes ? given.skip_addresses(count) : given.skip_counts(count);
-    layout whole;
-    whole.append_each(part.bytes, part.extent, count, [&, index = std::size_t{0}]() mutable {
-        const std::int64_t length = lengths[one_length ? 0 : index];
-        return std::pair{checked_product(starts[index++], in_bytes ? 1 : part.extent), length};
+    const std::int64_t unit = in_bytes ? 1 : part.extent;
+    const std::size_t length_step = one_length ? 0 : 1;
+    return layout::of_blocks(part.bytes, part.extent, count, [=](std::size_t index) {
+        return std::pair{checked_product(starts[index], unit), lengths[index * length_step]};
     });
-    return whole;
 }
 
 // Calls visit(dimension, bytes between its indices), from the dimension that varies fastest.
@@ -200,6 +199,7 @@ flat_type flatten(MPI_Datatype type, holes choice) {
     MPI_Aint extent = 0;
     PMPI_Type_get_extent(type, &lower_bound, &extent);
     flat.extent = extent;
+    flat.bytes.settle();
     return flat;
 }
 

@@ -119,8 +119,6 @@ public:
     virtual void connect() {}
     // Where to build the next request, in up to max_exchange_bytes. Null until the peer has caught up.
     virtual std::byte* open_request() = 0;
-    // A hint that the open request has the many short rows of a layout, which are cheapest as one message.
-    virtual void note_rows() {}
     // Sends the open request, whose size is a multiple of 8. Both sizes include the tails.
     virtual void send(std::size_t request_bytes, std::size_t reply_bytes, sequel next, const tails& ends) = 0;
     // The oldest reply not yet taken, or null. It stays valid until the next call.

@@ -32,7 +32,7 @@ int main(int argc, char** argv) try {
         {list_action, {64, 64}},
     };
     int number = 0;
-    for (const auto& [what, there] : commands) {
+    const auto write_seeds = [&](action what, const auto& there) {
         for (const std::uint32_t key : {0U, 1U}) {
             const std::size_t bytes = command::size_for(there) + padded(what.source_bytes(there.bytes()));
             std::vector<std::byte> exchange(sizeof(tcp::frame) + 2 * bytes);
@@ -44,13 +44,19 @@ int main(int argc, char** argv) try {
                 command::write(&exchange[sizeof(tcp::frame) + at], what, region_id{key}, there);
             }
             std::ofstream file{directory / std::to_string(number++), std::ios::binary};
+            file.exceptions(std::ios::failbit | std::ios::badbit);
             file.put(static_cast<char>(7 * key));
             for (int copy = 0; copy < 2; ++copy) {
                 file.write(reinterpret_cast<const char*>(exchange.data()),
                            static_cast<std::streamsize>(exchange.size()));
             }
-            if (!file) return 1;
         }
+    };
+    for (const auto& [what, there] : commands) write_seeds(what, there);
+    constexpr std::array<listed_row, 3> rows{{{0, 16}, {-64, 24}, {200, 64}}};
+    for (const action what :
+         {put_action, get_action, action{opcode::fetch_accumulate, reduction::min_location, pair}}) {
+        write_seeds(what, row_list{4096, rows, 8});
     }
     std::array<std::byte, sizeof(tcp::frame) + command::max_size> large_put{};
     store(large_put.data(), tcp::frame{command::max_size + 40'000, sizeof(verdict), 0});

@@ -198,6 +198,33 @@ TEST(Executor, RefusesCommandsThatNoRequesterWrites) {
     EXPECT_EQ(memory, decltype(memory){});
 }
 
+TEST(Executor, TakesAListOfRowsWholeOrNotAtAll) {
+    std::array<std::uint64_t, 6> memory{};
+    alignas(cache_line) std::array<std::byte, stripe::size_for(0)> stripes{};
+    const exposure region{
+        {{address_of(&memory[1]), {stripes.data(), stripes.size()}}, {0, 4 * sizeof memory[0]}}};
+    const auto run = [&](action what, std::vector<listed_row> rows, std::size_t missing = 0) {
+        const row_list there{8, rows, 100};
+        std::vector<std::byte> request(command::size_for(there) + padded(there.bytes()), std::byte{1});
+        command::write(request.data(), what, region.key(), there);
+        std::array<std::byte, sizeof(verdict)> reply{};
+        execute(byte_view{request}.first(request.size() - missing), reply);
+        return load<verdict>(reply.data());
+    };
+    const action add{opcode::accumulate, reduction::sum, {scalar::uint64}};
+    EXPECT_EQ(run(put_action, {{0, 108}, {17, 116}}), refusal_for(region.key()));
+    EXPECT_EQ(run(put_action, {{0, 108}, {-9, 116}}), refusal_for(region.key()));
+    EXPECT_EQ(run(put_action, {{0, 120}, {8, 116}}), verdict::malformed);
+    EXPECT_EQ(run(put_action, {{0, 108}, {16, 116}}, 8), verdict::malformed);
+    EXPECT_EQ(run(strong_put_action, {{0, 108}, {16, 116}}), verdict::malformed);
+    EXPECT_EQ(run(signal_action, {{0, 108}}), verdict::malformed);
+    EXPECT_EQ(run(add, {{0, 104}, {8, 116}}), verdict::malformed);
+    EXPECT_EQ(memory, decltype(memory){});
+    EXPECT_EQ(run(add, {{16, 108}, {-8, 116}}), verdict::done);
+    constexpr std::uint64_t ones = 0x0101010101010101;
+    EXPECT_EQ(memory, (decltype(memory){0, ones, 0, 0, ones, 0}));
+}
+
 // An origin's library refuses these by itself, so only here does the target's own check show.
 TEST(Executor, EnforcesTheAccessFlagsAndTheStartOfTheRange) {
     constexpr std::uint64_t start = 1 << 20;

@@ -73,10 +73,53 @@ TEST(Layout, ColumnsPairEachByteWithItsPlaceInThePackedOrder) {
     }
 }
 
+layout of_blocks(const std::vector<std::pair<std::int64_t, std::int64_t>>& blocks) {
+    return layout::of_blocks(layout{2}, 2, blocks.size(), [&](std::size_t index) { return blocks[index]; });
+}
+
+TEST(Layout, AListGivesItsRowsInOrderWhereverItIsCut) {
+    layout listed = of_blocks({{10, 1}, {99, 0}, {-6, 2}, {20, 1}, {30, 1}});
+    ASSERT_TRUE(listed.is_listed());
+    const shape form = shape::of(listed.shift(1), 2, 100);
+    EXPECT_EQ(form.extent.low, -5);
+    EXPECT_EQ(form.extent.high, 133);
+    const std::vector<std::int64_t> due{11,  12,  -5, -4, -3, -2, 21,  22,  31,  32,
+                                        111, 112, 95, 96, 97, 98, 121, 122, 131, 132};
+    for (std::size_t step = 1; step <= due.size(); ++step) {
+        EXPECT_EQ(offsets_of(form, step), due);
+        std::vector<std::int64_t> seen;
+        const auto note = [&](std::uint64_t start, std::size_t bytes, std::size_t /*before*/) {
+            for (std::size_t at = 0; at < bytes; ++at) seen.push_back(static_cast<std::int64_t>(start + at));
+        };
+        for (cursor at{0, form}; seen.size() < due.size();) {
+            const row_list rows =
+                at.take_list([&](std::size_t /*rows*/, std::size_t bytes) { return bytes <= step; });
+            rows.for_each(note);
+            if (rows.bytes() == 0) note(at.take(1).start, 1, 0);
+        }
+        EXPECT_EQ(seen, due);
+    }
+    listed.append(layout{1}, 50).settle();
+    EXPECT_TRUE(listed.is_listed());
+    EXPECT_EQ(offsets_of(shape::of(listed, 1, 0), 3),
+              (std::vector<std::int64_t>{11, 12, -5, -4, -3, -2, 21, 22, 31, 32, 50}));
+}
+
+TEST(Layout, BlocksThatNoListCanHoldStayRight) {
+    constexpr std::int64_t far = std::int64_t{1} << 32;
+    EXPECT_EQ(offsets_of(shape::of(of_blocks({{0, 1}, {far + 4, 2}, {14, 1}}), 1, 0), 9),
+              (std::vector<std::int64_t>{0, 1, far + 4, far + 5, far + 6, far + 7, 14, 15}));
+    EXPECT_EQ(offsets_of(shape::of(of_blocks({{far, 0}, {0, 1}, {4, 2}, {14, 1}}), 1, 0), 9),
+              (std::vector<std::int64_t>{0, 1, 4, 5, 6, 7, 14, 15}));
+    EXPECT_EQ(of_blocks({{4, 0}, {8, 0}}).extent().bytes, 0);
+    EXPECT_TRUE(of_blocks({{0, 1}, {6, 1}, {12, 1}, {18, 1}}).is_one_piece());
+    EXPECT_THROW(of_blocks({{0, 1}, {INT64_MAX - 1, 1}}), error);
+}
+
 TEST(Layout, RegularTypesStaySmall) {
     layout cube{8};
     cube.repeat(1000, 8).repeat(1000, 1 << 14).repeat(1000, 1 << 25).repeat(1000, std::int64_t{1} << 36);
-    EXPECT_EQ(cube.pieces().size(), 1);
+    EXPECT_EQ(cube.piece_count(), 1);
     EXPECT_EQ(cube.loops().size(), 2);
 
     layout list;

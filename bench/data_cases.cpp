@@ -28,9 +28,10 @@ struct transfer {
     MPI_Op op = MPI_SUM;
     std::size_t misalignment = 0;  // In items.
     bool is_type_for_one_use = false;
+    bool is_origin_alike = false;  // Otherwise its buffer is contiguous.
 };
 
-// One trial of it. Rank 0 is the origin, and its buffer is contiguous.
+// One trial of it. Rank 0 is the origin.
 class sweep_trial {
 public:
     sweep_trial(trial& run, const transfer& asked) : run_{run}, asked_{asked} {
@@ -52,7 +53,7 @@ public:
 
     void time_and_check() {
         auto* own = reinterpret_cast<std::byte*>(run_.results);
-        fill(own, bytes(), source_seed);
+        fill(own, asked_.is_origin_alike ? span_ : bytes(), source_seed);
         run_.with_own_memory(
             [&] { fill(reinterpret_cast<std::byte*>(run_.window.memory), span_, window_seed); });
         run_.mpi.Barrier(MPI_COMM_WORLD);
@@ -88,6 +89,10 @@ private:
         return made;
     }
 
+    std::pair<int, MPI_Datatype> own_side() const {
+        return asked_.is_origin_alike ? std::pair{count_, type_} : std::pair{items_, asked_.item.type};
+    }
+
     void issue(std::byte* own, std::size_t pass) const {
         const calls& mpi = run_.mpi;
         const MPI_Win win = run_.window.handle;
@@ -95,10 +100,11 @@ private:
         std::byte* here = own + start(reads ? 0 : pass);
         const MPI_Aint there = run_.window.at(1, 0) + static_cast<MPI_Aint>(start(reads ? pass : 0));
         MPI_Datatype type = asked_.is_type_for_one_use ? make_type() : type_;
+        const auto [own_count, own_type] = own_side();
         switch (asked_.what) {
-            case verb::put: mpi.Put(here, items_, asked_.item.type, 1, there, count_, type, win); break;
-            case verb::get: mpi.Get(here, items_, asked_.item.type, 1, there, count_, type, win); break;
-            default: mpi.Accumulate(here, items_, asked_.item.type, 1, there, count_, type, asked_.op, win);
+            case verb::put: mpi.Put(here, own_count, own_type, 1, there, count_, type, win); break;
+            case verb::get: mpi.Get(here, own_count, own_type, 1, there, count_, type, win); break;
+            default: mpi.Accumulate(here, own_count, own_type, 1, there, count_, type, asked_.op, win);
         }
         if (asked_.is_type_for_one_use) mpi.Type_free(&type);
         mpi.Win_flush(1, win);
@@ -116,15 +122,21 @@ private:
         fill(model.data(), span_, window_seed);
         copy(&model[start(asked_.what == verb::get ? 1 : 0)], count_, type_, packed.data(), items_,
              asked_.item.type);
-        if (asked_.what == verb::get) {
-            return run_.expect(std::equal(packed.begin(), packed.end(), own + start(0)));
-        }
+        std::vector<std::byte> ours(bytes());
+        const auto pack_own = [&](std::size_t pass) {
+            copy(own + start(pass), own_side().first, own_side().second, ours.data(), items_,
+                 asked_.item.type);
+        };
+        if (asked_.what == verb::get) return pack_own(0), run_.expect(ours == packed);
 
-        if (asked_.what == verb::put) std::copy_n(own + start(1), bytes(), packed.data());
-        for (std::size_t done = 0; asked_.what == verb::accumulate && done < 2 * repeats(); ++done) {
-            MPI_Reduce_local(own + start(done / repeats()), packed.data(), items_, asked_.item.type,
-                             asked_.op);
+        const bool replaces = asked_.what == verb::put || asked_.op == MPI_REPLACE;
+        for (const std::size_t pass : {0U, 1U}) {
+            pack_own(pass);
+            for (std::size_t done = 0; !replaces && done < repeats(); ++done) {
+                MPI_Reduce_local(ours.data(), packed.data(), items_, asked_.item.type, asked_.op);
+            }
         }
+        if (replaces) packed = std::move(ours);
         copy(packed.data(), items_, asked_.item.type, &model[start(0)], count_, type_);
         run_.with_own_memory([&] {
             run_.expect(
@@ -234,6 +246,8 @@ public:
             }
             add(fmt::format("of {}, new type", name),
                 {.what = verb::put, .item = item, .lay_out = lay_out, .is_type_for_one_use = true});
+            add(fmt::format("of {}, on both sides", name),
+                {.what = verb::put, .item = item, .lay_out = lay_out, .is_origin_alike = true});
         }
     }
 
@@ -241,7 +255,11 @@ public:
         group_ = "Reduction";
         using named_ops = std::vector<std::pair<const char*, MPI_Op>>;
         const named_ops of_complex{{"SUM", MPI_SUM}, {"PROD", MPI_PROD}};
-        const named_ops of_reals{{"SUM", MPI_SUM}, {"PROD", MPI_PROD}, {"MAX", MPI_MAX}, {"MIN", MPI_MIN}};
+        const named_ops of_reals{{"SUM", MPI_SUM},
+                                 {"PROD", MPI_PROD},
+                                 {"MAX", MPI_MAX},
+                                 {"MIN", MPI_MIN},
+                                 {"REPLACE", MPI_REPLACE}};
         named_ops of_integers = of_reals;
         of_integers.insert(of_integers.end(), {{"BAND", MPI_BAND},
                                                {"BOR", MPI_BOR},
@@ -264,6 +282,10 @@ public:
             {basic_of<long>("long", MPI_LONG), of_integers},
             {basic_of<float>("float", MPI_FLOAT), of_reals},
             {doubles_, of_reals},
+            {basic_of<long double>("long double", MPI_LONG_DOUBLE), of_reals},
+            {basic_of<int>("Fortran INTEGER", MPI_INTEGER), of_reals},
+            {basic_of<double>("Fortran DOUBLE PRECISION", MPI_DOUBLE_PRECISION), of_reals},
+            {basic_of<with_index<short>, int>("short_int", MPI_SHORT_INT), of_pairs},
             {basic_of<std::complex<float>, float>("float complex", MPI_C_FLOAT_COMPLEX), of_complex},
             {basic_of<std::complex<double>, double>("double complex", MPI_C_DOUBLE_COMPLEX), of_complex},
             {basic_of<with_index<int>, int>("2int", MPI_2INT), of_pairs},

@@ -58,8 +58,9 @@ template <class Apply>
     });
 }
 
-[[gnu::flatten]] void perform(stripe_holder& holder, const local_region& region, action what, cursor& there,
-                              std::size_t bytes, const std::byte* source, std::byte* result) {
+[[gnu::flatten, gnu::noinline]] void perform(stripe_holder& holder, const local_region& region, action what,
+                                             cursor& there, std::size_t bytes, const std::byte* source,
+                                             std::byte* result) {
     const auto pass = [&](std::size_t done) {
         source = pointer_to(address_of(source) + done);  // One of the two may be null.
         result = pointer_to(address_of(result) + done);
@@ -92,18 +93,18 @@ template <class Apply>
     }
 }
 
-void gather(std::byte* to, cursor& from, std::size_t bytes) {
+[[gnu::noinline]] void gather(std::byte* to, cursor& from, std::size_t bytes) {
     stripe_holder unused;
     perform(unused, {}, get_action, from, bytes, nullptr, to);
 }
 
-void scatter(cursor& to, const std::byte* from, std::size_t bytes) {
+[[gnu::noinline]] void scatter(cursor& to, const std::byte* from, std::size_t bytes) {
     stripe_holder unused;
     perform(unused, {}, put_action, to, bytes, from, nullptr);
 }
 
-void perform(stripe_holder& holder, const local_region& region, action what, cursor& there, std::size_t bytes,
-             cursor& source, cursor& result) {
+[[gnu::flatten]] void perform(stripe_holder& holder, const local_region& region, action what, cursor& there,
+                              std::size_t bytes, cursor& source, cursor& result) {
     const auto has_short_rows = [](const cursor& side) { return side.is_listed() || side.has_columns(); };
     if (what.item.has_hole() ||
         !(has_short_rows(there) || has_short_rows(source) || has_short_rows(result))) {

@@ -1,6 +1,6 @@
 // The agent protocol. A request is a list of commands, which the target executes in order:
 //
-//     command, [rows; or a list and its listed_rows; or nothing if it is short], source bytes padded to 8
+//     command, [rows, unless it is short], [listed_rows], source bytes padded to 8
 //
 // Its reply is a verdict, then the fetched bytes of every command with no padding.
 #pragma once
@@ -26,19 +26,14 @@ enum class region_id : std::uint32_t {};
 // and then empty ones. An enrol sends an enrolment_wish for the range that holds `offset`, and fetches an
 // enrolment.
 struct command {
+    // A put, a get or an accumulate of either kind may have a count of zero. It then moves `block` bytes of a
+    // row_list, whose origin is `offset` and whose length is `stride`.
     struct rows {
         std::uint32_t block;
         std::uint32_t count;
         std::int64_t stride;
     };
 
-    // For a put, a get or an accumulate of either kind. `offset` is then the origin of a row_list.
-    struct list {
-        std::uint32_t bytes;
-        std::uint32_t no_count;  // Zero, which tells it from `rows`.
-        std::uint32_t length;
-        std::uint32_t begin;
-    };
     // What read() finds. For a list, `there` has only the right number of bytes.
     struct header {
         action what;
@@ -49,7 +44,7 @@ struct command {
     };
 
     action what;
-    std::uint32_t short_bytes : 8;  // Zero if `rows` or a list follows.
+    std::uint32_t short_bytes : 8;  // Zero if `rows` follows.
     std::uint32_t region : 24;
     std::uint64_t offset;
 
@@ -74,15 +69,13 @@ struct command {
         store(to + 24, there.stride);
     }
 
-    static constexpr std::size_t size_for_list(std::size_t length) {
-        return max_size + length * sizeof(listed_row);
+    // A list's rows are made in their place, and its header is written afterwards.
+    static listed_row* rows_of(std::byte* command_at) {
+        return reinterpret_cast<listed_row*>(command_at + max_size);
     }
-    static std::size_t size_for(const row_list& there) { return size_for_list(there.rows.size()); }
+    static std::size_t size_for(const row_list& there) { return max_size + there.rows.size_bytes(); }
     static void write(std::byte* to, action what, region_id key, const row_list& there) {
-        write(to, what, key, piece{there.origin, there.bytes(), 0});
-        store(to + 16, list{static_cast<std::uint32_t>(there.bytes()), 0,
-                            static_cast<std::uint32_t>(there.rows.size()), there.begin});
-        copy_to_cold(to + max_size, std::as_bytes(there.rows).data(), there.rows.size_bytes());
+        write(to, what, key, piece{there.origin, there.bytes(), 0, std::ssize(there.rows)});
     }
 
     // What write() has written. It reads max_size bytes unless the command is short.
@@ -90,16 +83,13 @@ struct command {
         const auto order = load<command>(from);
         const region_id key{order.region};
         if (order.short_bytes != 0) return {order.what, key, {order.offset, order.short_bytes}, sizeof order};
-        if (const auto form = load<rows>(from + sizeof order); form.count != 0) {
+        const auto form = load<rows>(from + sizeof order);
+        if (form.count != 0)
             return {order.what, key, {order.offset, form.block, form.count, form.stride}, max_size};
-        }
-        const auto form = load<list>(from + sizeof order);
-        const std::span listed{reinterpret_cast<const listed_row*>(from + max_size), form.length};
-        return {order.what,
-                key,
-                {order.offset, form.bytes},
-                size_for_list(form.length),
-                row_list{order.offset, listed, form.begin}};
+        const row_list listed{
+            order.offset,
+            {reinterpret_cast<const listed_row*>(from + max_size), static_cast<std::uint32_t>(form.stride)}};
+        return {order.what, key, {order.offset, form.block}, size_for(listed), listed};
     }
 
     // For a short command that stays short.

@@ -132,15 +132,10 @@ void requester::append(action what, region_id region, cursor& there, std::size_t
 std::size_t requester::append_list(action what, region_id region, cursor& there, std::size_t bytes,
                                    cursor& source, cursor& result, std::size_t room) {
     std::size_t limit = std::min(bytes, room);
-    if (what.fetches() && result.is_irregular()) {
-        limit = bytes_in_pieces(result, most_deliveries,
-                                std::min(limit, cursor{there}
-                                                    .take_list([&](std::size_t /*rows*/, std::size_t all) {
-                                                        return all <= limit;
-                                                    })
-                                                    .bytes()));
-    }
-    const row_list rows = there.take_list([&](std::size_t length, std::size_t all) {
+    if (what.fetches() && result.is_irregular()) limit = bytes_in_pieces(result, most_deliveries, limit);
+    if (staged_ == 0) open();
+    listed_row* place = command::rows_of(open_request_ + staged_);
+    const row_list rows = there.take_list_into(place, [&](std::size_t length, std::size_t all) {
         return all <= limit && length * sizeof(listed_row) + all * directions_of(what) <= room;
     });
     if (rows.rows.empty()) return 0;

@@ -56,13 +56,12 @@ std::optional<offset_range> hull_if_valid(action what, const row_list& there, st
     std::int64_t high = INT64_MIN;
     std::size_t total = 0;  // It is too large if some end lies before the one before it.
     std::size_t all_bits = 0;
-    row_list{0, there.rows, there.begin}.for_each(
-        [&](std::uint64_t offset, std::size_t length, std::size_t /*before*/) {
-            low = std::min(low, static_cast<std::int64_t>(offset));
-            high = std::max(high, static_cast<std::int64_t>(offset + length));
-            total += length;
-            all_bits |= length;
-        });
+    row_list{0, there.rows}.for_each([&](std::uint64_t offset, std::size_t length, std::size_t /*before*/) {
+        low = std::min(low, static_cast<std::int64_t>(offset));
+        high = std::max(high, static_cast<std::int64_t>(offset + length));
+        total += length;
+        all_bits |= length;
+    });
     bool has_whole_items = all_bits % item == 0;
     if (!std::has_single_bit(item)) {
         has_whole_items = true;

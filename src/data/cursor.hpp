@@ -76,6 +76,29 @@ public:
         return taken;
     }
 
+    // The same for several passes, which it lists anew at `to`. `fit` must allow no more than there is.
+    template <class Fit>
+    row_list take_list_into(listed_row* to, Fit fit) {
+        left_in_row();
+        const std::uint64_t first_pass = pass_origin_;
+        const auto next_is_in_reach = [&] {
+            left_in_row();
+            return pass_origin_ - first_pass + layout::longest_listed_span <= 2 * layout::longest_listed_span;
+        };
+        std::size_t length = 0;
+        std::uint32_t bytes = 0;
+        do {
+            const auto distance = static_cast<std::int32_t>(pass_origin_ - first_pass);
+            const row_list more =
+                take_list([&](std::size_t rows, std::size_t all) { return fit(length + rows, bytes + all); });
+            if (more.rows.empty()) break;
+            for (const listed_row row : more.rows)
+                to[length++] = {row.offset + distance, row.end - more.begin + bytes};
+            bytes += static_cast<std::uint32_t>(more.bytes());
+        } while (fit(length + 1, bytes + 1) && next_is_in_reach());
+        return {pattern_->rows_from(0).origin + first_pass, {to, length}};
+    }
+
     // An array of small structs is better taken across: one field of many of them at a time, as one piece.
     // That changes the order of the bytes.
     static constexpr std::size_t most_columns = 8;

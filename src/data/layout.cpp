@@ -62,7 +62,7 @@ bool layout::suits_list(const footprint& extent, std::size_t rows, std::size_t p
     constexpr std::size_t longest_average_row = 256;
     return pieces > 1 && rows <= most_rows_for_each_piece * pieces &&
            extent.bytes <= std::min<std::size_t>(longest_average_row * rows, UINT32_MAX) &&
-           extent.span() <= INT32_MAX;
+           extent.span() <= longest_listed_span;
 }
 
 layout& layout::settle() {

@@ -72,6 +72,9 @@ public:
         std::int64_t stride;
     };
 
+    // Of one pass. An offset in a list then has room for as much again.
+    static constexpr std::uint64_t longest_listed_span = (1 << 30) - 1;
+
     layout() = default;
     explicit layout(std::size_t bytes);
 

@@ -64,15 +64,19 @@ struct plain_complex {
 template <class Real>
 void multiply_complex(std::byte* to, std::int64_t to_stride, const std::byte* from, std::int64_t from_stride,
                       std::size_t block, std::size_t count, element /*item*/) {
-    using both [[gnu::vector_size(2 * sizeof(Real))]] = Real;
     const auto number_at = [](const std::byte* at) {
         return std::complex{load<Real>(at), load<Real>(at + sizeof(Real))};
     };
-    for_each_item(to, to_stride, from, from_stride, block, count, sizeof(both),
+    for_each_item(to, to_stride, from, from_stride, block, count, 2 * sizeof(Real),
                   [&](std::byte* old, const std::byte* operand) {
                       const std::complex<Real> product = number_at(old) * number_at(operand);
-                      const both whole{product.real(), product.imag()};
-                      std::memcpy(old, &whole, sizeof whole);
+                      if constexpr (std::is_same_v<Real, long double>) {
+                          store_value(old, product.real());
+                          store_value(old + sizeof(Real), product.imag());
+                      } else {
+                          using both [[gnu::vector_size(2 * sizeof(Real))]] = Real;
+                          store_value(old, both{product.real(), product.imag()});
+                      }
                   });
 }
 
@@ -147,13 +151,15 @@ template <reduction Op, class Value, scalar Kind>
         return combine_pairs<Op>(to, to_stride, from, from_stride, block, count, item);
     }
     const auto wins = [](const std::byte* operand, const std::byte* old) {
+        constexpr std::size_t index_at = element{Kind, scalar::int32}.index_offset();
         const auto higher = load<Value>(Op == reduction::max_location ? operand : old);
         const auto lower = load<Value>(Op == reduction::max_location ? old : operand);
-        if (__builtin_expect(higher > lower, 0)) return true;
-        return __builtin_expect(
-                   load<std::int32_t>(operand + sizeof(Value)) < load<std::int32_t>(old + sizeof(Value)) &&
-                       higher >= lower,
-                   0) != 0;
+        if (higher > lower) [[unlikely]] {
+            return true;
+        }
+        const bool wins_tie =
+            load<std::int32_t>(operand + index_at) < load<std::int32_t>(old + index_at) && higher >= lower;
+        return __builtin_expect(wins_tie, 0) != 0;
     };
     combine_pairs_by(to, to_stride, from, from_stride, block, count, {Kind, scalar::int32}, wins);
 }
@@ -173,7 +179,7 @@ void add_scalar_kernels(kernel_set& set) {
     fill.add_reals<long double>(scalar::extended, scalar::complex_extended);
     set.at(reduction::product, scalar::complex_float32) = multiply_complex<float>;
     set.at(reduction::product, scalar::complex_float64) = multiply_complex<double>;
-    fill.add<std::complex<long double>, reduction::product>(scalar::complex_extended);
+    set.at(reduction::product, scalar::complex_extended) = multiply_complex<long double>;
     fill.add<plain_complex<quad>, reduction::product>(scalar::complex_float128);
 #ifdef __FLT16_MAX__
     fill.add_reals<half>(scalar::float16, scalar::complex_float16);
@@ -186,10 +192,12 @@ void add_scalar_kernels(kernel_set& set) {
         set.at(reduction::max_location, static_cast<scalar>(kind)) = combine_pairs<reduction::max_location>;
         set.at(reduction::min_location, static_cast<scalar>(kind)) = combine_pairs<reduction::min_location>;
     }
+    add_common_pairs<std::int16_t, scalar::int16>(set);
     add_common_pairs<std::int32_t, scalar::int32>(set);
     add_common_pairs<std::int64_t, scalar::int64>(set);
     add_common_pairs<float, scalar::float32>(set);
     add_common_pairs<double, scalar::float64>(set);
+    add_common_pairs<long double, scalar::extended>(set);
 }
 
 }  // namespace farside

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <limits>
+#include <type_traits>
+
 #include "data/kernels.hpp"
 
 namespace farside {
@@ -35,6 +38,13 @@ template <reduction Op, class T>
     if constexpr (Op == reduction::bit_xor || Op == reduction::logical_xor) old ^= operand;
 }
 
+// An x87 number fills only ten of its bytes, and the rest of a variable is whatever was on the stack.
+template <class T>
+[[gnu::always_inline]] inline void store_value(std::byte* to, const T& value) {
+    constexpr bool is_x87 = std::is_same_v<T, long double> && std::numeric_limits<long double>::digits == 64;
+    std::memcpy(to, &value, is_x87 ? 10 : sizeof value);
+}
+
 // Reduces the T at `from` into the one at `to`. Neither need be aligned.
 template <reduction Op, class T>
 [[gnu::always_inline]] inline void reduce_at(std::byte* to, const std::byte* from) {
@@ -43,7 +53,7 @@ template <reduction Op, class T>
     std::memcpy(&old, to, sizeof old);
     std::memcpy(&operand, from, sizeof operand);
     reduce<Op>(old, operand);
-    std::memcpy(to, &old, sizeof old);
+    store_value(to, old);
 }
 
 // Fills a kernel_set from a family, whose `Family::of<Op, T>` is the kernel for Op on T.

@@ -42,6 +42,9 @@ int main(int argc, char** argv) try {
                   tcp::frame{static_cast<std::uint32_t>(2 * bytes), reply_bytes & 0x7fffffff, key == 1});
             for (const std::size_t at : {std::size_t{0}, bytes}) {
                 command::write(&exchange[sizeof(tcp::frame) + at], what, region_id{key}, there);
+                if constexpr (requires { there.rows; }) {
+                    std::ranges::copy(there.rows, command::rows_of(&exchange[sizeof(tcp::frame) + at]));
+                }
             }
             std::ofstream file{directory / std::to_string(number++), std::ios::binary};
             file.exceptions(std::ios::failbit | std::ios::badbit);
@@ -53,10 +56,10 @@ int main(int argc, char** argv) try {
         }
     };
     for (const auto& [what, there] : commands) write_seeds(what, there);
-    constexpr std::array<listed_row, 3> rows{{{0, 16}, {-64, 24}, {200, 64}}};
+    constexpr std::array<listed_row, 3> rows{{{0, 8}, {-64, 16}, {200, 56}}};
     for (const action what :
          {put_action, get_action, action{opcode::fetch_accumulate, reduction::min_location, pair}}) {
-        write_seeds(what, row_list{4096, rows, 8});
+        write_seeds(what, row_list{4096, rows});
     }
     std::array<std::byte, sizeof(tcp::frame) + command::max_size> large_put{};
     store(large_put.data(), tcp::frame{command::max_size + 40'000, sizeof(verdict), 0});

@@ -89,6 +89,33 @@ TEST_P(EveryFlavor, LargeIrregularTypesMayBeOnEitherSideOrBoth) {
     }
 }
 
+TEST_P(EveryFlavor, LargeArraysOfStructsMayBeOnBothSides) {
+    constexpr int structs = 3000;
+    for (const int fields : {5, 30}) {  // Few are taken by columns.
+        const scattering one{fields, 4};
+        std::vector<long> values(static_cast<std::size_t>(fields));
+        MPI_Datatype padded = MPI_DATATYPE_NULL;
+        MPI_Type_create_resized(one.type(), 0, static_cast<MPI_Aint>(one.span() * sizeof(long)), &padded);
+        MPI_Type_commit(&padded);
+        std::vector<long> source;
+        for (int index = 0; index < structs; ++index) {
+            std::iota(values.begin(), values.end(), index * fields + 1);
+            std::ranges::copy(one.spread(values), std::back_inserter(source));
+        }
+        std::vector<long> got(source.size());
+        const test_window window{GetParam(), source.size() * sizeof(long)};
+        const int to = next_rank();
+        MPI_Win_fence(0, window);
+        MPI_Put(source.data(), structs, padded, to, window.at(to), structs, padded, window);
+        MPI_Win_fence(0, window);
+        MPI_Get(got.data(), structs, padded, to, window.at(to), structs, padded, window);
+        MPI_Win_fence(MPI_MODE_NOSUCCEED, window);
+        EXPECT_TRUE(std::ranges::equal(window.memory<long>(), source));
+        EXPECT_TRUE(got == source);
+        MPI_Type_free(&padded);
+    }
+}
+
 TEST_P(EveryFlavor, AnAdaptersAtomicsTakeAnIrregularType) {
     if (GetParam() >= flavor::dynamic) GTEST_SKIP() << "A dynamic window cannot ask for it.";
     constexpr int count = 40;

@@ -204,23 +204,24 @@ TEST(Executor, TakesAListOfRowsWholeOrNotAtAll) {
     const exposure region{
         {{address_of(&memory[1]), {stripes.data(), stripes.size()}}, {0, 4 * sizeof memory[0]}}};
     const auto run = [&](action what, std::vector<listed_row> rows, std::size_t missing = 0) {
-        const row_list there{8, rows, 100};
+        const row_list there{8, rows};
         std::vector<std::byte> request(command::size_for(there) + padded(there.bytes()), std::byte{1});
+        std::ranges::copy(rows, command::rows_of(request.data()));
         command::write(request.data(), what, region.key(), there);
         std::array<std::byte, sizeof(verdict)> reply{};
         execute(byte_view{request}.first(request.size() - missing), reply);
         return load<verdict>(reply.data());
     };
     const action add{opcode::accumulate, reduction::sum, {scalar::uint64}};
-    EXPECT_EQ(run(put_action, {{0, 108}, {17, 116}}), refusal_for(region.key()));
-    EXPECT_EQ(run(put_action, {{0, 108}, {-9, 116}}), refusal_for(region.key()));
-    EXPECT_EQ(run(put_action, {{0, 120}, {8, 116}}), verdict::malformed);
-    EXPECT_EQ(run(put_action, {{0, 108}, {16, 116}}, 8), verdict::malformed);
-    EXPECT_EQ(run(strong_put_action, {{0, 108}, {16, 116}}), verdict::malformed);
-    EXPECT_EQ(run(signal_action, {{0, 108}}), verdict::malformed);
-    EXPECT_EQ(run(add, {{0, 104}, {8, 116}}), verdict::malformed);
+    EXPECT_EQ(run(put_action, {{0, 8}, {17, 16}}), refusal_for(region.key()));
+    EXPECT_EQ(run(put_action, {{0, 8}, {-9, 16}}), refusal_for(region.key()));
+    EXPECT_EQ(run(put_action, {{0, 20}, {8, 16}}), verdict::malformed);
+    EXPECT_EQ(run(put_action, {{0, 8}, {16, 16}}, 8), verdict::malformed);
+    EXPECT_EQ(run(strong_put_action, {{0, 8}, {16, 16}}), verdict::malformed);
+    EXPECT_EQ(run(signal_action, {{0, 8}}), verdict::malformed);
+    EXPECT_EQ(run(add, {{0, 4}, {8, 16}}), verdict::malformed);
     EXPECT_EQ(memory, decltype(memory){});
-    EXPECT_EQ(run(add, {{16, 108}, {-8, 116}}), verdict::done);
+    EXPECT_EQ(run(add, {{16, 8}, {-8, 16}}), verdict::done);
     constexpr std::uint64_t ones = 0x0101010101010101;
     EXPECT_EQ(memory, (decltype(memory){0, ones, 0, 0, ones, 0}));
 }

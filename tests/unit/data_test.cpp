@@ -91,13 +91,20 @@ TEST(Layout, AListGivesItsRowsInOrderWhereverItIsCut) {
         const auto note = [&](std::uint64_t start, std::size_t bytes, std::size_t /*before*/) {
             for (std::size_t at = 0; at < bytes; ++at) seen.push_back(static_cast<std::int64_t>(start + at));
         };
-        for (cursor at{0, form}; seen.size() < due.size();) {
-            const row_list rows =
-                at.take_list([&](std::size_t /*rows*/, std::size_t bytes) { return bytes <= step; });
-            rows.for_each(note);
-            if (rows.bytes() == 0) note(at.take(1).start, 1, 0);
+        std::vector<listed_row> space(due.size());
+        for (const bool crosses_passes : {false, true}) {
+            seen.clear();
+            const auto fit = [&](std::size_t /*rows*/, std::size_t bytes) {
+                return bytes <= std::min(step, due.size() - seen.size());
+            };
+            for (cursor at{0, form}; seen.size() < due.size();) {
+                const row_list rows =
+                    crosses_passes ? at.take_list_into(space.data(), fit) : at.take_list(fit);
+                rows.for_each(note);
+                if (rows.bytes() == 0) note(at.take(1).start, 1, 0);
+            }
+            EXPECT_EQ(seen, due);
         }
-        EXPECT_EQ(seen, due);
     }
     listed.append(layout{1}, 50).settle();
     EXPECT_TRUE(listed.is_listed());
@@ -111,6 +118,17 @@ TEST(Layout, BlocksThatNoListCanHoldStayRight) {
               (std::vector<std::int64_t>{0, 1, far + 4, far + 5, far + 6, far + 7, 14, 15}));
     EXPECT_EQ(offsets_of(shape::of(of_blocks({{far, 0}, {0, 1}, {4, 2}, {14, 1}}), 1, 0), 9),
               (std::vector<std::int64_t>{0, 1, 4, 5, 6, 7, 14, 15}));
+    const layout near = of_blocks({{0, 1}, {4, 2}, {14, 1}});
+    std::array<listed_row, 6> space{};
+    for (const std::int64_t stride : {far, -far}) {
+        cursor passes{0, shape::of(near, 2, stride)};
+        EXPECT_EQ(passes
+                      .take_list_into(space.data(),
+                                      [](std::size_t rows, std::size_t /*bytes*/) { return rows <= 6; })
+                      .bytes(),
+                  8);
+        EXPECT_EQ(passes.take(1).start, static_cast<std::uint64_t>(stride));
+    }
     EXPECT_EQ(of_blocks({{4, 0}, {8, 0}}).extent().bytes, 0);
     EXPECT_TRUE(of_blocks({{0, 1}, {6, 1}, {12, 1}, {18, 1}}).is_one_piece());
     EXPECT_THROW(of_blocks({{0, 1}, {INT64_MAX - 1, 1}}), error);
@@ -197,6 +215,24 @@ TEST_P(Kernels, ReduceRowsOfAnyLength) {
                               [](auto /*old*/, auto operand) { return operand; });
     check_rows<__uint128_t>(set, reduction::sum, scalar::int128, std::plus{});
 }
+
+#ifdef __x86_64__
+TEST(ScalarKernels, LeaveThePaddingOfALongDoubleAlone) {
+    for (const scalar kind : {scalar::extended, scalar::complex_extended}) {
+        for (const reduction op : {reduction::sum, reduction::product}) {
+            const std::array<long double, 2> operand{2, 0};
+            std::array<std::byte, sizeof operand> old{};
+            old.fill(std::byte{0xa5});
+            for (const std::size_t at : {0U, 16U}) std::memcpy(&old[at], operand.data(), 10);
+            kernels.find(op, {kind})(old.data(), 0, std::as_bytes(std::span{operand}).data(), 0, old.size(),
+                                     1, {kind});
+            EXPECT_EQ(load<long double>(old.data()), 4);
+            for (std::size_t at = 0; at < old.size(); ++at)
+                EXPECT_TRUE(at % 16 < 10 || old[at] == std::byte{0xa5}) << at;
+        }
+    }
+}
+#endif
 
 }  // namespace
 }  // namespace farside

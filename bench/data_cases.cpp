@@ -243,11 +243,11 @@ public:
         for (const auto& [name, item, lay_out] : layouts) {
             for (const verb what : {verb::put, verb::get, verb::accumulate}) {
                 add(fmt::format("of {}", name), {what, item, lay_out});
+                add(fmt::format("of {}, on both sides", name),
+                    {.what = what, .item = item, .lay_out = lay_out, .is_origin_alike = true});
             }
             add(fmt::format("of {}, new type", name),
                 {.what = verb::put, .item = item, .lay_out = lay_out, .is_type_for_one_use = true});
-            add(fmt::format("of {}, on both sides", name),
-                {.what = verb::put, .item = item, .lay_out = lay_out, .is_origin_alike = true});
         }
     }
 

@@ -66,14 +66,17 @@ template <class Apply>
         result = pointer_to(address_of(result) + done);
         bytes -= done;
     };
-    const bool is_across = there.has_columns() && what.code != opcode::strong_put;
-    const bool is_listed = there.is_listed() && what.code != opcode::strong_put;
+    if (what.code == opcode::strong_put) {
+        perform(holder, region, put_action, there, bytes - 1, source, result);
+        return perform(holder, region, what, there.take(1).start, 1, source + bytes - 1, result);
+    }
+    const bool is_across = there.has_columns();
     if (what.code == opcode::get) order_get();
     while (bytes > 0) {
         std::size_t done = 0;
         if (is_across) {
             done = perform_on_columns(holder, region, what, there, bytes, source, result);
-        } else if (is_listed) {
+        } else if (there.is_listed()) {
             const row_list rows =
                 there.take_list([&](std::size_t /*rows*/, std::size_t all) { return all <= bytes; });
             perform(holder, region, what, rows, source, result);
@@ -87,7 +90,7 @@ template <class Apply>
         } else if (what.code == opcode::get) {
             copy_rows(part.packed_at(address_of(result)), part.shifted(region.base));
         } else {
-            perform(holder, region, what.for_part(part.bytes() == bytes), part, source, result);
+            perform(holder, region, what, part, source, result);
         }
         pass(part.bytes());
     }

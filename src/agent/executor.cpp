@@ -176,7 +176,7 @@ bool announce(const exposure::parts& region, opcode code, std::uint64_t offset, 
         std::memset(result, 0, out_bytes);
     };
     if (listed) {
-        const std::optional<offset_range> hull = hull_if_valid(what, *listed, there.bytes());
+        const std::optional<offset_range> hull = hull_if_valid(what, *listed);
         if (!hull) return refuse(), give_up();
         if (region == nullptr || !try_move_rows(*region, what, *listed, *hull, source, result)) refuse();
     } else if (region != nullptr && what.code == opcode::list_ranges && region->shown().map != nullptr) {

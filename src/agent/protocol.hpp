@@ -88,7 +88,8 @@ struct command {
             return {order.what, key, {order.offset, form.block, form.count, form.stride}, max_size};
         const row_list listed{
             order.offset,
-            {reinterpret_cast<const listed_row*>(from + max_size), static_cast<std::uint32_t>(form.stride)}};
+            {reinterpret_cast<const listed_row*>(from + max_size), static_cast<std::uint32_t>(form.stride)},
+            form.block};
         return {order.what, key, {order.offset, form.block}, size_for(listed), listed};
     }
 

@@ -44,6 +44,10 @@ requester::ticket requester::issue(action what, region_id region, std::uint64_t 
 requester::ticket requester::issue(action what, region_id region, cursor& there, std::size_t bytes,
                                    cursor& source, cursor& result) {
     const std::lock_guard guard{lock_};
+    if (what.code == opcode::strong_put && there.is_irregular() && bytes > 1) {
+        append(put_action, region, there, bytes - 1, source, result);  // Lists and columns keep no order.
+        bytes = 1;
+    }
     append(what, region, there, bytes, source, result);
     return ticket{last_operation()};
 }

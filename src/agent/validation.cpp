@@ -47,14 +47,14 @@ bool is_valid(action what, const piece& there) {
     return false;
 }
 
-std::optional<offset_range> hull_if_valid(action what, const row_list& there, std::size_t bytes) {
-    if (what.code == opcode::strong_put || what.code > opcode::fetch_accumulate || there.bytes() != bytes) {
+std::optional<offset_range> hull_if_valid(action what, const row_list& there) {
+    if (what.code == opcode::strong_put || what.code > opcode::fetch_accumulate) {
         return std::nullopt;
     }
     const std::size_t item = what.item.size();
     std::int64_t low = INT64_MAX;
     std::int64_t high = INT64_MIN;
-    std::size_t total = 0;  // It is too large if some end lies before the one before it.
+    std::size_t total = 0;
     std::size_t all_bits = 0;
     row_list{0, there.rows}.for_each([&](std::uint64_t offset, std::size_t length, std::size_t /*before*/) {
         low = std::min(low, static_cast<std::int64_t>(offset));
@@ -69,7 +69,7 @@ std::optional<offset_range> hull_if_valid(action what, const row_list& there, st
             has_whole_items &= length % item == 0;
         });
     }
-    if (total != bytes || !has_whole_items) return std::nullopt;
+    if (total != there.bytes() || !has_whole_items) return std::nullopt;
     return offset_range{there.origin + static_cast<std::uint64_t>(low),
                         static_cast<std::uint64_t>(high - low)};
 }

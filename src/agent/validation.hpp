@@ -9,8 +9,8 @@ namespace farside {
 
 bool is_valid(action what, const piece& there);
 
-// For a command that is valid for that many contiguous bytes. Returns the offsets between which the rows lie,
+// For a command that is valid for as many contiguous bytes. Returns the offsets between which the rows lie,
 // or nothing if they are not valid.
-std::optional<offset_range> hull_if_valid(action what, const row_list& there, std::size_t bytes);
+std::optional<offset_range> hull_if_valid(action what, const row_list& there);
 
 }  // namespace farside

@@ -60,15 +60,16 @@ public:
     row_list take_list(Fit fit) {
         left_in_row();
         if (used_ > 0) return {};
-        row_list taken = pattern_->rows_from(index_);
+        row_list taken = pattern_->list();
         taken.origin += pass_origin_;
-        const auto may_be_last = [&](const listed_row& row) {
-            return fit(static_cast<std::size_t>(&row - taken.rows.data()) + 1,
-                       std::size_t{row.end - taken.begin});
-        };
-        if (!may_be_last(taken.rows.back())) {
-            taken.rows = {taken.rows.begin(),
-                          std::partition_point(taken.rows.begin(), taken.rows.end(), may_be_last)};
+        if (index_ > 0 || !fit(taken.rows.size(), taken.total)) {
+            const std::span<const listed_row> rest = taken.rows.subspan(index_);
+            std::size_t length = 0;
+            for (taken.total = 0; length < rest.size() && fit(length + 1, taken.total + rest[length].bytes());
+                 ++length) {
+                taken.total += rest[length].bytes();
+            }
+            taken.rows = rest.first(length);
         }
         if (taken.rows.empty()) return taken;
         index_ += taken.rows.size() - 1;
@@ -83,20 +84,19 @@ public:
         const std::uint64_t first_pass = pass_origin_;
         const auto next_is_in_reach = [&] {
             left_in_row();
-            return pass_origin_ - first_pass + layout::longest_listed_span <= 2 * layout::longest_listed_span;
+            return pass_origin_ - first_pass + listed_row::reach <= 2 * listed_row::reach;
         };
         std::size_t length = 0;
-        std::uint32_t bytes = 0;
+        std::size_t bytes = 0;
         do {
-            const auto distance = static_cast<std::int32_t>(pass_origin_ - first_pass);
+            const std::uint64_t distance = pass_origin_ - first_pass;
             const row_list more =
                 take_list([&](std::size_t rows, std::size_t all) { return fit(length + rows, bytes + all); });
             if (more.rows.empty()) break;
-            for (const listed_row row : more.rows)
-                to[length++] = {row.offset + distance, row.end - more.begin + bytes};
-            bytes += static_cast<std::uint32_t>(more.bytes());
+            for (const listed_row row : more.rows) to[length++] = row.shifted(distance);
+            bytes += more.bytes();
         } while (fit(length + 1, bytes + 1) && next_is_in_reach());
-        return {pattern_->rows_from(0).origin + first_pass, {to, length}};
+        return {pattern_->list().origin + first_pass, {to, length}, bytes};
     }
 
     // An array of small structs is better taken across: one field of many of them at a time, as one piece.

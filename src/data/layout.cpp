@@ -57,32 +57,34 @@ layout& layout::append(const layout& part, std::int64_t offset, std::size_t coun
     return *this;
 }
 
-bool layout::suits_list(const footprint& extent, std::size_t rows, std::size_t pieces) {
+bool layout::suits_list(const footprint& extent, std::size_t rows, std::size_t all_lengths,
+                        std::size_t pieces) {
     constexpr std::size_t most_rows_for_each_piece = 8;
     constexpr std::size_t longest_average_row = 256;
     return pieces > 1 && rows <= most_rows_for_each_piece * pieces &&
-           extent.bytes <= std::min<std::size_t>(longest_average_row * rows, UINT32_MAX) &&
-           extent.span() <= longest_listed_span;
+           extent.bytes <= longest_average_row * rows && all_lengths <= listed_row::most_bytes &&
+           extent.span() <= listed_row::reach;
 }
 
 layout& layout::settle() {
     if (pieces_.size() < 2) return *this;
     footprint pass;
     std::size_t rows = 0;
+    std::size_t all_lengths = 0;
     for (const piece& each : pieces_) {
         pass.add(shape::contiguous(each.block)
                      .extent.repeated(each.count, each.stride)
                      .shifted(static_cast<std::int64_t>(each.start)));
         rows += each.count;
+        all_lengths |= each.block;
     }
-    if (!suits_list(pass, rows, pieces_.size())) return *this;
+    if (!suits_list(pass, rows, all_lengths, pieces_.size())) return *this;
     rows_origin_ = static_cast<std::uint64_t>(pass.low);
     rows_.reserve(rows);
-    std::uint32_t end = 0;
+    rows_bytes_ = pass.bytes;
     for (const piece& each : std::exchange(pieces_, {})) {
         for (std::size_t row = 0; row < each.count; ++row) {
-            end += static_cast<std::uint32_t>(each.block);
-            rows_.push_back({static_cast<std::int32_t>(each.row(row) - rows_origin_), end});
+            rows_.emplace_back(each.row(row) - rows_origin_, each.block);
         }
     }
     return *this;

@@ -72,9 +72,6 @@ public:
         std::int64_t stride;
     };
 
-    // Of one pass. An offset in a list then has room for as much again.
-    static constexpr std::uint64_t longest_listed_span = (1 << 30) - 1;
-
     layout() = default;
     explicit layout(std::size_t bytes);
 
@@ -94,13 +91,10 @@ public:
     // Where it is listed, each row counts as a piece.
     std::size_t piece_count() const { return is_listed() ? rows_.size() : pieces_.size(); }
     piece piece_at(std::size_t index) const {
-        if (!is_listed()) return pieces_[index];
-        const row_list from = rows_from(index);
-        return {from.origin + static_cast<std::uint64_t>(rows_[index].offset), rows_[index].end - from.begin};
+        return is_listed() ? piece{rows_origin_ + rows_[index].offset(), rows_[index].bytes()}
+                           : pieces_[index];
     }
-    row_list rows_from(std::size_t index) const {
-        return {rows_origin_, std::span{rows_}.subspan(index), index == 0 ? 0 : rows_[index - 1].end};
-    }
+    row_list list() const { return {rows_origin_, rows_, rows_bytes_}; }
     const std::vector<loop>& loops() const { return loops_; }  // Innermost first.
     const footprint& extent() const { return extent_; }
     bool is_one_piece() const { return pieces_.size() == 1 && loops_.empty(); }
@@ -108,8 +102,10 @@ public:
     std::uint64_t offset_of_pass(std::size_t pass, std::int64_t stride) const;
 
 private:
-    // Whether a list can hold that many rows, and is quicker than that many pieces.
-    static bool suits_list(const footprint& extent, std::size_t rows, std::size_t pieces);
+    // Whether a list can hold that many rows, and is quicker than that many pieces. `all_lengths` has the
+    // bits of each row's length.
+    static bool suits_list(const footprint& extent, std::size_t rows, std::size_t all_lengths,
+                           std::size_t pieces);
     template <class Block>
     bool try_list(std::int64_t shift, std::int64_t unit, std::size_t count, Block block);
     void unroll();
@@ -122,6 +118,7 @@ private:
     std::vector<piece> pieces_;  // Either these, or the rows.
     std::vector<listed_row> rows_;
     std::uint64_t rows_origin_ = 0;
+    std::size_t rows_bytes_ = 0;
     std::vector<loop> loops_;
     footprint extent_;
 };
@@ -172,9 +169,10 @@ bool layout::try_list(std::int64_t shift, std::int64_t unit, std::size_t count, 
     std::int64_t low = INT64_MAX;
     std::int64_t high = INT64_MIN;
     std::size_t breaks = 0;  // Rows that neither touch the one before nor continue its stride.
-    std::uint32_t last_offset = 0;
-    std::uint32_t last_step = 0;
-    std::uint32_t last_bytes = 0;
+    std::uint64_t all_lengths = 0;
+    std::uint64_t last_offset = 0;
+    std::uint64_t last_step = 0;
+    std::uint64_t last_bytes = 0;
     for (std::size_t index = 0; index < count; ++index) {
         const auto [start, copies] = block(index);
         if (copies == 0) continue;
@@ -182,22 +180,24 @@ bool layout::try_list(std::int64_t shift, std::int64_t unit, std::size_t count, 
         total = checked_sum(total, bytes);
         low = std::min(low, start);
         high = std::max(high, checked_sum(start, bytes));
-        const auto offset = static_cast<std::uint32_t>(static_cast<std::uint64_t>(start) - origin);
-        *next++ = {static_cast<std::int32_t>(offset), static_cast<std::uint32_t>(total)};
-        const std::uint32_t step = offset - std::exchange(last_offset, offset);
-        const std::uint32_t before = std::exchange(last_bytes, static_cast<std::uint32_t>(bytes));
-        const std::uint32_t change = (std::exchange(last_step, step) ^ step) | (before ^ last_bytes);
+        const std::uint64_t offset = static_cast<std::uint64_t>(start) - origin;
+        const std::uint64_t step = offset - std::exchange(last_offset, offset);
+        const std::uint64_t before = std::exchange(last_bytes, static_cast<std::uint64_t>(bytes));
+        *next++ = {offset, last_bytes};
+        all_lengths |= last_bytes;
+        const std::uint64_t change = (std::exchange(last_step, step) ^ step) | (before ^ last_bytes);
         breaks += std::min(change, step ^ before) != 0 ? 1 : 0;
     }
     rows.resize(static_cast<std::size_t>(next - rows.data()));
     const footprint extent{static_cast<std::size_t>(total), low, high};
     // An empty first block may lie anywhere.
-    if (!suits_list(extent, rows.size(), breaks) ||
+    if (!suits_list(extent, rows.size(), all_lengths, breaks) ||
         origin - static_cast<std::uint64_t>(low) > extent.span()) {
         return false;
     }
     rows_ = std::move(rows);
     rows_origin_ = origin + static_cast<std::uint64_t>(shift);
+    rows_bytes_ = extent.bytes;
     extent_ = extent.shifted(shift);
     return true;
 }

@@ -6,30 +6,46 @@
 
 namespace farside {
 
-// Layouts keep irregular rows in this form, and requests carry it unchanged.
-struct listed_row {
-    std::int32_t offset;
-    std::uint32_t end;  // Of its bytes, when all rows of the layout are packed.
+// Layouts keep irregular rows in this form, and requests carry it. Its offset is signed.
+class listed_row {
+public:
+    static constexpr std::size_t most_bytes = 0xffff;
+    // Half of what an offset can hold, so that two such distances may be added.
+    static constexpr std::uint64_t reach = (std::uint64_t{1} << 46) - 1;
+
+    listed_row() = default;
+    constexpr listed_row(std::uint64_t offset, std::size_t bytes) : bits_{offset << 16 | bytes} {}
+
+    std::uint64_t offset() const {
+        return static_cast<std::uint64_t>(static_cast<std::int64_t>(bits_) >> 16);
+    }
+    std::size_t bytes() const { return bits_ & most_bytes; }
+    listed_row shifted(std::uint64_t distance) const {
+        listed_row moved = *this;
+        moved.bits_ += distance << 16;
+        return moved;
+    }
+
+private:
+    std::uint64_t bits_ = 0;
 };
 
 // A run of such rows.
 struct row_list {
     std::uint64_t origin = 0;
     std::span<const listed_row> rows;
-    std::uint32_t begin = 0;  // The end of the row before the first.
+    std::size_t total = 0;  // Of their bytes.
 
-    std::size_t bytes() const { return rows.empty() ? 0 : rows.back().end - begin; }
+    std::size_t bytes() const { return total; }
 
     // Calls visit(start, bytes, bytes before) for each row.
     template <class Visit>
     [[gnu::always_inline]] void for_each(Visit visit) const {
         const row_list all = *this;  // The visitor's stores cannot touch a copy, which stays in registers.
-        std::uint32_t before = 0;
+        std::size_t before = 0;
         for (const listed_row row : all.rows) {
-            const std::uint32_t end = row.end - all.begin;
-            visit(all.origin + static_cast<std::uint64_t>(row.offset), std::size_t{end - before},
-                  std::size_t{before});
-            before = end;
+            visit(all.origin + row.offset(), row.bytes(), before);
+            before += row.bytes();
         }
     }
 };

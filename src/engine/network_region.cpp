@@ -1,13 +1,11 @@
 #include "engine/network_region.hpp"
 
-#include "base/long_wait.hpp"
-
 namespace farside {
 
 using milestone = carrier::milestone;
 
 network_region::network_region(remote_peer& owner, requester& home, const distant_region& region,
-                               shortcut& to_home, std::function<void()> check_entry)
+                               shortcut& to_home, std::function<void(const long_wait&)> check_entry)
     : owner_{owner},
       home_{home},
       key_{region.id},
@@ -91,7 +89,7 @@ void network_region::pass_gate() try {
     owner_.waiting().wait_until(
         [&] { return gate_.try_pass(); },
         [&](std::uint64_t /*round*/) {
-            if (pace.check_is_due()) check_entry_();
+            if (pace.check_is_due()) check_entry_(pace);
         },
         [&] { return hold_up{.words = "the lock of {}", .process = owner_.id(), .lock_label = label_}; });
 } catch (const error& hopeless) {

@@ -63,9 +63,9 @@ std::uint64_t note_claim(word_span all, std::size_t rank, std::uint64_t answer,
     return answer;
 }
 
-// Those are the holders, the first in the queue, and any that has reported a loss. Many sharers are left to
-// that first one, or all ranks would connect to each other.
-std::uint64_t next_obstacle(word_span all, std::size_t waiter, std::size_t below) {
+// Those are the holders, the first in the queue, and any that has reported a loss. If each waiter
+// checked on many sharers, all ranks would connect to each other.
+std::uint64_t next_obstacle(word_span all, std::size_t waiter, std::size_t below, bool trusts_first) {
     constexpr std::uint64_t few_sharers = 4;
     if (waiter >= all.size() || below >= all.size()) return 0;
     const epoch_lock lock{&all[words::lock], 0};
@@ -76,7 +76,7 @@ std::uint64_t next_obstacle(word_span all, std::size_t waiter, std::size_t below
         return claim >= waits && claim != words::lost && lock.waiters_before(claim - waits) > 0;
     };
     const bool skips_holders =
-        is_behind(claim_of(waiter)) &&
+        trusts_first && is_behind(claim_of(waiter)) &&
         epoch_lock::sharers(all[words::lock].load(std::memory_order_relaxed)) > few_sharers;
     for (; below > 0; --below) {
         const std::uint64_t claim = claim_of(below - 1);
@@ -93,8 +93,9 @@ std::uint64_t serve_words(word_span all, std::uint64_t selector, std::uint64_t t
     if (what == service::has_lost_peer) {
         return runtime::started() && runtime::get().beyond_host().has_lost(argument) ? 1 : 0;
     }
-    if (what == service::next_obstacle) {
-        return next_obstacle(all, argument >> waiter_shift, argument % (1 << waiter_shift));
+    if (what == service::next_obstacle || what == service::next_own_obstacle) {
+        return next_obstacle(all, argument >> waiter_shift, argument % (1 << waiter_shift),
+                             what == service::next_own_obstacle);
     }
     if (argument >= all.size()) return 0;
     const epoch_lock lock{&all[words::lock], static_cast<int>(argument)};
@@ -112,6 +113,7 @@ std::uint64_t serve_words(word_span all, std::uint64_t selector, std::uint64_t t
         case service::read_word: return all[argument].load();
         case service::lock_is_wanted: return lock.is_wanted() ? 1 : 0;
         case service::next_obstacle:
+        case service::next_own_obstacle:
         case service::has_lost_peer: break;
     }
     return 0;

@@ -56,10 +56,10 @@ int main(int argc, char** argv) try {
         }
     };
     for (const auto& [what, there] : commands) write_seeds(what, there);
-    constexpr std::array<listed_row, 3> rows{{{0, 8}, {-64, 16}, {200, 56}}};
+    constexpr std::array<listed_row, 3> rows{{{0, 8}, {0 - std::uint64_t{64}, 8}, {200, 40}}};
     for (const action what :
          {put_action, get_action, action{opcode::fetch_accumulate, reduction::min_location, pair}}) {
-        write_seeds(what, row_list{4096, rows});
+        write_seeds(what, row_list{4096, rows, 56});
     }
     std::array<std::byte, sizeof(tcp::frame) + command::max_size> large_put{};
     store(large_put.data(), tcp::frame{command::max_size + 40'000, sizeof(verdict), 0});

@@ -62,6 +62,8 @@ endif()
 
 farside_test(${host}/tcp/one_rail ${job} 2 env FARSIDE_TRANSPORTS=tcp ${suite} ${common_tests})
 farside_test(${host}/fault/Killed/holder_of_a_third_ranks_lock ${reported} ${three_hosts} 3 ${doomed} --gtest_filter=*.EndsTheWaitForItsLock/Killed)
+farside_test(${host}/fault/Killed/one_of_many_sharers ${reported} ${mpi_run} --hosts 8 --rails fast,fast ${host} 8 ${doomed}
+    --gtest_filter=*.EndsTheWaitBehindAnIdleWaiter/Killed)
 farside_test(${host}/fault/between_others ${reported} ${three_hosts} 3 ${doomed} --gtest_filter=Faults.AWaiterIsTold*)
 foreach(test FailsEveryLaterCall EndsAFence EndsTheWaitForItsComplete EndsTheWaitForItsLock)
     farside_test(${host}/fault/neighbour/${test} ${reported} ${job} 2

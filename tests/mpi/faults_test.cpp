@@ -121,6 +121,25 @@ TEST_P(LostPeer, EndsTheWaitForItsLock) {
     end_job();
 }
 
+// Rank 2 has the lock, 3 is first in its queue and never looks, and rank 1 is one of five sharers.
+TEST_P(LostPeer, EndsTheWaitBehindAnIdleWaiter) {
+    ASSERT_EQ(world_size(), 8);
+    if (world_rank() == 1 || world_rank() >= 4) {
+        MPI_Win_lock(MPI_LOCK_SHARED, 2, 0, window);
+        MPI_Win_flush(2, window);
+    }
+    barrier();
+    if (world_rank() == 3) {
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 2, 0, window);
+        std::this_thread::sleep_for(200ms);  // Its agent asks meanwhile.
+    }
+    lose_rank_1();
+    if (world_rank() != 0) pause();
+    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 2, 0, window);
+    expect_loss(MPI_Win_flush(2, window), cause());
+    end_job();
+}
+
 // Rank 0 loses one of two rails to rank 1, and with it a part of a striped put.
 class LostRail : public testing::Test {
 protected:

@@ -204,7 +204,7 @@ TEST(Executor, TakesAListOfRowsWholeOrNotAtAll) {
     const exposure region{
         {{address_of(&memory[1]), {stripes.data(), stripes.size()}}, {0, 4 * sizeof memory[0]}}};
     const auto run = [&](action what, std::vector<listed_row> rows, std::size_t missing = 0) {
-        const row_list there{8, rows};
+        const row_list there{8, rows, 16};
         std::vector<std::byte> request(command::size_for(there) + padded(there.bytes()), std::byte{1});
         std::ranges::copy(rows, command::rows_of(request.data()));
         command::write(request.data(), what, region.key(), there);
@@ -213,15 +213,17 @@ TEST(Executor, TakesAListOfRowsWholeOrNotAtAll) {
         return load<verdict>(reply.data());
     };
     const action add{opcode::accumulate, reduction::sum, {scalar::uint64}};
-    EXPECT_EQ(run(put_action, {{0, 8}, {17, 16}}), refusal_for(region.key()));
-    EXPECT_EQ(run(put_action, {{0, 8}, {-9, 16}}), refusal_for(region.key()));
-    EXPECT_EQ(run(put_action, {{0, 20}, {8, 16}}), verdict::malformed);
-    EXPECT_EQ(run(put_action, {{0, 8}, {16, 16}}, 8), verdict::malformed);
-    EXPECT_EQ(run(strong_put_action, {{0, 8}, {16, 16}}), verdict::malformed);
-    EXPECT_EQ(run(signal_action, {{0, 8}}), verdict::malformed);
-    EXPECT_EQ(run(add, {{0, 4}, {8, 16}}), verdict::malformed);
+    constexpr std::uint64_t minus_8 = 0 - std::uint64_t{8};
+    EXPECT_EQ(run(put_action, {{0, 8}, {17, 8}}), refusal_for(region.key()));
+    EXPECT_EQ(run(put_action, {{0, 8}, {minus_8 - 1, 8}}), refusal_for(region.key()));
+    EXPECT_EQ(run(put_action, {{0, 16}, {16, 8}}), verdict::malformed);
+    EXPECT_EQ(run(put_action, {{0, 8}}), verdict::malformed);
+    EXPECT_EQ(run(put_action, {{0, 8}, {16, 8}}, 8), verdict::malformed);
+    EXPECT_EQ(run(strong_put_action, {{0, 8}, {16, 8}}), verdict::malformed);
+    EXPECT_EQ(run(event_action, {{0, 16}}), verdict::malformed);
+    EXPECT_EQ(run(add, {{0, 4}, {8, 12}}), verdict::malformed);
     EXPECT_EQ(memory, decltype(memory){});
-    EXPECT_EQ(run(add, {{16, 8}, {-8, 16}}), verdict::done);
+    EXPECT_EQ(run(add, {{16, 8}, {minus_8, 8}}), verdict::done);
     constexpr std::uint64_t ones = 0x0101010101010101;
     EXPECT_EQ(memory, (decltype(memory){0, ones, 0, 0, ones, 0}));
 }

@@ -113,7 +113,13 @@ TEST(Layout, AListGivesItsRowsInOrderWhereverItIsCut) {
 }
 
 TEST(Layout, BlocksThatNoListCanHoldStayRight) {
-    constexpr std::int64_t far = std::int64_t{1} << 32;
+    constexpr std::int64_t far = std::int64_t{1} << 48;
+    EXPECT_TRUE(of_blocks({{0, 1}, {far / 8, 2}, {14, 1}}).is_listed());
+    EXPECT_EQ(offsets_of(shape::of(of_blocks({{far / 8, 1}, {4, 1}, {far / 16, 1}}), 1, 0), 9),
+              (std::vector<std::int64_t>{far / 8, far / 8 + 1, 4, 5, far / 16, far / 16 + 1}));
+    std::vector<std::pair<std::int64_t, std::int64_t>> one_is_long{{-70'000, 1 << 15}};
+    for (std::int64_t index = 0; index < 500; ++index) one_is_long.emplace_back(3 * index * index, 1);
+    EXPECT_EQ(of_blocks(one_is_long).piece_at(0).block, 1 << 16);
     EXPECT_EQ(offsets_of(shape::of(of_blocks({{0, 1}, {far + 4, 2}, {14, 1}}), 1, 0), 9),
               (std::vector<std::int64_t>{0, 1, far + 4, far + 5, far + 6, far + 7, 14, 15}));
     EXPECT_EQ(offsets_of(shape::of(of_blocks({{far, 0}, {0, 1}, {4, 2}, {14, 1}}), 1, 0), 9),
@@ -214,6 +220,25 @@ TEST_P(Kernels, ReduceRowsOfAnyLength) {
     check_rows<std::uint64_t>(set, reduction::replace, scalar::float64,
                               [](auto /*old*/, auto operand) { return operand; });
     check_rows<__uint128_t>(set, reduction::sum, scalar::int128, std::plus{});
+}
+
+TEST(ScalarKernels, APairWithNaNNeitherWinsNorLosesAndATieGoesToTheLowerIndex) {
+    struct located {
+        float value;
+        int index;
+    };
+    constexpr element item{scalar::float32, scalar::int32};
+    constexpr float nan = std::numeric_limits<float>::quiet_NaN();
+    for (const reduction op : {reduction::max_location, reduction::min_location}) {
+        std::array<located, 6> old{{{nan, 5}, {1, 5}, {1, 5}, {1, 5}, {1, 5}, {1, 5}}};
+        const std::array<located, 6> operands{{{1, 0}, {nan, 0}, {1, 4}, {1, 6}, {2, 7}, {0, 8}}};
+        combine(kernels.find(op, item), {address_of(old.data()), sizeof old},
+                {address_of(operands.data()), sizeof old}, item);
+        std::array<int, 6> indices{};
+        std::ranges::transform(old, indices.begin(), &located::index);
+        const bool is_max = op == reduction::max_location;
+        EXPECT_EQ(indices, (std::array{5, 5, 4, 5, is_max ? 7 : 5, is_max ? 5 : 8}));
+    }
 }
 
 #ifdef __x86_64__

@@ -24,7 +24,7 @@ add_library(farside_core STATIC
     transport/tcp/rails.cpp transport/tcp/reception.cpp transport/tcp/session.cpp transport/tcp/socket_link.cpp
     transport/tcp/stream.cpp
     agent/action.cpp agent/agent_thread.cpp agent/atomic_domain.cpp agent/executor.cpp agent/exposure.cpp agent/gate.cpp
-    agent/enrolment.cpp agent/network_service.cpp agent/progress.cpp agent/requester.cpp agent/requester_packing.cpp agent/validation.cpp
+    agent/enrolment.cpp agent/network_service.cpp agent/progress.cpp agent/requester.cpp agent/deliveries.cpp agent/requester_packing.cpp agent/validation.cpp
     engine/adapter_atomics.cpp engine/key_cache.cpp engine/offload.cpp engine/offload_planning.cpp engine/rail.cpp
     engine/collectives.cpp engine/directory.cpp engine/rounds.cpp
     engine/attachments.cpp engine/bulk.cpp engine/inbox.cpp engine/network.cpp engine/network_region.cpp

@@ -229,7 +229,6 @@ void requester::send(link::sequel next, const tails& ends) {
     link_.send(staged_, reply_bytes_, next, ends);
     last_operation_ = ++sent_;
     staged_ = 0;
-    growing_ = nullptr;
     last_put_.staged = ~std::size_t{0};
     reply_bytes_ = sizeof(verdict);
     if (failure_.load(std::memory_order_relaxed) != nullptr) [[unlikely]] {
@@ -246,20 +245,10 @@ bool requester::collect_one() {
     const std::byte* reply = link_.take_reply();
     if (reply == nullptr) return false;
     const std::uint64_t request = answered_.get() + 1;
-    std::vector<delivery>& deliveries = deliveries_of(request);
     if (const auto outcome = load<verdict>(reply); outcome != verdict::done) [[unlikely]] {
         note_refusal(outcome, request);
     }
-    reply += sizeof(verdict);
-    for (const auto& [to, item] : deliveries) {
-        if (to.count == 1 && !item.has_hole()) [[likely]] {
-            copy_data(pointer_to(to.start), reply, to.block);
-        } else {
-            combine(kernels.find(reduction::replace, item), to, to.packed_at(address_of(reply)), item);
-        }
-        reply += to.bytes();
-    }
-    deliveries.clear();
+    deliveries_of(request).deliver(reply + sizeof(verdict));
     fence(std::memory_order_release);  // Pairs with the acquire in test(), which then sees the results.
     answered_.set(request);
     if (request == sent_ && staged_ == 0) settled_.set(true);

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "agent/carrier.hpp"
+#include "agent/deliveries.hpp"
 #include "agent/progress.hpp"
 #include "agent/protocol.hpp"
 #include "base/error.hpp"
@@ -157,13 +158,6 @@ public:
 private:
     friend class gate;
 
-    struct delivery {
-        delivery(std::uint64_t start, std::size_t block, std::size_t count, std::int64_t stride, element of)
-            : addresses{start, block, count, stride}, item{of} {}
-        piece addresses;
-        element item;
-    };
-
     // A look for the reply that comes too early takes the request's cache line from the target, which then
     // has to fetch it again. So the first look is delayed until about four in five succeed.
     class first_look {
@@ -210,19 +204,10 @@ private:
 
     [[gnu::always_inline]] void expect(const piece& addresses, element item) {
         reply_bytes_ += addresses.bytes();
-        const bool is_plain = addresses.count == 1 && !item.has_hole();
-        if (is_plain && growing_ != nullptr && growing_->start + growing_->block == addresses.start) {
-            growing_->block += addresses.block;
-            return;
-        }
-        delivery& added = deliveries_of(sent_ + 1).emplace_back(addresses.start, addresses.block,
-                                                                addresses.count, addresses.stride, item);
-        growing_ = is_plain ? &added.addresses : nullptr;
+        deliveries_of(sent_ + 1).add(addresses, item);
         last_fetch_ = sent_ + 1;
     }
-    std::vector<delivery>& deliveries_of(std::uint64_t request) {
-        return deliveries_[request & delivery_mask_];
-    }
+    deliveries& deliveries_of(std::uint64_t request) { return deliveries_[request & delivery_mask_]; }
 
     // These need the lock. Those named try_ never wait, and so the agent may call them.
     [[gnu::noinline]] void open();
@@ -252,7 +237,7 @@ private:
     std::size_t append_list(action what, region_id region, cursor& there, std::size_t bytes, cursor& source,
                             cursor& result, std::size_t room);
     byte_view pack(std::byte* to, cursor& source, std::size_t bytes, bool may_lend = true) const;
-    std::span<std::byte> expect(cursor& result, std::size_t bytes, element item);
+    std::span<std::byte> expect(cursor& result, std::size_t bytes, element item, bool may_be_tail = true);
     // Sends them in one request, with nothing after them.
     bool try_send_together(region_id region, std::span<const prepared_command> commands,
                            const std::byte* sources);
@@ -310,8 +295,7 @@ private:
         std::uint64_t next_offset = 0;
         region_id region{};
     } last_put_;
-    std::vector<std::vector<delivery>> deliveries_;  // For each request staged or in flight.
-    piece* growing_ = nullptr;  // The open request's last delivery, if the next may be joined to it.
+    std::vector<deliveries> deliveries_;  // For each request staged or in flight.
     std::uint64_t delivery_mask_;
     std::uint64_t peer_;
     std::uint64_t sent_ = 0;

@@ -7,20 +7,11 @@ using enum link::sequel;
 
 namespace {
 
-// Each piece of a result is remembered until its reply, so this bounds the memory that a request takes.
-constexpr std::size_t most_deliveries = 1000;
-
 constexpr std::size_t most_copied_bytes = 256 * kib;
 
 constexpr std::size_t directions_of(action what) { return what.writes() && what.fetches() ? 2 : 1; }
 
 bool is_one_piece(cursor from, std::size_t bytes) { return from.take(bytes).block == bytes; }
-
-std::size_t bytes_in_pieces(cursor from, std::size_t pieces, std::size_t most_bytes) {
-    std::size_t bytes = 0;
-    for (; pieces > 0 && bytes < most_bytes; --pieces) bytes += from.take(most_bytes - bytes).bytes();
-    return bytes;
-}
 
 }  // namespace
 
@@ -72,7 +63,7 @@ void requester::append(action what, region_id region, cursor& there, std::size_t
     announcement_follows_.set(false);
     while (bytes > 0) {
         const bool is_full = used() + overhead + least_worth_adding > request_goal;
-        if (is_full || (staged_ > 0 && deliveries_of(sent_ + 1).size() > most_deliveries)) {
+        if (is_full || (staged_ > 0 && deliveries_of(sent_ + 1).is_full())) {
             send(more_requests);
         }
         if (marker != nullptr && staged_ == 0) stage_whole(*marker);
@@ -90,8 +81,7 @@ void requester::append(action what, region_id region, cursor& there, std::size_t
         limit = bytes <= limit ? bytes
                                : round_down(limit, what.item.size() * (limit >= 4 * kib ? cache_line : 1));
         if (what.fetches() && result.is_irregular()) {
-            limit = round_up(bytes_in_pieces(result, most_deliveries, cursor{there}.take(limit).bytes()),
-                             what.item.size());
+            limit = deliveries::share_of(result, cursor{there}.take(limit).bytes(), what.item);
         }
         const piece part = there.take(limit);
         bytes -= part.bytes();
@@ -136,7 +126,8 @@ void requester::append(action what, region_id region, cursor& there, std::size_t
 std::size_t requester::append_list(action what, region_id region, cursor& there, std::size_t bytes,
                                    cursor& source, cursor& result, std::size_t room) {
     std::size_t limit = std::min(bytes, room);
-    if (what.fetches() && result.is_irregular()) limit = bytes_in_pieces(result, most_deliveries, limit);
+    if (what.fetches() && result.is_irregular())
+        limit = std::min(limit, deliveries::share_of(result, limit, what.item));
     if (staged_ == 0) open();
     listed_row* place = command::rows_of(open_request_ + staged_);
     const row_list rows = there.take_list_into(place, [&](std::size_t length, std::size_t all) {
@@ -145,7 +136,7 @@ std::size_t requester::append_list(action what, region_id region, cursor& there,
     if (rows.rows.empty()) return 0;
     std::byte* packed = stage(what, region, rows);
     if (what.writes()) pack(packed, source, rows.bytes(), false);
-    if (what.fetches()) result.walk(rows.bytes(), [&](const piece& to) { expect(to, what.item); });
+    if (what.fetches()) expect(result, rows.bytes(), what.item, false);
     return rows.bytes();
 }
 
@@ -167,15 +158,14 @@ byte_view requester::pack(std::byte* to, cursor& source, std::size_t bytes, bool
 }
 
 // Returns the place of the bytes, if the link had better put them there itself.
-std::span<std::byte> requester::expect(cursor& result, std::size_t bytes, element item) {
-    std::span<std::byte> tail;
-    result.walk(bytes, [&](const piece& to) {
-        if (to.block < bytes || bytes < least_tail_ || item.has_hole()) return expect(to, item);
-        tail = {pointer_to(to.start), bytes};
-        reply_bytes_ += bytes;
-        last_fetch_ = sent_ + 1;
-    });
-    return tail;
+std::span<std::byte> requester::expect(cursor& result, std::size_t bytes, element item, bool may_be_tail) {
+    reply_bytes_ += bytes;
+    last_fetch_ = sent_ + 1;
+    if (may_be_tail && bytes >= least_tail_ && !item.has_hole() && is_one_piece(result, bytes)) {
+        return {pointer_to(result.take(bytes).start), bytes};
+    }
+    deliveries_of(sent_ + 1).add(result, bytes, item);
+    return {};
 }
 
 bool requester::try_send_together(region_id region, std::span<const prepared_command> commands,

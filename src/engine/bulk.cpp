@@ -18,7 +18,10 @@ struct bounce_buffer {
     alignas(cache_line) std::array<std::byte, capacity> bytes;
 };
 
-std::size_t unit_of(const bulk_transfer& whole) { return round_down(16 * kib, whole.what.item.size()); }
+constexpr std::size_t unit_bytes = 16 * kib;
+constexpr std::uint32_t most_units = 32;  // Of one claim, unless the transfer is huge.
+
+std::size_t unit_of(const bulk_transfer& whole) { return round_down(unit_bytes, whole.what.item.size()); }
 
 std::uint32_t units_in(const bulk_transfer& whole) {
     return static_cast<std::uint32_t>((whole.bytes + unit_of(whole) - 1) / unit_of(whole));
@@ -37,7 +40,7 @@ bulk_transfer slice(const bulk_transfer& whole, bulk_job::range units) {
 }
 
 // Claims shrink with what is left, so that system calls are few and both sides finish together.
-std::uint32_t claim_size(bulk_job::range left, std::uint32_t divisor, std::uint32_t most = 32) {
+std::uint32_t claim_size(bulk_job::range left, std::uint32_t divisor, std::uint32_t most) {
     constexpr std::uint32_t least = 2;
     return std::min(left.back - left.front, std::clamp((left.back - left.front) / divisor, least, most));
 }
@@ -56,6 +59,8 @@ public:
         job_->transfer = transfer;
         job_->helped.store(0, std::memory_order_relaxed);
         job_->helper_gave_up.store(false, std::memory_order_relaxed);
+        job_->helper_holds_stripes.store(transfer.what.code == opcode::fetch_accumulate,
+                                         std::memory_order_relaxed);
         job_->unclaimed.store({0, units_}, std::memory_order_release);
     }
     invitation(const invitation&) = delete;
@@ -72,7 +77,7 @@ public:
         for (backoff pace;;) {
             bulk_job::range left = job_->unclaimed.load(std::memory_order_relaxed);
             const std::uint32_t front =
-                left.front + claim_size(left, 3, units_ >= least_huge ? most_of_huge : 32);
+                left.front + claim_size(left, 3, units_ >= least_huge ? most_of_huge : most_units);
             if (front == left.front) {
                 if (job_->helped.load(std::memory_order_acquire) == units_ - left.back) return std::nullopt;
                 pace.pause();
@@ -89,9 +94,9 @@ public:
 
 private:
     // Its parts are left large enough to be copied past the cache.
-    static constexpr std::uint32_t least_huge = 3 * least_uncached_copy / (16 * kib);
+    static constexpr std::uint32_t least_huge = 3 * least_uncached_copy / unit_bytes;
     static constexpr std::uint32_t most_of_huge =
-        1024 * mib / (16 * kib);  // The kernel copies under 2 GB at once.
+        1024 * mib / unit_bytes;  // The kernel copies under 2 GB at once.
 
     std::uint32_t units_;
     bulk_job alone_{};
@@ -186,7 +191,11 @@ void copy_directly(peer& target, const local_region& theirs, const bulk_transfer
     if (!guard || job.helper_gave_up.load(std::memory_order_relaxed)) return false;
     bulk_job::range left = job.unclaimed.load(std::memory_order_relaxed);
     // The helper copies through the kernel, which may be several times slower than the origin's way.
-    const bulk_job::range units{left.back - claim_size(left, 5), left.back};
+    // If it went forwards through the stripes, the origin would catch up and then queue behind it at each.
+    const std::uint32_t most = job.helper_holds_stripes.load(std::memory_order_relaxed)
+                                   ? atomic_domain::granule / unit_bytes
+                                   : most_units;
+    const bulk_job::range units{left.back - claim_size(left, 5, most), left.back};
     if (units.front == units.back ||
         !job.unclaimed.compare_exchange_strong(left, {left.front, units.front})) {
         return false;

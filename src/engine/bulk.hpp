@@ -34,7 +34,8 @@ struct alignas(cache_line) bulk_job {
     std::atomic<range> unclaimed;
     std::atomic<std::uint32_t> helped;  // Units finished. Released by the helper, acquired by the origin.
     std::atomic<bool> helper_gave_up;
-    std::atomic<std::uint64_t> origin;  // A process id, or zero while the job is vacant.
+    std::atomic<bool> helper_holds_stripes;  // While the kernel copies. A hint, read before any claim.
+    std::atomic<std::uint64_t> origin;       // A process id, or zero while the job is vacant.
     bulk_transfer transfer;
     bulk_transfer given_up;
 };

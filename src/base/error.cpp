@@ -1,6 +1,9 @@
 #include "base/error.hpp"
 
+#include <sys/ioctl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <cstdlib>
@@ -42,8 +45,19 @@ error current_error() {
     }
 }
 
+void announce_before_abort(std::string_view message) noexcept {
+    announce(message);
+    constexpr int most_waits = 200;
+    struct stat output {};
+    if (fstat(STDERR_FILENO, &output) != 0 || !S_ISFIFO(output.st_mode)) return;
+    for (int waits = 0, unread = 0;
+         waits < most_waits && ioctl(STDERR_FILENO, FIONREAD, &unread) == 0 && unread > 0; ++waits) {
+        usleep(1000);
+    }
+}
+
 void die(std::string_view cause) noexcept {
-    announce(cause);
+    announce_before_abort(cause);
     std::abort();
 }
 

@@ -29,4 +29,7 @@ error current_error();
 // For a failure that no caller can be told of.
 [[noreturn]] void die(std::string_view cause) noexcept;
 
+// A launcher that hears of an abort may drop what it has not read yet, so this waits a moment for that.
+void announce_before_abort(std::string_view message) noexcept;
+
 }  // namespace farside

@@ -15,15 +15,11 @@ public:
         if (now < next_ns_) return false;
         const bool has_begun = next_ns_ != 0;
         next_ns_ = now + period_ns();
-        ++checks_;
         return has_begun;
     }
-    // For about a third of the time-out.
-    bool has_dragged_on() const { return checks_ > 16; }
 
 private:
     std::int64_t next_ns_ = 0;
-    std::int64_t checks_ = 0;
 };
 
 }  // namespace farside

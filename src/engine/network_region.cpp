@@ -1,11 +1,13 @@
 #include "engine/network_region.hpp"
 
+#include "base/long_wait.hpp"
+
 namespace farside {
 
 using milestone = carrier::milestone;
 
 network_region::network_region(remote_peer& owner, requester& home, const distant_region& region,
-                               shortcut& to_home, std::function<void(const long_wait&)> check_entry)
+                               shortcut& to_home, std::function<void()> check_entry)
     : owner_{owner},
       home_{home},
       key_{region.id},
@@ -89,7 +91,7 @@ void network_region::pass_gate() try {
     owner_.waiting().wait_until(
         [&] { return gate_.try_pass(); },
         [&](std::uint64_t /*round*/) {
-            if (pace.check_is_due()) check_entry_(pace);
+            if (pace.check_is_due()) check_entry_();
         },
         [&] { return hold_up{.words = "the lock of {}", .process = owner_.id(), .lock_label = label_}; });
 } catch (const error& hopeless) {

@@ -5,7 +5,6 @@
 #include <functional>
 
 #include "agent/gate.hpp"
-#include "base/long_wait.hpp"
 #include "engine/remote_attachments.hpp"
 #include "engine/remote_peer.hpp"
 
@@ -29,7 +28,7 @@ class network_region {
 public:
     // `check_entry` is called during a long wait at the gate, and throws if that will never end.
     network_region(remote_peer& owner, requester& home, const distant_region& region, shortcut& to_home,
-                   std::function<void(const long_wait&)> check_entry);
+                   std::function<void()> check_entry);
 
     network_region(const network_region&) = delete;
     network_region& operator=(const network_region&) = delete;
@@ -87,7 +86,7 @@ private:
     bool is_dynamic_;
     std::uint32_t label_;
     shortcut& shortcut_;
-    std::function<void(const long_wait&)> check_entry_;
+    std::function<void()> check_entry_;
     gate gate_{home_, key_};
     bool has_entry_ = false;
     std::atomic<const error*> lockout_{nullptr};  // Why the gate was abandoned. Released by pass_gate().

@@ -81,7 +81,7 @@ void region_set::add_remote(int rank) {
     entry.remote = remotes_
                        .emplace_back(std::make_unique<network_region>(
                            owner, owner.home_rail(turn_), distant_at(theirs), entry.requested,
-                           [this, rank](const long_wait& pace) { protocol_.check_entry(*this, rank, pace); }))
+                           [this, rank] { protocol_.check_entry(*this, rank); }))
                        .get();
     if (entry_selector_ != 0) entry.remote->enter(entry_selector_, gate::asking::on_first_use);
     list(rank, entry.remote->home());

@@ -42,7 +42,7 @@ struct word_protocol {
     std::size_t word_count;
     procedure on_words;
     // Throws if what keeps operations from entering the rank's region can never end.
-    void (*check_entry)(region_set& regions, int rank, const long_wait& pace);
+    void (*check_entry)(region_set& regions, int rank);
 };
 
 // A region on every rank of a group, and the operations in flight to them.

@@ -130,7 +130,7 @@ void invoke_handler(served_window& where, int code, const std::string& message) 
     const handler_record record = add_reference(handler);
     guard.unlock();
     if (ends_job(handler)) {
-        announce(message);
+        announce_before_abort(message);
         PMPI_Abort(default_communicator(), code);
     }
     free_handler(&handler);
@@ -151,7 +151,7 @@ int raise_in_host(Handle where, const char* call, const error& failure) {
     const int code = remember(failure, message);
     MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
     call_host<GetHandler>(where, &handler);
-    if (ends_job(handler)) announce(message);
+    if (ends_job(handler)) announce_before_abort(message);
     call_host<"MPI_Errhandler_free">(&handler);
     call_host<CallHandler>(where, code);
     return code;

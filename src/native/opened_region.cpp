@@ -37,8 +37,7 @@ opened_region::opened_region(std::shared_ptr<membership> group, const region_key
         map(*way_.neighbour());
     } else {
         target_.requests.store(&way_.home(), std::memory_order_relaxed);
-        target_.remote = &remote_.emplace(*way_.remote(), way_.home(), distant, target_.requested,
-                                          [](const long_wait& /*pace*/) {});
+        target_.remote = &remote_.emplace(*way_.remote(), way_.home(), distant, target_.requested, [] {});
     }
     on_short_paths_ = fields_.atomics.is_limited() ? allowed_.without_atomics() : allowed_;
     if (!fields_.atomics.uses_locks()) {

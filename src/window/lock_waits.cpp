@@ -62,15 +62,13 @@ std::string describe_holders(region_set& regions, int rank) {
     return "nobody holds it, and the first rank in its queue has not taken it";
 }
 
-void check_claims(region_set& regions, int rank, const long_wait& pace) try {
+void check_claims(region_set& regions, int rank) try {
     // Neighbours take locks with no claim, so any of them may be the holder.
     if (!regions[rank].is_remote()) {
         for (const neighbour& each : regions.neighbours()) each.check_is_there();
     }
-    // The first waiter may be elsewhere while its agent keeps its place, and then checks on nobody.
-    const service asked = pace.has_dragged_on() ? service::next_obstacle : service::next_own_obstacle;
     const auto next_obstacle = [&](int below) {
-        return static_cast<int>(regions.call(rank, selector_for_obstacle(asked, regions.rank(), below))) - 1;
+        return static_cast<int>(regions.call(rank, selector_for_obstacle(regions.rank(), below))) - 1;
     };
     for (int claimant = next_obstacle(regions.size()); claimant >= 0; claimant = next_obstacle(claimant)) {
         if (regions.call(rank, selector_for(service::read_word, claim_word(regions, claimant))) ==

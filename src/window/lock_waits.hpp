@@ -6,8 +6,8 @@
 namespace farside {
 
 // Repeated, it throws within the time-out if a rank that may hold the lock, or be first in its queue, is
-// lost.
-void check_claims(region_set& regions, int rank, const long_wait& pace);
+// lost. Where another waiter has stopped checking on many sharers, it takes a twelfth longer.
+void check_claims(region_set& regions, int rank);
 
 // After leave() and complete(). A lock whose data did not arrive stays held, and those who wait for it are
 // told.
@@ -20,7 +20,7 @@ void await_lock(region_set& regions, int rank, Done done) {
     runtime::get().waiting().wait_until(
         done,
         [&](std::uint64_t /*round*/) {
-            if (pace.check_is_due()) check_claims(regions, rank, pace);
+            if (pace.check_is_due()) check_claims(regions, rank);
         },
         [&] { return hold_up{.words = "the lock of {}", .rank = rank, .lock_label = regions.label()}; });
 }

@@ -1,6 +1,7 @@
 #include "window/word_service.hpp"
 
 #include "agent/gate.hpp"
+#include "base/long_wait.hpp"
 #include "engine/runtime.hpp"
 #include "window/epoch_lock.hpp"
 #include "window/words.hpp"
@@ -63,9 +64,22 @@ std::uint64_t note_claim(word_span all, std::size_t rank, std::uint64_t answer,
     return answer;
 }
 
-// Those are the holders, the first in the queue, and any that has reported a loss. If each waiter
-// checked on many sharers, all ranks would connect to each other.
-std::uint64_t next_obstacle(word_span all, std::size_t waiter, std::size_t below, bool trusts_first) {
+// Whether it falls to this waiter. The first in the queue will not do: it may be elsewhere while its agent
+// keeps its place.
+bool try_be_lookout(word_span all, std::size_t waiter) {
+    constexpr std::int64_t ms = 1'000'000;
+    const auto now = static_cast<std::uint64_t>(now_ns() / ms) % (std::uint64_t{1} << (64 - waiter_shift));
+    const std::uint64_t last = all[words::lookout].load(std::memory_order_relaxed);
+    const bool is_vacant =
+        now - (last >> waiter_shift) > static_cast<std::uint64_t>(4 * long_wait::period_ns() / ms);
+    if (!is_vacant && last % (1 << waiter_shift) != waiter) return false;
+    all[words::lookout].store(now << waiter_shift | waiter, std::memory_order_relaxed);
+    return true;
+}
+
+// Those are the holders, the first in the queue, and any that has reported a loss. Many sharers are left to
+// one waiter, or all ranks would connect to each other.
+std::uint64_t next_obstacle(word_span all, std::size_t waiter, std::size_t below) {
     constexpr std::uint64_t few_sharers = 4;
     if (waiter >= all.size() || below >= all.size()) return 0;
     const epoch_lock lock{&all[words::lock], 0};
@@ -76,8 +90,8 @@ std::uint64_t next_obstacle(word_span all, std::size_t waiter, std::size_t below
         return claim >= waits && claim != words::lost && lock.waiters_before(claim - waits) > 0;
     };
     const bool skips_holders =
-        trusts_first && is_behind(claim_of(waiter)) &&
-        epoch_lock::sharers(all[words::lock].load(std::memory_order_relaxed)) > few_sharers;
+        epoch_lock::sharers(all[words::lock].load(std::memory_order_relaxed)) > few_sharers &&
+        !try_be_lookout(all, waiter);
     for (; below > 0; --below) {
         const std::uint64_t claim = claim_of(below - 1);
         if (claim == holds ? !skips_holders : claim != no_claim && !is_behind(claim)) break;
@@ -93,9 +107,8 @@ std::uint64_t serve_words(word_span all, std::uint64_t selector, std::uint64_t t
     if (what == service::has_lost_peer) {
         return runtime::started() && runtime::get().beyond_host().has_lost(argument) ? 1 : 0;
     }
-    if (what == service::next_obstacle || what == service::next_own_obstacle) {
-        return next_obstacle(all, argument >> waiter_shift, argument % (1 << waiter_shift),
-                             what == service::next_own_obstacle);
+    if (what == service::next_obstacle) {
+        return next_obstacle(all, argument >> waiter_shift, argument % (1 << waiter_shift));
     }
     if (argument >= all.size()) return 0;
     const epoch_lock lock{&all[words::lock], static_cast<int>(argument)};
@@ -113,7 +126,6 @@ std::uint64_t serve_words(word_span all, std::uint64_t selector, std::uint64_t t
         case service::read_word: return all[argument].load();
         case service::lock_is_wanted: return lock.is_wanted() ? 1 : 0;
         case service::next_obstacle:
-        case service::next_own_obstacle:
         case service::has_lost_peer: break;
     }
     return 0;

@@ -18,9 +18,8 @@ enum class service : std::uint8_t {
     // These only look.
     read_word,  // The argument is its index.
     lock_is_wanted,
-    next_obstacle,      // See below.
-    next_own_obstacle,  // The same, but it leaves many sharers to the first waiter.
-    has_lost_peer,      // The argument is a remote_peer's id.
+    next_obstacle,  // See below.
+    has_lost_peer,  // The argument is a remote_peer's id.
 };
 
 constexpr std::uint64_t selector_for(service what, std::uint64_t argument = 0) {
@@ -32,9 +31,9 @@ constexpr std::uint64_t selector_for(service what, int rank) {
 
 // Asks for the highest rank under `below` that the waiter should check on, plus 1; or zero.
 inline constexpr unsigned waiter_shift = 28;
-constexpr std::uint64_t selector_for_obstacle(service what, int waiter, int below) {
-    return selector_for(
-        what, static_cast<std::uint64_t>(waiter) << waiter_shift | static_cast<std::uint64_t>(below));
+constexpr std::uint64_t selector_for_obstacle(int waiter, int below) {
+    return selector_for(service::next_obstacle, static_cast<std::uint64_t>(waiter) << waiter_shift |
+                                                    static_cast<std::uint64_t>(below));
 }
 
 std::uint64_t serve_words(word_span all, std::uint64_t selector, std::uint64_t token);

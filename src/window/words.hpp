@@ -22,6 +22,9 @@ inline constexpr std::size_t awaited =
 inline constexpr std::size_t tally_count = arrivals + 2;
 inline constexpr std::size_t tally_place = arrivals + 3;
 
+// The waiter that checks on the many sharers of its lock, and when it last did.
+inline constexpr std::size_t lookout = arrivals + 4;
+
 constexpr std::size_t barrier_line(std::size_t round) { return (3 + round) * per_line; }
 
 // Consecutive barriers use different words, since a rank may be one barrier ahead of another.

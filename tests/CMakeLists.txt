@@ -23,6 +23,17 @@ function(farside_test name)
     set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 900)
 endfunction()
 
+# Builds habits/FILE for the current ABI, once, and sets `program` to its path. The rest are libraries to link.
+function(habit_program file)
+    cmake_path(GET file STEM name)
+    if(NOT TARGET ${name}_${abi})
+        add_executable(${name}_${abi} habits/${file})
+        target_link_libraries(${name}_${abi} PRIVATE ${ARGN} ${abi}::library Threads::Threads)
+        set_target_properties(${name}_${abi} PROPERTIES RUNTIME_OUTPUT_DIRECTORY habits UNITY_BUILD OFF)
+    endif()
+    set(program $<TARGET_FILE:${name}_${abi}> PARENT_SCOPE)
+endfunction()
+
 # For what needs a host's own modules or headers.
 function(build_with_wrapper program wrapper source)
     add_custom_command(OUTPUT ${program}/program
@@ -37,7 +48,8 @@ macro(ranks_of_case source)
     string(REGEX MATCH "[0-9]+" ranks "${ranks}")
 endmacro()
 
-add_executable(unit_tests unit/core_test.cpp unit/data_test.cpp unit/hostile_test.cpp unit/settings_test.cpp unit/tcp_test.cpp)
+file(GLOB units CONFIGURE_DEPENDS unit/*.cpp)
+add_executable(unit_tests ${units})
 target_link_libraries(unit_tests PRIVATE farside_core GTest::gmock GTest::gtest_main)
 target_compile_options(unit_tests PRIVATE -Og)
 farside_precompile(unit_tests <gmock/gmock.h>)
@@ -63,12 +75,10 @@ add_subdirectory(native)
 # GCC takes MPICH's MPI_STATUSES_IGNORE for an empty array.
 add_compile_options(-Wno-stringop-overflow)
 file(GLOB cases CONFIGURE_DEPENDS cases/*.c)
+file(GLOB suite_sources CONFIGURE_DEPENDS mpi/*.cpp)
+file(GLOB habits CONFIGURE_DEPENDS habits/*.cmake)
 foreach(abi IN LISTS FARSIDE_ABIS)
-    add_executable(mpi_tests_${abi}
-        mpi/adapter_test.cpp mpi/epochs_test.cpp mpi/extensions_test.cpp mpi/faults_test.cpp mpi/rails_test.cpp
-        mpi/errors_test.cpp mpi/guarantees_test.cpp mpi/process_test.cpp mpi/property_test.cpp mpi/random_types.cpp
-        mpi/irregular_test.cpp mpi/rdma_test.cpp mpi/reductions_test.cpp mpi/requests_test.cpp mpi/support.cpp mpi/transfers_test.cpp
-        mpi/scale_test.cpp mpi/windows_test.cpp)
+    add_executable(mpi_tests_${abi} ${suite_sources})
     target_link_libraries(mpi_tests_${abi} PRIVATE GTest::gmock ${abi}::library farside::farside farside::mpi)
     target_compile_options(mpi_tests_${abi} PRIVATE -Og)  # They build in half the time.
     farside_precompile(mpi_tests_${abi} <gmock/gmock.h>)
@@ -120,6 +130,9 @@ foreach(host IN LISTS FARSIDE_HOSTS)
             include(clients/clients.cmake)
         endif()
     endif()
+    foreach(topic IN LISTS habits)
+        include(${topic})
+    endforeach()
     include(jobs/hostile.cmake)
     include(jobs/network.cmake)
     include(jobs/ofi.cmake)

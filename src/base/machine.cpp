@@ -42,7 +42,8 @@ std::string host_name() {
 
 std::uint64_t machine_id() {
     const std::string boot = first_line_of("/proc/sys/kernel/random/boot_id");
-    return std::hash<std::string>{}(boot.empty() ? host_name() : boot);
+    // Without the prefix this would be the hash of the name, which cancels when the two are combined.
+    return std::hash<std::string>{}(boot.empty() ? "machine " + host_name() : boot);
 }
 
 cpu_set_t allowed_cores() {

@@ -70,7 +70,9 @@ std::string explain(const declined& refusal) {
                    "transfers, set FARSIDE_ASSUME_HOST_MEMORY=true.";
         case obstacle::after_finalize:
             return "windows of sessions that begin after MPI_Finalize are left to the host MPI.";
-        default: return "windows whose ranks cannot map each other's memory are left to the host MPI.";
+        default:
+            return text("windows whose ranks cannot map each other's memory are left to the host MPI{}{}",
+                        refusal.details.empty() ? "." : ": ", refusal.details);
     }
 }
 

@@ -8,9 +8,11 @@
 #include <array>
 #include <cstdio>
 #include <cstring>
+#include <filesystem>
 #include <functional>
 
 #include "base/error.hpp"
+#include "base/settings.hpp"
 
 namespace farside {
 namespace {
@@ -61,11 +63,29 @@ std::vector<std::string> rdma_devices() {
     return names;
 }
 
+// Names prove nothing, since udev and administrators choose them.
+rdma_family family_of_rdma_device(const std::string& name) {
+    namespace fs = std::filesystem;
+    std::error_code absent;
+    if (fs::exists("/sys/class/cxi/" + name, absent)) return rdma_family::libfabric;
+    const fs::path directory = "/sys/class/infiniband/" + name;
+    // In older kernels Soft-RoCE lies under its interface's device, and only its `parent` tells.
+    if (fs::exists(directory / "parent", absent) ||
+        fs::canonical(directory, absent).native().starts_with("/sys/devices/virtual/")) {
+        return rdma_family::software;
+    }
+    const fs::path driver = fs::read_symlink(directory / "device/driver", absent).filename();
+    if (driver == "hfi1" || driver == "ib_qib") return rdma_family::omni_path;
+    return driver == "efa" ? rdma_family::libfabric : rdma_family::verbs;
+}
+
 std::string active_rdma_device() {
     const auto is_active = [](const std::string& state) {
         return first_line_of(state.c_str()).starts_with("4:");
     };
     for (const std::string& name : rdma_devices()) {
+        if (family_of_rdma_device(name) == rdma_family::software && !settings::get().names_device(name))
+            continue;
         const auto states = paths_like(text("/sys/class/infiniband/{}/ports/*/state", name).c_str());
         if (states.empty() || std::ranges::any_of(states, is_active)) {
             return name;  // Slingshot has no state to read.

@@ -14,7 +14,16 @@ std::string host_name();
 std::uint64_t machine_id();
 cpu_set_t allowed_cores();
 std::vector<std::string> rdma_devices();
-// The name of an RDMA adapter that has an active port, or nothing.
+
+enum class rdma_family : std::uint8_t {
+    verbs,      // InfiniBand, RoCE or iWARP in hardware.
+    software,   // Soft-RoCE or Soft-iWARP.
+    omni_path,  // Or True Scale before it. The kernel emulates their verbs.
+    libfabric,  // Slingshot or EFA.
+};
+rdma_family family_of_rdma_device(const std::string& name);
+// The name of an RDMA adapter that has an active port, or nothing. One in software counts only if
+// FARSIDE_RAILS names it.
 std::string active_rdma_device();
 
 // Throws if the kernel has none to give.

@@ -143,6 +143,12 @@ std::string transport_choice::names() const {
     return all;
 }
 
+bool settings::names_device(const std::string& device) const {
+    return std::ranges::any_of(rails, [&](const std::string& rail) {
+        return strcasecmp(rail.substr(0, rail.find(':')).c_str(), device.c_str()) == 0;
+    });
+}
+
 settings settings::read() {
     settings values;
     for (const auto& [name, read_into] : variables) {

@@ -46,6 +46,9 @@ struct settings {
     bool keeps_statistics = false;  // FARSIDE_STATS
     std::string statistics_file;    // The same. Empty for none.
 
+    // Whether FARSIDE_RAILS names that RDMA device, or a port of it.
+    bool names_device(const std::string& device) const;
+
     // Both throw if a value is not valid. The second reads only once.
     static settings read();
     static const settings& get();

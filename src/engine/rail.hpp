@@ -42,6 +42,8 @@ struct distant_region {
     bool is_strong = false;
     bool is_dynamic = false;
     std::uint32_t label = 0;  // What this process calls it.
+    // Registering faults the memory in, which a region that only gets signals is spared.
+    bool enrols_on_first_use = false;
 };
 
 // A link to a remote peer.

@@ -28,22 +28,21 @@ network_kind team::choose_network(collectives& together, const std::vector<intro
         std::ranges::any_of(all, [](const auto& who) { return who.transports.is_explicit; });
     std::optional<setback> first;
     std::optional<setback> last;
-    const auto details = [](const std::optional<setback>& of) {
-        return of && of->own ? of->own->what() : "";
-    };
+    std::string causes;  // Of every network that has failed on this rank.
     for (const network_kind kind : networks_to_try(all)) {
         const bool is_step_down =
             kind == network_kind::tcp && !is_explicit && std::ranges::any_of(all, &introduction::has_rdma);
         if (is_step_down && spans_hosts_ && otherwise == fallback::host) {
-            throw declined{obstacle::rdma_network, first ? first->rank : 0, details(first)};
+            throw declined{obstacle::rdma_network, first ? first->rank : 0, causes};
         }
         if (!(last = meet_over(kind, together, all))) {
             if (first && first->rank == rank_ && is_step_down) {
-                announce(text("TCP is used, because {}", details(first)));
+                announce(text("TCP is used, because {}", causes));
             }
             return kind;
         }
         if (!first) first = last;
+        if (last->own) causes += text("{}{}", causes.empty() ? "" : " ", last->own->what());
     }
     // Whoever has chosen the way wants that way, and a port that cannot be opened is a fault of the settings.
     const bool is_bound =
@@ -52,7 +51,7 @@ network_kind team::choose_network(collectives& together, const std::vector<intro
         !(last->has_started || is_bound)) {
         fail_together(last->own, last->code, last->rank);
     }
-    throw declined{obstacle::no_route, last->rank, details(last)};
+    throw declined{obstacle::no_route, last->rank, last->own ? last->own->what() : ""};
 }
 
 std::optional<team::setback> team::meet_over(network_kind kind, collectives& together,

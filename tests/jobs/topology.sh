@@ -36,6 +36,7 @@ if [[ $1 == rdma ]]; then
 set -e
 mkdir -p /dev/shm/class/{net,infiniband/mlx5_0/ports/1}
 echo '4: ACTIVE' >/dev/shm/class/infiniband/mlx5_0/ports/1/state
+[[ -z ${SOFT_ROCE-} ]] || echo rail0 >/dev/shm/class/infiniband/mlx5_0/parent
 mount --bind /sys/class/net /dev/shm/class/net
 mount --rbind /dev/shm/class /sys/class
 exec "$@"

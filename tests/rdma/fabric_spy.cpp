@@ -1,6 +1,7 @@
 // SPY_PROVIDER may make the provider another one. With `send_only` it has nothing but messages, and with
 // `unordered` it answers with no order for writes, whatever was asked. With `strict` it has every mode that
-// Farside accepts, and ends the process if one is not honoured.
+// Farside accepts, and ends the process if one is not honoured. With SPY_MONITOR it prints the
+// memory monitor that libfabric is started with.
 #include <rdma/fabric.h>
 #include <rdma/fi_atomic.h>
 #include <rdma/fi_domain.h>
@@ -289,6 +290,14 @@ int fi_getinfo(std::uint32_t version, const char* node, const char* service, std
         each->mode |= FI_CONTEXT2;
     }
     return result;
+}
+
+int fi_getparams(fi_param** params, int* count) {
+    const char* monitor = std::getenv("FI_MR_CACHE_MONITOR");
+    if (std::getenv("SPY_MONITOR") != nullptr) {
+        std::fprintf(stderr, "fabric_spy: the monitor is %s\n", monitor != nullptr ? monitor : "the default");
+    }
+    return original<decltype(fi_getparams)>(library, "fi_getparams")(params, count);
 }
 
 int fi_fabric(fi_fabric_attr* attr, fid_fabric** fabric, void* context) {

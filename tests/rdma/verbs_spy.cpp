@@ -1,10 +1,12 @@
-// With SPY_IN_ORDER set, it also says that the device places data in order.
+// With SPY_IN_ORDER set, it also says that the device places data in order. SPY_DEVICE may make it another:
+// `irdma` has no shared receive queue, and `hfi1` has no inline data, but accepts any size that is asked for.
 #include <infiniband/verbs.h>
 #include <rdma/rdma_cma.h>
 
 #include <unistd.h>
 
 #include <cstdlib>
+#include <string_view>
 
 #include "spy.hpp"
 
@@ -14,6 +16,7 @@ namespace {
 
 constexpr const char* verbs = "libibverbs.so.1";
 
+const std::string_view pretence = std::getenv("SPY_DEVICE") != nullptr ? std::getenv("SPY_DEVICE") : "";
 spied found;
 decltype(ibv_context_ops::post_send) post_send = nullptr;
 
@@ -31,6 +34,9 @@ int count_and_post(ibv_qp* pair, ibv_send_wr* first, ibv_send_wr** refused) {
     if (found.steps_at_post == 0 && gettid() == getpid()) found.steps_at_post = found.steps.load();
     ++found.doorbells;
     for (ibv_send_wr* each = first; each != nullptr; each = each->next) {
+        // It never looks at the inline flag, and refuses this key from a process.
+        if (pretence == "hfi1" && each->num_sge > 0 && each->sg_list->lkey == 0)
+            return *refused = first, EINVAL;
         ++count_for(each->opcode);
         found.signalled += (each->send_flags & IBV_SEND_SIGNALED) != 0 ? 1 : 0;
         found.inlined += (each->send_flags & IBV_SEND_INLINE) != 0 ? 1 : 0;
@@ -44,6 +50,18 @@ int count_and_post(ibv_qp* pair, ibv_send_wr* first, ibv_send_wr** refused) {
 #pragma GCC visibility push(default)
 
 spied* spy_findings() { return &found; }
+
+int ibv_query_device(ibv_context* context, ibv_device_attr* device_attr) {
+    const int result = ORIGINAL(verbs, ibv_query_device)(context, device_attr);
+    if (pretence == "irdma") device_attr->max_srq = 0;
+    return result;
+}
+
+ibv_qp* ibv_create_qp(ibv_pd* pd, ibv_qp_init_attr* qp_init_attr) {
+    ibv_qp* made = ORIGINAL(verbs, ibv_create_qp)(pd, qp_init_attr);
+    if (pretence == "hfi1") qp_init_attr->cap.max_inline_data = 0;
+    return made;
+}
 
 int rdma_create_qp(rdma_cm_id* id, ibv_pd* pd, ibv_qp_init_attr* qp_init_attr) {
     ibv_device_attr limits{};

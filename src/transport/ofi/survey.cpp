@@ -6,10 +6,15 @@
 #include "base/memory.hpp"
 #include "base/text.hpp"
 #include "transport/ofi/adapter.hpp"
+#include "transport/ofi/start.hpp"
+#include "transport/rdma/choice.hpp"
 #include "transport/rdma/locality.hpp"
 
 namespace farside::ofi {
 namespace {
+
+using rdma::lowest_layer;
+using rdma::needs_no_hardware;
 
 constexpr std::uint64_t with_rma = FI_RMA | FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE;
 constexpr std::uint64_t after_writes = FI_ORDER_SAW | FI_ORDER_RMA_WAW;
@@ -35,14 +40,6 @@ void (*at_exit)() = nullptr;
 // It runs after the program's exit handlers, which may still communicate, and before libfabric's destructor.
 [[gnu::destructor]] void leave() {
     if (at_exit != nullptr) at_exit();
-}
-
-// A provider's name lists its layers, with the lowest first.
-std::string_view lowest_layer(std::string_view provider) { return provider.substr(0, provider.find(';')); }
-
-bool needs_no_hardware(std::string_view provider) {
-    constexpr std::array<std::string_view, 7> software{"tcp", "net", "sockets", "udp", "shm", "sm2", "lnx"};
-    return std::ranges::count(software, lowest_layer(provider)) > 0;
 }
 
 // Verbs completes a write when the adapter has it, whatever is asked, and rxd never looks at the flag.
@@ -123,6 +120,7 @@ class survey final : public rdma::survey {
 public:
     explicit survey(const rdma::survey_order& order) : order_{order} {
         if (order.at_exit != nullptr) at_exit = order.at_exit;
+        static const bool may_hook = !start_without_hooks();
         const owned<fi_info> all = offers_for({});
         std::vector<std::string> providers;
         for (const fi_info* each = all.get(); each != nullptr; each = each->next) {
@@ -132,9 +130,8 @@ public:
         }
         std::stable_partition(providers.begin(), providers.end(), std::not_fn(needs_no_hardware));
         for (const std::string& provider : providers) {
-            if (needs_no_hardware(provider) && !order.chosen.transports.is_explicit) {
-                devices.push_back(
-                    {provider, "provider", "it is no RDMA fabric, and FARSIDE_TRANSPORTS does not name ofi"});
+            if (const auto cause = rdma::objection_to(provider, may_hook, order.chosen); !cause.empty()) {
+                devices.push_back({provider, "provider", std::string{cause}});
             } else if (!adapters.empty()) {
                 devices.push_back(
                     {provider, "provider",

@@ -2,9 +2,8 @@
 
 #include <hwloc.h>
 #include <hwloc/linux.h>
-#include <strings.h>
 
-#include <algorithm>
+#include <memory>
 
 namespace farside::rdma {
 
@@ -21,14 +20,6 @@ std::uint8_t distance_to(const std::string& device_directory, const cpu_set_t& c
         shared += CPU_ISSET(core, &cores) && hwloc_bitmap_isset(near.get(), core) != 0 ? 1 : 0;
     }
     return shared == CPU_COUNT(&cores) ? 0 : shared > 0 ? 1 : 2;
-}
-
-bool is_wanted(const settings& chosen, std::span<const std::string> names) {
-    const auto is_same = [](const std::string& one, const std::string& other) {
-        return strcasecmp(one.c_str(), other.c_str()) == 0;
-    };
-    return chosen.rails.empty() || std::find_first_of(names.begin(), names.end(), chosen.rails.begin(),
-                                                      chosen.rails.end(), is_same) != names.end();
 }
 
 }  // namespace farside::rdma

@@ -91,7 +91,12 @@ bool adapter::find_inline_limit() {
     for (const std::size_t bytes : {220U, 128U, 64U, 32U, 0U}) {
         has.inline_bytes = bytes;
         ibv_qp_init_attr wanted = queue_attributes();
-        if (ibv_qp* trial = ibv_create_qp(domain(), &wanted)) return ibv_destroy_qp(trial) == 0;
+        ibv_qp* trial = ibv_create_qp(domain(), &wanted);
+        if (trial == nullptr) continue;
+        // Against the manual, the drivers of Omni-Path and hns accept any size, and answer with a smaller
+        // one.
+        has.inline_bytes = std::min<std::size_t>(bytes, wanted.cap.max_inline_data);
+        return ibv_destroy_qp(trial) == 0;
     }
     return false;
 }

@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/memory.hpp"
+#include "transport/rdma/choice.hpp"
 #include "transport/rdma/locality.hpp"
 #include "transport/tcp/rails.hpp"
 #include "transport/verbs/adapter.hpp"
@@ -32,6 +33,13 @@ std::map<port_name, tcp::local_address> addresses_of_ports() {
     return found;
 }
 
+std::string adapter_for_libfabric() {
+    for (const std::string& name : rdma_devices()) {
+        if (family_of_rdma_device(name) == rdma_family::libfabric) return name;
+    }
+    return "";
+}
+
 class survey final : public rdma::survey {
 public:
     explicit survey(const rdma::survey_order& order) : order_{order} {
@@ -58,6 +66,7 @@ public:
                     {(*each)->name, "", cause + ". Check /dev/infiniband, and that rdma_ucm is loaded"});
             }
         }
+        choose_rails();
     }
     survey(const survey&) = delete;
     survey& operator=(const survey&) = delete;
@@ -101,17 +110,36 @@ private:
         line.passed_over_because = transport != IBV_TRANSPORT_IB && transport != IBV_TRANSPORT_IWARP
                                        ? "it has no reliable connections"
                                    : state.state != IBV_PORT_ACTIVE ? "its port is down"
-                                   : limits.max_srq == 0            ? "it has no shared receive queue"
                                    : address == addresses_.end() && of != fabric::infiniband
                                        ? "it has no IP address"
-                                   : !rdma::is_wanted(order_.chosen, names) ? "FARSIDE_RAILS leaves it out"
-                                                                            : "";
+                                       : "";
         if (!line.passed_over_because.empty()) return;
-        rdma::adapter& made = *adapters.emplace_back(std::make_unique<adapter>(site, order_.chosen));
-        made.name = line.name;
-        made.has.distance = rdma::distance_to(text("{}/device", context.device->ibdev_path), order_.cores);
+        candidates_.push_back({site, devices.size() - 1});
+        offers_.push_back({names.front(), names, family_of_rdma_device(names.front()),
+                           rdma::gigabits_of(state.active_speed, state.active_width), limits.max_srq > 0});
     }
 
+    void choose_rails() {
+        const std::vector<std::string> causes =
+            rdma::choose_ports(offers_, adapter_for_libfabric(), order_.chosen);
+        for (std::size_t index = 0; index < causes.size(); ++index) {
+            const auto& [site, line] = candidates_[index];
+            devices[line].passed_over_because = causes[index];
+            if (!causes[index].empty()) continue;
+            rdma::adapter& made = *adapters.emplace_back(std::make_unique<adapter>(site, order_.chosen));
+            made.name = devices[line].name;
+            made.has.distance =
+                rdma::distance_to(text("{}/device", site.device->device->ibdev_path), order_.cores);
+        }
+    }
+
+    struct candidate {
+        adapter::site site;
+        std::size_t line;  // Among the devices.
+    };
+
+    std::vector<candidate> candidates_;
+    std::vector<rdma::port_offer> offers_;  // One for each of those.
     const rdma::survey_order order_;
     owned<ibv_context*> contexts_;
     std::map<port_name, tcp::local_address> addresses_;

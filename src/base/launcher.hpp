@@ -9,7 +9,7 @@ namespace farside {
 
 // Null unless a launcher has started this process.
 inline const char* rank_from_launcher() {
-    for (const char* variable : {"OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK"}) {
+    for (const char* variable : {"OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "MV2_COMM_WORLD_RANK"}) {
         if (const char* rank = std::getenv(variable)) return rank;
     }
     // A batch script and an interactive shell have a task number too.

@@ -15,12 +15,20 @@ namespace {
 bool is_set(const char* variable) { return std::getenv(variable) != nullptr; }
 
 std::vector<std::string> likely_libraries() {
-    const bool is_open_mpi = is_set("OMPI_COMM_WORLD_SIZE") || !is_set("PMI_RANK");
+    const bool is_open_mpi =
+        is_set("OMPI_COMM_WORLD_SIZE") || !(is_set("PMI_RANK") || is_set("MV2_COMM_WORLD_RANK"));
     const std::string name = is_open_mpi ? "libmpi.so.40" : "libmpi.so.12";
     std::error_code unreadable;
     const auto launcher = std::filesystem::read_symlink(text("/proc/{}/exe", getppid()), unreadable);
     std::vector<std::string> all{name, "libmpi.so.12", "libmpich.so.12", "libmpi.so.40", "libmpi_abi.so.1"};
-    if (!unreadable) all.insert(all.begin(), launcher.parent_path() / ".." / "lib" / name);
+    // Cray's has the compiler in its name, as in libmpi_gnu_123.so.12. Its module says where a link to it is.
+    if (const char* cray = std::getenv("CRAY_MPICH_DIR")) {
+        all.insert(all.begin(), text("{}/lib/libmpi.so", cray));
+    }
+    if (unreadable) return all;
+    const auto beside_launcher = launcher.parent_path() / ".." / "lib";
+    all.insert(all.begin(),
+               {beside_launcher / name, beside_launcher / "libmpi.so.0"});  // That is MVAPICH 4's.
     return all;
 }
 

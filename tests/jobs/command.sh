@@ -42,7 +42,7 @@ cc "${headers[@]}" "$here/scenario.c" -l:libmpich.a "${dependencies[@]}" -s -o "
 mv "$libraries/libfarside_mpich.so" "$scratch"
 "$expect" "${on_host[@]}" --once 'not built for the mpich ABI' -- "$here/../../scripts/mpi-run" mpich4 2 "$farside" run "$scenario"
 mv "$scratch/libfarside_mpich.so" "$libraries"
-cc -shared -x c - -o "$scratch/libother.so" <<<'int PMPI_Init(void) { return 0; } int MPI_Finalize(void) { return 7; }'
+cc -shared -x c - -o "$scratch/libother.so" <<<'int PMPI_Get_library_version(void) { return 0; } int MPI_Finalize(void) { return 7; }'
 cc -x c - -x none "$scratch/libother.so" -o "$scratch/other" <<<'int MPI_Finalize(void); int main(void) { return MPI_Finalize() - 7; }'
 "$expect" --once '^farside:' --once 'libother.so has an ABI other than' -- "$here/../../scripts/mpi-run" mpich4 2 "$farside" run "$scratch/other"
 "$expect" --fails --once 'cannot write statistics to ".*/no/such.json": No such file' -- "$farside" run --stats=no/such.json true

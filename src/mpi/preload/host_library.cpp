@@ -46,7 +46,8 @@ const char* abi_of(void* host, const char* path) {
     const char* last_slash = std::strrchr(path, '/');
     if (std::strstr(last_slash == nullptr ? path : last_slash, "libmpi_abi") != nullptr) return "standard";
     if (dlsym(host, "ompi_mpi_comm_world") != nullptr) return "openmpi";
-    if (dlsym(host, "MPII_Win_get_attr") != nullptr) return "mpich";
+    // It is MPI_DUP_FN in MPICH's mpi.h, so Intel's, Cray's and MVAPICH's libraries must export it too.
+    if (dlsym(host, "MPIR_Dup_fn") != nullptr) return "mpich";
     return nullptr;
 }
 
@@ -96,11 +97,24 @@ binding current_binding() {
     static binding bound;
     pthread_mutex_lock(&lock);
     if (bound.host_base == nullptr) {
-        if (const void* in_host = find_in_host("PMPI_Init")) bound = bind_to(library_of(in_host));
+        // Not PMPI_Init, which profilers such as Darshan define too.
+        if (const void* in_host = find_in_host("PMPI_Get_library_version"))
+            bound = bind_to(library_of(in_host));
     }
     const binding result = bound;
     pthread_mutex_unlock(&lock);
     return result;
+}
+
+// A profiler that is linked after this library gets its MPI_ call, and comes back by the PMPI_ name. One that
+// defines both names goes on to the host instead, so it stays behind Farside, as if it were the host.
+void* profiler_that_comes_back(const char* symbol, const void* host_base) {
+    void* next = std::strncmp(symbol, "MPI", 3) == 0 ? dlsym(RTLD_NEXT, symbol) : nullptr;
+    if (next == nullptr) return nullptr;
+    std::array<char, 64> twin{};
+    std::snprintf(twin.data(), twin.size(), "P%s", symbol);
+    const void* base = library_of(next).dli_fbase;
+    return base != host_base && base != library_of(dlsym(RTLD_NEXT, twin.data())).dli_fbase ? next : nullptr;
 }
 
 }  // namespace
@@ -120,11 +134,7 @@ void* find_in_host(const char* name) {
 
 void* destination_of(const char* symbol, const char* served_as) {
     const binding bound = current_binding();
-    // A profiler linked after this library gets its MPI_ call, and comes back by the PMPI_ name.
-    if (std::strncmp(symbol, "MPI", 3) == 0) {
-        void* next = dlsym(RTLD_NEXT, symbol);
-        if (next != nullptr && library_of(next).dli_fbase != bound.host_base) return next;
-    }
+    if (void* profiler = profiler_that_comes_back(symbol, bound.host_base)) return profiler;
     void* served = bound.entry_point != nullptr ? bound.entry_point(served_as, find_in_host) : nullptr;
     return served != nullptr ? served : find_in_host(symbol);
 }

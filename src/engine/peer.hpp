@@ -19,6 +19,7 @@ struct bulk_job;
 struct introduction {
     std::uint64_t host = 0;   // A hash of the host name and the machine. Zero if the process could not start.
     std::uint64_t stack = 0;  // Equal for those who reach each other over loopback.
+    std::uint64_t nonce = 0;  // Drawn for each team.
     shm::address address;
     shm::place job_place = shm::place::nowhere;
     shm::place cores_place = shm::place::nowhere;  // Of the cpu_set_t that it may run on.

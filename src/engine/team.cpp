@@ -17,6 +17,7 @@ std::vector<introduction> introduce_all(collectives& together, const runtime::op
     std::optional<error> no_start = failure;
     attempt(no_start, [&] {
         own = runtime::start(options).self();
+        own.nonce = random_number();
         own.network_in_use = runtime::get().network_in_use();
     });
 
@@ -76,6 +77,7 @@ void hand_over_arenas(collectives& together, const std::vector<introduction>& al
 team::team(collectives& together, const runtime::options& options, fallback otherwise)
     : rank_{together.rank()}, size_{together.size()} {
     const std::vector<introduction> all = introduce_all(together, options);
+    name_ = all.front().nonce;
     std::unordered_set<std::uint64_t> hosts;
     for (const introduction& who : all) {
         hosts.insert(who.host);
@@ -131,6 +133,9 @@ void team::plan_steps(const std::vector<introduction>& all) {
             leaders.push_back(rank);
         }
     }
+    constexpr std::size_t fan_out = 4;
+    const auto own = static_cast<std::size_t>(std::ranges::find(leaders, near.front()) - leaders.begin());
+    if (own > 0) parent_leader_ = leaders[(own - 1) / fan_out];
     steps_ = farside::plan_steps(rank_, near, leaders);
 }
 

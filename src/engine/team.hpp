@@ -67,6 +67,10 @@ public:
     // Those that reach from any member to any other.
     const std::string& transport_names() const { return transport_names_; }
     std::uint64_t next_turn() { return turns_++; }
+    // What all ranks call the region of the next turn, and no other.
+    std::uint64_t next_name() const { return name_ + turns_; }
+    // The leaders of the hosts form a tree under rank 0. This is the one above this host's, or negative.
+    int parent_leader() const { return parent_leader_; }
     // This rank's, in a collective call. It is connected to those that it tells.
     std::span<const step> steps() const { return steps_; }
 
@@ -137,6 +141,8 @@ private:
     std::size_t index_on_host_ = 0;
     std::vector<remote_peer*> remotes_;
     std::vector<step> steps_;
+    int parent_leader_ = -1;
+    std::uint64_t name_ = 0;
     std::uint64_t turns_ = 0;
     std::bitset<shm::max_segments> mapped_by_all_{1};
 };

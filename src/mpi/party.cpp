@@ -8,6 +8,7 @@
 #include "mpi/host.hpp"
 #include "mpi/ledger.hpp"
 #include "mpi/long_waits.hpp"
+#include "mpi/roll_call.hpp"
 #include "mpi/world.hpp"
 
 namespace farside::mpi {
@@ -93,6 +94,7 @@ bool party::all_have_met(MPI_Comm comm) {
 void party::note_finalizing() { finalizing.set(true); }
 
 party::party(MPI_Comm comm, host_collectives& together) {
+    if (!all_have_met(comm)) call_roll(together);
     int level = MPI_THREAD_MULTIPLE;  // A later session may ask for it.
     if (!uses_sessions()) PMPI_Query_thread(&level);
     try {

@@ -79,6 +79,13 @@ rdma_family family_of_rdma_device(const std::string& name) {
     return driver == "efa" ? rdma_family::libfabric : rdma_family::verbs;
 }
 
+std::string adapter_for_libfabric() {
+    for (const std::string& name : rdma_devices()) {
+        if (family_of_rdma_device(name) == rdma_family::libfabric) return name;
+    }
+    return "";
+}
+
 std::string active_rdma_device() {
     const auto is_active = [](const std::string& state) {
         return first_line_of(state.c_str()).starts_with("4:");

@@ -22,6 +22,8 @@ enum class rdma_family : std::uint8_t {
     libfabric,  // Slingshot or EFA.
 };
 rdma_family family_of_rdma_device(const std::string& name);
+// The name of a Slingshot or EFA adapter, or nothing.
+std::string adapter_for_libfabric();
 // The name of an RDMA adapter that has an active port, or nothing. One in software counts only if
 // FARSIDE_RAILS names it.
 std::string active_rdma_device();

@@ -31,6 +31,10 @@ if(host MATCHES "4$")
         -- ${job} 2 env FARSIDE_STATS=on ${on_farside} two_languages_${abi}/program)
 endif()
 
+farside_test(${host}/only_some_ranks ${expect} --once "^farside: rank 0 has waited 0.2 s .* started without `farside run`"
+    -- env "MPI_RUN_WRAPPER=${CMAKE_CURRENT_SOURCE_DIR}/tools/until-said waited"
+    ${job} 1 env FARSIDE_PATIENCE=0.2 ${scenario} : -n 1 $<TARGET_FILE:scenario_${abi}>)
+
 # None of these hosts takes GPU memory, but only some can be asked about AMD's.
 habit_library(amdhip64 gpu_runtime.c)
 set(with_amd_gpu env LD_PRELOAD=${library})
@@ -64,6 +68,8 @@ farside_test(soft_roce_is_no_rdma_network ${expect} --once "rank 1 is served by 
 # Only the guest of `make test-rdma` has a provider that would patch anything.
 habit_program(munmap_hooks.c)
 if(TARGET fabric_spy)
+    farside_test(ofi/not_loaded_unasked ${expect} --once "^  ofi +not available: there is no Slingshot" --never "file=.*libfarside_ofi"
+        -- ${job} 1 unshare --mount sh -c "mount -t tmpfs none /sys/class && LD_DEBUG=files exec \"$0\" info" $<TARGET_FILE:farside>)
     farside_test(ofi/starts_without_hooks ${expect} --some "served by ofi, with the hooks intact" --some "^fabric_spy: the monitor is disabled"
         -- ${job} 2 env FARSIDE_TRANSPORTS=ofi FI_PROVIDER=tcp LD_PRELOAD=$<TARGET_FILE:fabric_spy> SPY_MONITOR=1 ${on_farside} ${program})
 endif()

@@ -42,6 +42,11 @@ void* load_keeping_signals(const std::filesystem::path& file) {
 }  // namespace
 
 std::unique_ptr<survey> survey_with(std::string_view name, const settings& chosen, void (*at_exit)()) {
+    // libfabric brings in the libraries of all its providers, which may have hooks of their own.
+    if (name == name_of(network_kind::ofi) && !chosen.transports.is_explicit &&
+        adapter_for_libfabric().empty()) {
+        fail(errc::network, "there is no Slingshot or EFA adapter, and FARSIDE_TRANSPORTS does not name ofi");
+    }
     void* library = load_keeping_signals(plug_in_directory() / text("libfarside_{}.so", name));
     void* entry = library != nullptr ? dlsym(library, "farside_survey") : nullptr;
     if (entry == nullptr) fail(errc::network, "its plug-in cannot be loaded ({})", dlerror());

@@ -33,13 +33,6 @@ std::map<port_name, tcp::local_address> addresses_of_ports() {
     return found;
 }
 
-std::string adapter_for_libfabric() {
-    for (const std::string& name : rdma_devices()) {
-        if (family_of_rdma_device(name) == rdma_family::libfabric) return name;
-    }
-    return "";
-}
-
 class survey final : public rdma::survey {
 public:
     explicit survey(const rdma::survey_order& order) : order_{order} {

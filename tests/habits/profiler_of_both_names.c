@@ -14,7 +14,7 @@ int PMPI_Init(int* argc, char*** argv) {
 int PMPI_Finalize(void) {
     int (*next)(void) = NULL;
     *(void**)&next = dlsym(RTLD_NEXT, "PMPI_Finalize");
-    puts("the profiler sees the end");
+    fputs("the profiler sees the end\n", stderr);  // In one piece, as other ranks are writing too.
     return next();
 }
 

@@ -49,11 +49,11 @@ bool progress::serve_idly() {
 }
 
 void progress::pass_time() {
-    const bool crowded = host_is_crowded.get();
-    polls_left_.set(crowded ? 32 : 2048);
+    const poll_budget::due chores = polls_.renew();
+    if (chores == poll_budget::due::nothing) return;
     serve();
     hooks_.drive_host();
-    if (crowded) sched_yield();
+    if (chores == poll_budget::due::by_count && host_is_crowded.get()) sched_yield();
 }
 
 void progress::serve_also(network_transport& incoming) {
@@ -76,6 +76,7 @@ void progress::serve_also(network_transport& incoming) {
 void progress::stop_serving_network() { network_.exchange(nullptr)->agent().stop(); }
 
 void progress::stop_agents() {
+    polls_.stop();
     agent_.stop();
     if (network_service* network = network_.load(std::memory_order_acquire)) network->agent().stop();
 }
@@ -84,6 +85,12 @@ void progress::watch(unattended_work& work) {
     const std::lock_guard guard{newly_watched_lock_};
     newly_watched_.push_back(&work);
     work.is_watched_.set(true);
+}
+
+void progress::forget(unattended_work& work) {
+    const std::scoped_lock guard{watched_lock_, newly_watched_lock_};
+    std::erase(newly_watched_, &work);
+    std::erase(watched_, &work);
 }
 
 void progress::start_ticking() {
@@ -130,6 +137,7 @@ void progress::serve_as_agent() {
 // two stages, since a caller that has just found it watched may be adding to it, with no fence.
 bool progress::tick_all() {
     constexpr int idle_ticks_before_unwatched = quiet_ticks_before_sleep / 2;
+    const std::lock_guard ticking{watched_lock_};
     std::unique_lock guard{newly_watched_lock_};
     for (unattended_work* work : newly_watched_) {
         if (std::exchange(work->idle_ticks_, 0) < 0) watched_.push_back(work);

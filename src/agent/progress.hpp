@@ -7,6 +7,7 @@
 
 #include "agent/agent_thread.hpp"
 #include "agent/network_service.hpp"
+#include "agent/poll_budget.hpp"
 #include "base/backoff.hpp"
 #include "base/locks.hpp"
 #include "transport/transport.hpp"
@@ -88,12 +89,9 @@ public:
         wait_until(done, [](std::uint64_t /*round*/) {});
     }
 
-    // A program may call flush, sync or test in a loop to wait. Such calls count down, and at zero pass time.
-    static bool count_down() {
-        const int left = polls_left_.get() - 1;
-        polls_left_.set(left);
-        return left > 0;
-    }
+    // A program may call flush, sync or test in a loop to wait. Such calls count down, and at zero pass time,
+    // which serves requests and drives the host about once a millisecond, however quick or slow the loop is.
+    static bool count_down() { return poll_budget::spend(); }
     [[gnu::noinline]] void pass_time();
 
     // Runs `change` while no request is being executed, and no transport is using the memory of one.
@@ -110,13 +108,16 @@ public:
     }
 
     // With very many, ticks alone would fill the cores, so they are spaced out.
-    void note_ranks_per_core(int ranks) { tick_spacing_.set(std::max(ranks / 4, 1)); }
+    void note_ranks_per_core(int ranks) {
+        tick_spacing_.set(std::max(ranks / 4, 1));
+        polls_.space_out(tick_spacing_.get());
+    }
 
     void start_agent() { agent_.start(); }
     void stop_agents();
     bool has_agent() const { return agent_.is_wanted(); }
 
-    // Has the work ticked until it has none left. It must live as long as the process.
+    // Has the work ticked until it has none left. It must live until forget().
     void note_traffic(unattended_work& work) {
         if (!work.is_watched_.get()) [[unlikely]] {
             watch(work);
@@ -125,6 +126,7 @@ public:
             start_ticking();
         }
     }
+    void forget(unattended_work& work);
 
 private:
     [[gnu::noinline]] bool serve_now();
@@ -134,12 +136,12 @@ private:
     void serve_as_agent();
     bool tick_all();
 
-    static inline constinit relaxed<int> polls_left_;
     // Whoever executes requests is one user of the atomic domains.
     static inline constinit spin_lock serving_;
 
     listener& incoming_;
     hooks hooks_;
+    poll_budget polls_;
     std::atomic<network_service*> network_{nullptr};
     std::vector<std::unique_ptr<network_service>> services_;  // A caller may still be in an earlier one.
     relaxed<bool> caller_has_served_;
@@ -148,7 +150,8 @@ private:
     std::atomic<bool> ticking_{false};
     std::mutex newly_watched_lock_;
     std::vector<unattended_work*> newly_watched_;
-    std::vector<unattended_work*> watched_;  // The agent's own.
+    std::mutex watched_lock_;  // Held during a tick.
+    std::vector<unattended_work*> watched_;
     agent_thread agent_{"farside-agent", [this] { run_agent(); }, [this] { incoming_.wake(); }};
 };
 

@@ -4,12 +4,24 @@
 
 #include "base/backoff.hpp"
 #include "base/error.hpp"
+#include "base/long_wait.hpp"
 
 namespace farside {
+namespace {
+
+offset_range hull_of(offset_range one, offset_range other) {
+    const std::uint64_t start = std::min(one.start, other.start);
+    return {start, std::max(one.start + one.size, other.start + other.size) - start};
+}
+
+}  // namespace
 
 attachment attachment_list::wait_and_search(shm::arena_view& owner, std::uint64_t address) const {
-    for (backoff pace;; pace.pause()) {
+    long_wait checks;
+    for (backoff pace;;) {
         if (attachment found; try_search(owner, address, found)) return found;
+        if (!pace.pause() || !checks.check_is_due()) continue;
+        if (const auto loss = owner.name().loss()) fail(errc::network, "{}", *loss);
     }
 }
 
@@ -85,44 +97,77 @@ void attachments::grow() {
     capacity_ = capacity;
 }
 
-void attachments::attach(std::uint64_t start, std::uint64_t size) {
-    const std::lock_guard guard{lock_};
-    if (size == 0) {
-        empty_.insert(start);
-        return;
-    }
-    if (start + size < start) fail(errc::size, "{} bytes at {:#x} run past the last address.", size, start);
-    const std::size_t position = position_of(start);
-    for (std::size_t index = position == 0 ? 0 : position - 1; index < std::min(position + 1, count_);
-         ++index) {
-        const attachment other = at(index);
-        if (start < other.start + other.size && other.start < start + size) {
-            fail(errc::attach, "{} bytes at {:#x} overlap the {} attached at {:#x}. Detach those first.",
-                 size, start, other.size, other.start);
-        }
-    }
-    if (count_ == capacity_) grow();
+// Puts ranges in the place of `old_count` entries, in one change.
+void attachments::replace(std::size_t position, std::size_t old_count, std::span<const offset_range> ranges) {
+    while (count_ - old_count + ranges.size() > capacity_) grow();
     edit([&] {
         move_gap(position);
-        entries()[before_gap_++].write({{start, size}, arena_.locate(pointer_to(start), size)});
-        ++count_;
+        count_ -= old_count;
+        for (const offset_range& each : ranges) {
+            entries()[before_gap_++].write({each, arena_.locate(pointer_to(each.start), each.size)});
+            ++count_;
+        }
     });
 }
 
-void attachments::detach(std::uint64_t start) {
+std::vector<std::uint64_t> attachments::attach(std::uint64_t start, std::uint64_t size) {
+    const std::lock_guard guard{lock_};
+    if (size == 0) {
+        empty_.insert(start);
+        return {};
+    }
+    if (start + size < start) fail(errc::size, "{} bytes at {:#x} run past the last address.", size, start);
+    std::size_t first = position_of(start);
+    if (first > 0 && at(first - 1).holds(start, 1)) --first;
+
+    offset_range whole{start, size};
+    std::vector<std::uint64_t> ended;
+    std::size_t last = first;
+    for (; last < count_ && at(last).start < start + size; ++last) {
+        const offset_range other = at(last);
+        if (!has_member_at(other.start)) members_.emplace(other.start, other.size);
+        whole = hull_of(whole, other);
+        if (!other.holds(start, size)) ended.push_back(other.start);
+    }
+    if (last > first) members_.emplace(start, size);
+    if (last == first || !ended.empty()) replace(first, last - first, {&whole, 1});
+    return ended;
+}
+
+std::optional<std::uint64_t> attachments::detach(std::uint64_t start) {
     const std::lock_guard guard{lock_};
     if (const auto empty = empty_.find(start); empty != empty_.end()) {
         empty_.erase(empty);
-        return;
+        return std::nullopt;
     }
+    if (has_member_at(start)) return detach_member(start);
     const std::size_t position = position_of(start);
     if (position == count_ || at(position).start != start) {
         fail(errc::base, "nothing is attached at {:#x}. Pass the address that was attached.", start);
     }
-    edit([&] {
-        move_gap(position);
-        --count_;
-    });
+    replace(position, 1, {});
+    return start;
+}
+
+bool attachments::has_member_at(std::uint64_t start) const {
+    const auto found = members_.lower_bound({start, 0});
+    return found != members_.end() && found->first == start;
+}
+
+std::optional<std::uint64_t> attachments::detach_member(std::uint64_t start) {
+    members_.erase(members_.lower_bound({start, 0}));
+    const std::size_t position = position_of(start + 1) - 1;
+    const offset_range whole = at(position);
+    std::vector<offset_range> left;
+    for (auto each = members_.lower_bound({whole.start, 0});
+         each != members_.end() && whole.holds(each->first, 1); ++each) {
+        const offset_range member{each->first, each->second};
+        if (left.empty() || !left.back().holds(member.start, 1)) left.push_back(member);
+        left.back() = hull_of(left.back(), member);
+        if (left.back().size == whole.size) return std::nullopt;
+    }
+    replace(position, 1, left);
+    return whole.start;
 }
 
 }  // namespace farside

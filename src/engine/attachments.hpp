@@ -3,6 +3,9 @@
 #include <atomic>
 #include <cstdint>
 #include <mutex>
+#include <optional>
+#include <set>
+#include <span>
 #include <unordered_set>
 #include <vector>
 
@@ -102,13 +105,17 @@ private:
     attachment wait_and_search(shm::arena_view& owner, std::uint64_t address) const;
 };
 
-// The owner's side of an attachment_list.
+// The owner's side of an attachment_list. Attachments that overlap are listed as one range, so that an origin
+// finds any of them with one search. A byte stays attached until all that hold it have been detached.
 class attachments final : public region_map {
 public:
     explicit attachments(attachment_list& list) : list_{list} {}
 
-    void attach(std::uint64_t start, std::uint64_t size);
-    void detach(std::uint64_t start);
+    // Both return the starts of the listed ranges that have ended or changed, whose keys must be recalled. Of
+    // several attachments at one address, the shortest is detached first.
+    std::vector<std::uint64_t> attach(std::uint64_t start, std::uint64_t size);
+    std::optional<std::uint64_t> detach(std::uint64_t start);
+
     offset_range range_at(std::uint64_t address) const override {
         return list_.nearest(arena_.view(), address);
     }
@@ -125,6 +132,9 @@ private:
     void move_gap(std::size_t position);
     std::size_t position_of(std::uint64_t start) const;
     void grow();
+    void replace(std::size_t position, std::size_t old_count, std::span<const offset_range> ranges);
+    bool has_member_at(std::uint64_t start) const;
+    std::optional<std::uint64_t> detach_member(std::uint64_t start);
     template <class Change>
     void edit(Change change);
 
@@ -136,6 +146,8 @@ private:
     std::size_t capacity_ = 0;
     std::size_t count_ = 0;
     std::size_t before_gap_ = 0;
+    // The start and size of each attachment in a range that has had several.
+    std::multiset<std::pair<std::uint64_t, std::uint64_t>> members_;
     std::unordered_multiset<std::uint64_t> empty_;  // They cover nothing, and may share a start with others.
 };
 

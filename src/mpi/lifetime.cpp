@@ -202,15 +202,18 @@ int attach(MPI_Win win, void* base, MPI_Aint size) {
     const auto body = [&](served_window& where) {
         attachments& list = attachments_of(where);
         check_memory(base, size);
-        list.attach(address_of(base), static_cast<std::uint64_t>(size));
+        for (const std::uint64_t merged : list.attach(address_of(base), static_cast<std::uint64_t>(size))) {
+            where.core->regions().end_range(merged);
+        }
     };
     return serve<"MPI_Win_attach">(win, body, win, base, size);
 }
 
 int detach(MPI_Win win, const void* base) {
     const auto body = [&](served_window& where) {
-        attachments_of(where).detach(address_of(base));
-        where.core->regions().end_range(address_of(base));
+        if (const auto changed = attachments_of(where).detach(address_of(base))) {
+            where.core->regions().end_range(*changed);
+        }
     };
     return serve<"MPI_Win_detach">(win, body, win, base);
 }

@@ -246,8 +246,6 @@ TEST_P(BadInput, Attaching) {
     MPI_Get_address(&spare[1], &address);
     EXPECT_CLASS(MPI_Win_attach(window, spare.data(), -1), MPI_ERR_SIZE);
     EXPECT_EQ(MPI_Win_attach(window, &spare[1], 16), MPI_SUCCESS);
-    EXPECT_CLASS(MPI_Win_attach(window, spare.data(), 9), MPI_ERR_RMA_ATTACH);
-    EXPECT_CLASS(MPI_Win_attach(window, &spare[2], 16), MPI_ERR_RMA_ATTACH);
     EXPECT_CLASS(MPI_Win_detach(window, &spare[2]), MPI_ERR_BASE);
     MPI_Sendrecv_replace(&address, 1, MPI_AINT, previous_rank(), 0, to, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     MPI_Win_fence(0, window);

@@ -32,7 +32,11 @@ TEST(Attachments, AreFoundInWhateverOrderTheyComeAndGo) {
     std::mt19937 random{1};
     for (int round = 0; round < 3000; ++round) {
         const std::size_t changed = random() % is_attached.size();
-        is_attached[changed] ? own.detach(16 * changed) : own.attach(16 * changed, 8);
+        if (is_attached[changed]) {
+            own.detach(16 * changed);
+        } else {
+            own.attach(16 * changed, 8);
+        }
         is_attached[changed] = !is_attached[changed];
         for (std::size_t place = 0; place < is_attached.size(); ++place) {
             ASSERT_EQ(own.covers({16 * place, 8}), is_attached[place]);

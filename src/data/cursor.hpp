@@ -18,16 +18,15 @@ public:
     cursor(std::uint64_t origin, const shape& form)
         : rest_{origin + static_cast<std::uint64_t>(form.extent.low), form.extent.bytes} {
         if (form.pattern == nullptr) return;
+        if (form.pattern->is_nested()) [[unlikely]] {
+            nested_ = {form.pattern, origin, form.stride};
+            enter_next_section();
+            return;
+        }
         rest_ = form.pattern->piece_at(0);
         rest_.start += origin;
         if (form.pattern->is_one_piece() && try_repeat(rest_, form.count, form.stride)) return;
-        pattern_ = form.pattern;
-        origin_ = pass_origin_ = origin;
-        stride_ = form.stride;
-        const layout::loop inner =
-            pattern_->loops().empty() ? layout::loop{form.count, form.stride} : pattern_->loops().front();
-        passes_ = inner.count;
-        pass_stride_ = inner.stride;
+        enter({form.pattern, origin, form.count, form.stride});
     }
 
     // Its bytes are Farside's own copy, and last only as long as the call.
@@ -59,7 +58,7 @@ public:
     template <class Fit>
     row_list take_list(Fit fit) {
         left_in_row();
-        if (used_ > 0) return {};
+        if (used_ > 0 || !pattern_->is_listed()) return {};
         row_list taken = pattern_->list();
         taken.origin += pass_origin_;
         if (index_ > 0 || !fit(taken.rows.size(), taken.total)) {
@@ -82,9 +81,11 @@ public:
     row_list take_list_into(listed_row* to, Fit fit) {
         left_in_row();
         const std::uint64_t first_pass = pass_origin_;
+        const layout* const listed = pattern_;
         const auto next_is_in_reach = [&] {
             left_in_row();
-            return pass_origin_ - first_pass + listed_row::reach <= 2 * listed_row::reach;
+            return pattern_ == listed &&
+                   pass_origin_ - first_pass + listed_row::reach <= 2 * listed_row::reach;
         };
         std::size_t length = 0;
         std::size_t bytes = 0;
@@ -96,28 +97,21 @@ public:
             for (const listed_row row : more.rows) to[length++] = row.shifted(distance);
             bytes += more.bytes();
         } while (fit(length + 1, bytes + 1) && next_is_in_reach());
-        return {pattern_->list().origin + first_pass, {to, length}, bytes};
+        return {listed->list().origin + first_pass, {to, length}, bytes};
     }
 
     // An array of small structs is better taken across: one field of many of them at a time, as one piece.
     // That changes the order of the bytes.
     static constexpr std::size_t most_columns = 8;
-    [[gnu::always_inline]] bool has_columns() const {
-        constexpr std::size_t least_passes = 16;
-        constexpr std::size_t longest_field = 255;
-        if (passes_ < least_passes) return false;
-        for (std::size_t index = 0, columns = 0; index < pattern_->piece_count(); ++index) {
-            const piece fields = pattern_->piece_at(index);
-            if (fields.block > longest_field || (columns += fields.count) > most_columns) return false;
-        }
-        return true;
-    }
+    // Of a nested layout, any section may.
+    [[gnu::always_inline]] bool has_columns() const { return is_nested() || pattern_has_columns(); }
     // If it is at the start of one, takes whole structs of at most `limit` bytes in all, and calls
     // visit(a field's rows, where they are among the bytes taken). Returns those bytes.
     template <class Visit>
     std::size_t take_columns(std::size_t limit, Visit visit) {
         left_in_row();
         if (index_ != 0 || used_ != 0 || rest_.count != pattern_->piece_at(0).count) return 0;
+        if (is_nested() && !pattern_has_columns()) return 0;
         std::size_t pass_bytes = 0;
         const std::size_t pieces = pattern_->piece_count();
         for (std::size_t index = 0; index < pieces; ++index) pass_bytes += pattern_->piece_at(index).bytes();
@@ -162,6 +156,40 @@ public:
     }
 
 private:
+    bool is_nested() const { return nested_.whole != nullptr; }
+
+    [[gnu::always_inline]] bool pattern_has_columns() const {
+        constexpr std::size_t least_passes = 16;
+        constexpr std::size_t longest_field = 255;
+        if (passes_ < least_passes) return false;
+        for (std::size_t index = 0, columns = 0; index < pattern_->piece_count(); ++index) {
+            const piece fields = pattern_->piece_at(index);
+            if (fields.block > longest_field || (columns += fields.count) > most_columns) return false;
+        }
+        return true;
+    }
+
+    [[gnu::always_inline]] void enter(const layout::leaf& copies) {
+        pattern_ = copies.part;
+        origin_ = pass_origin_ = copies.offset;
+        stride_ = copies.stride;
+        const layout::loop inner =
+            pattern_->loops().empty() ? layout::loop{copies.count, copies.stride} : pattern_->loops().front();
+        passes_ = inner.count;
+        pass_stride_ = inner.stride;
+    }
+
+    // The section is found from the top, so that a cursor needs no stack and stays cheap to copy.
+    [[gnu::noinline]] void enter_next_section() {
+        layout::leaf next = nested_.whole->leaf_at(nested_.next_byte, nested_.stride);
+        next.offset += nested_.origin;
+        nested_.next_byte += next.count * next.part->extent().bytes;
+        nested_.passes = next.count * next.part->passes();
+        enter(next);
+        pass_ = 0;
+        rest_ = pattern_->piece_at(0).shifted(pass_origin_);
+    }
+
     [[gnu::always_inline]] std::size_t left_in_row() {
         if (rest_.count == 0) load_next_piece();
         return rest_.block - used_;
@@ -201,11 +229,21 @@ private:
         ++pass_;
         if (++inner_pass_ < passes_) {
             pass_origin_ += static_cast<std::uint64_t>(pass_stride_);
-        } else {
-            inner_pass_ = 0;
-            pass_origin_ = origin_ + pattern_->offset_of_pass(pass_, stride_);
+            return;
         }
+        inner_pass_ = 0;
+        if (pass_ == nested_.passes) return enter_next_section();
+        pass_origin_ = origin_ + pattern_->offset_of_pass(pass_, stride_);
     }
+
+    // In a nested layout, the other members are about the current section.
+    struct nesting {
+        const layout* whole = nullptr;
+        std::uint64_t origin = 0;
+        std::int64_t stride = 0;
+        std::size_t next_byte = 0;  // The first after the section.
+        std::size_t passes = 0;     // Of the section.
+    };
 
     piece rest_;
     std::size_t used_ = 0;  // Of the first row of rest_.
@@ -218,6 +256,7 @@ private:
     std::uint64_t origin_ = 0;
     std::uint64_t pass_origin_ = 0;
     std::int64_t stride_ = 0;
+    nesting nested_;
     bool is_temporary_ = false;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <utility>
 #include <vector>
 
@@ -28,6 +29,8 @@ struct piece {
         start = row(rows);
         count -= rows;
     }
+
+    friend bool operator==(const piece&, const piece&) = default;
 };
 
 [[noreturn, gnu::cold]] void fail_too_large();
@@ -61,15 +64,31 @@ struct footprint {
     }
 
     std::uint64_t span() const { return static_cast<std::uint64_t>(high) - static_cast<std::uint64_t>(low); }
+
+    friend bool operator==(const footprint&, const footprint&) = default;
 };
 
 // The bytes of a datatype, in order: a sequence of pieces inside nested loops. A regular type takes constant
-// space however many blocks it has. Pieces that are short and irregular are listed row by row instead.
+// space however many blocks it has. Pieces that are short and irregular are listed row by row instead. Where
+// a repeated part would take many pieces, the sequence is one of sections, each of which is a layout again.
 class layout {
 public:
     struct loop {
         std::size_t count;
         std::int64_t stride;
+
+        friend bool operator==(const loop&, const loop&) = default;
+    };
+
+    // `count` copies of a part, `stride` apart.
+    struct section {
+        std::shared_ptr<layout> part;  // It changes only while nothing else refers to it.
+        std::uint64_t offset;
+        std::size_t count;
+        std::int64_t stride;
+        std::size_t bytes_before;  // In one pass.
+
+        bool operator==(const section& other) const;
     };
 
     layout() = default;
@@ -87,6 +106,18 @@ public:
     template <class Block>
     static layout of_blocks(const layout& part, std::int64_t stride, std::size_t count, Block block);
 
+    // A nested layout has sections, and no pieces of its own.
+    bool is_nested() const { return !sections_.empty(); }
+    // The section without sections that begins at that byte, with its offset from the first of any number of
+    // copies, which are `stride` apart.
+    struct leaf {
+        const layout* part;
+        std::uint64_t offset;
+        std::size_t count;
+        std::int64_t stride;
+    };
+    leaf leaf_at(std::size_t byte, std::int64_t stride) const;
+
     bool is_listed() const { return !rows_.empty(); }
     // Where it is listed, each row counts as a piece.
     std::size_t piece_count() const { return is_listed() ? rows_.size() : pieces_.size(); }
@@ -98,8 +129,11 @@ public:
     const std::vector<loop>& loops() const { return loops_; }  // Innermost first.
     const footprint& extent() const { return extent_; }
     bool is_one_piece() const { return pieces_.size() == 1 && loops_.empty(); }
+    std::size_t passes() const;  // Through the pieces or sections, in all loops.
     // Of a run through the pieces, counted over the loops and then over copies that are `stride` apart.
     std::uint64_t offset_of_pass(std::size_t pass, std::int64_t stride) const;
+
+    friend bool operator==(const layout&, const layout&) = default;
 
 private:
     // Whether a list can hold that many rows, and is quicker than that many pieces. `all_lengths` has the
@@ -108,17 +142,26 @@ private:
                            std::size_t pieces);
     template <class Block>
     bool try_list(std::int64_t shift, std::int64_t unit, std::size_t count, Block block);
+    std::size_t unrolled_pieces(std::size_t count, std::int64_t stride) const;
+    std::size_t pass_bytes() const;
     void unroll();
+    void nest();
+    void add_pieces(const layout& part, std::uint64_t offset, std::size_t count, std::int64_t stride);
+    void add_sections(const layout& part, std::uint64_t offset, std::size_t count, std::int64_t stride);
+    void add_section(std::shared_ptr<layout> part, std::uint64_t offset, std::size_t count,
+                     std::int64_t stride);
     void push(const piece& next);
     bool is_gapless_at(std::int64_t stride) const {
         return is_one_piece() && pieces_.front().count == 1 &&
                stride == static_cast<std::int64_t>(extent_.bytes);
     }
 
-    std::vector<piece> pieces_;  // Either these, or the rows.
+    std::vector<piece> pieces_;  // Either these, or the rows, or the sections.
     std::vector<listed_row> rows_;
     std::uint64_t rows_origin_ = 0;
     std::size_t rows_bytes_ = 0;
+    std::vector<section> sections_;
+    std::size_t depth_ = 0;  // Of sections within sections.
     std::vector<loop> loops_;
     footprint extent_;
 };

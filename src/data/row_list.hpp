@@ -26,6 +26,8 @@ public:
         return moved;
     }
 
+    friend bool operator==(listed_row, listed_row) = default;
+
 private:
     std::uint64_t bits_ = 0;
 };

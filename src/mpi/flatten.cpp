@@ -1,6 +1,8 @@
 // Turns the constructor calls that made a datatype into a layout.
 #include "mpi/flatten.hpp"
 
+#include <forward_list>
+#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
@@ -35,30 +37,6 @@ flat_type predefined(arithmetic math, std::size_t size, holes choice) {
                           static_cast<std::int64_t>(math.item.index_offset()));
     }
     return flat;
-}
-
-// Flattens a type that MPI_Type_get_contents returned, and gives up the reference that came with it.
-flat_type take_part(MPI_Datatype& handle, holes choice) {
-    flat_type part = flatten(handle, choice);
-    if (!part.is_predefined) call_host<"MPI_Type_free">(&handle);
-    part.is_predefined = false;
-    return part;
-}
-
-flat_type flatten_struct(type_arguments& given, holes choice) {
-    const std::size_t count = given.size();
-    const auto lengths = given.list(count, &type_arguments::count);
-    flat_type whole;
-    for (std::size_t index = 0; index < count; ++index) {
-        const flat_type part = take_part(given.types()[index], choice);
-        const std::size_t bytes_before = whole.bytes.extent().bytes;
-        whole.bytes.append(part.bytes, given.address(), static_cast<std::size_t>(lengths[index]),
-                           part.extent);
-        if (whole.bytes.extent().bytes == bytes_before) continue;
-        whole.is_mixed |= part.is_mixed || (bytes_before > 0 && part.math.item != whole.math.item);
-        whole.math = whole.is_mixed ? arithmetic::opaque() : part.math;
-    }
-    return whole;
 }
 
 layout indexed(type_arguments& given, const flat_type& part) {
@@ -160,45 +138,111 @@ void build_from(flat_type& part, type_arguments& given) {
     }
 }
 
-flat_type flatten_bytes(MPI_Datatype type, holes choice) {
-    type_arguments given{type};
-    switch (given.combiner()) {
-        case MPI_COMBINER_NAMED:
-            return predefined(arithmetic_of_named(type, size_of_type(type)), size_of_type(type), choice);
-        case MPI_COMBINER_F90_INTEGER:
-        case MPI_COMBINER_F90_REAL:
-        case MPI_COMBINER_F90_COMPLEX: {
-            const int precision = given.integer();
-            const int range = given.combiner() == MPI_COMBINER_F90_INTEGER ? precision : given.integer();
-            const std::size_t size = size_of_type(type);
-            return predefined(arithmetic_of_f90(given.combiner(), precision, range, size), size, choice);
+// A datatype whose parts are being flattened, one after the other.
+class unfinished_type {
+public:
+    unfinished_type(MPI_Datatype type, holes choice) : type_{type}, given_{type}, choice_{choice} {
+        if (given_.combiner() == MPI_COMBINER_STRUCT) lengths_ = given_.skip_counts(given_.size());
+    }
+
+    // Nothing once it has them all.
+    std::optional<MPI_Datatype> next_part() {
+        return taken_ < given_.types().size() ? std::optional{given_.types()[taken_]} : std::nullopt;
+    }
+
+    // Also gives up the reference that came with the part. A struct often names one part several times in a
+    // row.
+    void take(flat_type&& part) {
+        const std::span<MPI_Datatype> handles = given_.types();
+        const bool is_predefined = part.is_predefined;
+        for (bool is_repeated = true; is_repeated; ++taken_) {
+            is_repeated = taken_ + 1 < handles.size() && handles[taken_ + 1] == handles[taken_];
+            if (!is_predefined) call_host<"MPI_Type_free">(&handles[taken_]);
+            if (given_.combiner() == MPI_COMBINER_STRUCT) {
+                add_member(part, is_repeated);
+            } else if (given_.combiner() == value_index_combiner) {
+                (taken_ == 0 ? flat_.math.item.value : flat_.math.item.index) = part.math.item.value;
+            } else {
+                flat_ = {.bytes = std::move(part.bytes),
+                         .extent = part.extent,
+                         .math = part.math,
+                         .is_mixed = part.is_mixed};
+                build_from(flat_, given_);
+            }
         }
-        case MPI_COMBINER_STRUCT: return flatten_struct(given, choice);
-        default: break;
     }
-    if (given.combiner() == value_index_combiner) {
-        const auto scalar_of = [&](std::size_t index) {
-            return take_part(given.types()[index], choice).math.item.value;
-        };
-        return predefined(arithmetic::of_pair(scalar_of(0), scalar_of(1)), size_of_type(type), choice);
+
+    flat_type finish() {
+        if (const std::optional<arithmetic> math = arithmetic_if_predefined()) {
+            flat_ = predefined(*math, size_of_type(type_), choice_);
+        }
+        MPI_Aint lower_bound = 0;
+        MPI_Aint extent = 0;
+        PMPI_Type_get_extent(type_, &lower_bound, &extent);
+        flat_.extent = extent;
+        return std::move(flat_);
     }
-    flat_type flat = take_part(given.types().front(), choice);
-    build_from(flat, given);
-    return flat;
-}
+
+private:
+    void add_member(flat_type& part, bool is_needed_again) {
+        const std::size_t bytes_before = flat_.bytes.extent().bytes;
+        const std::int64_t offset = given_.address();
+        const auto copies = static_cast<std::size_t>(lengths_[taken_]);
+        if (bytes_before == 0 && !is_needed_again) {
+            // A struct that grows by one member at each level is then not copied at each.
+            flat_.bytes = std::move(part.bytes.repeat(copies, part.extent).shift(offset));
+        } else {
+            flat_.bytes.append(part.bytes, offset, copies, part.extent);
+        }
+        if (flat_.bytes.extent().bytes == bytes_before) return;
+        flat_.is_mixed |= part.is_mixed || (bytes_before > 0 && part.math.item != flat_.math.item);
+        flat_.math = flat_.is_mixed ? arithmetic::opaque() : part.math;
+    }
+
+    std::optional<arithmetic> arithmetic_if_predefined() {
+        const int combiner = given_.combiner();
+        if (combiner == MPI_COMBINER_NAMED) return arithmetic_of_named(type_, size_of_type(type_));
+        if (combiner == value_index_combiner)
+            return arithmetic::of_pair(flat_.math.item.value, flat_.math.item.index);
+        if (combiner != MPI_COMBINER_F90_INTEGER && combiner != MPI_COMBINER_F90_REAL &&
+            combiner != MPI_COMBINER_F90_COMPLEX) {
+            return std::nullopt;
+        }
+        const int precision = given_.integer();
+        const int range = combiner == MPI_COMBINER_F90_INTEGER ? precision : given_.integer();
+        return arithmetic_of_f90(combiner, precision, range, size_of_type(type_));
+    }
+
+    MPI_Datatype type_;
+    type_arguments given_;
+    holes choice_;
+    type_arguments::numbers lengths_{};  // Of a struct's members.
+    std::size_t taken_ = 0;
+    flat_type flat_;
+};
 
 }  // namespace
 
+// A program may nest types deeper than the stack would allow a recursion.
 flat_type flatten(MPI_Datatype type, holes choice) {
-    if (const scalar_type* known = find_scalar_type(type)) {
-        return {
-            .bytes = layout{known->size}, .extent = known->size, .math = known->math, .is_predefined = true};
+    unfinished_type whole{type, choice};
+    std::forward_list<unfinished_type> parts;  // The innermost first.
+    const auto innermost = [&]() -> unfinished_type& { return parts.empty() ? whole : parts.front(); };
+    while (whole.next_part()) {
+        if (const std::optional<MPI_Datatype> next = innermost().next_part(); !next) {
+            flat_type finished = parts.front().finish();
+            parts.pop_front();
+            innermost().take(std::move(finished));
+        } else if (const scalar_type* known = find_scalar_type(*next)) {
+            innermost().take({.bytes = layout{known->size},
+                              .extent = known->size,
+                              .math = known->math,
+                              .is_predefined = true});
+        } else {
+            parts.emplace_front(*next, choice);
+        }
     }
-    flat_type flat = flatten_bytes(type, choice);
-    MPI_Aint lower_bound = 0;
-    MPI_Aint extent = 0;
-    PMPI_Type_get_extent(type, &lower_bound, &extent);
-    flat.extent = extent;
+    flat_type flat = whole.finish();
     flat.bytes.settle();
     return flat;
 }

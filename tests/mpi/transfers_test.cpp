@@ -245,6 +245,88 @@ TEST(Transfers, MemoryMayBeAttachedAgainAtTheSameAddress) {
     munmap(cells, bytes);
 }
 
+TEST(Transfers, MemoryStaysAttachedUntilAllThatOverlapItAreDetached) {
+    std::array<long, 4> memory{};
+    MPI_Win win = MPI_WIN_NULL;
+    MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_WORLD, &win);
+    MPI_Win_set_errhandler(win, MPI_ERRORS_RETURN);
+    MPI_Aint address = 0;
+    MPI_Get_address(memory.data(), &address);
+    MPI_Sendrecv_replace(&address, 1, MPI_AINT, previous_rank(), 0, next_rank(), 0, MPI_COMM_WORLD,
+                         MPI_STATUS_IGNORE);
+    // Puts a one into each word, and gives those that have got it.
+    const auto writable = [&] {
+        const long one = 1;
+        memory = {};
+        for (MPI_Aint word = 0; word < std::ssize(memory); ++word) {
+            barrier();
+            MPI_Win_lock(MPI_LOCK_SHARED, next_rank(), 0, win);
+            const int code = MPI_Put(&one, 1, MPI_LONG, next_rank(), address + 8 * word, 1, MPI_LONG, win);
+            const int at_unlock = MPI_Win_unlock(next_rank(), win);
+            barrier();
+            EXPECT_EQ(class_of(code != MPI_SUCCESS ? code : at_unlock),
+                      memory[static_cast<std::size_t>(word)] == 1 ? MPI_SUCCESS : MPI_ERR_RMA_RANGE);
+        }
+        return memory;
+    };
+    using words = std::array<long, 4>;
+    EXPECT_EQ(MPI_Win_attach(win, memory.data(), 24), MPI_SUCCESS);
+    EXPECT_EQ(MPI_Win_attach(win, memory.data(), 24), MPI_SUCCESS);
+    EXPECT_EQ(writable(), (words{1, 1, 1, 0}));
+    EXPECT_EQ(MPI_Win_attach(win, &memory[2], 16), MPI_SUCCESS);
+    EXPECT_EQ(MPI_Win_detach(win, memory.data()), MPI_SUCCESS);
+    EXPECT_EQ(writable(), (words{1, 1, 1, 1}));
+    EXPECT_EQ(MPI_Win_detach(win, memory.data()), MPI_SUCCESS);
+    EXPECT_EQ(writable(), (words{0, 0, 1, 1}));
+    EXPECT_EQ(MPI_Win_detach(win, &memory[2]), MPI_SUCCESS);
+    EXPECT_EQ(writable(), words{});
+    MPI_Win_free(&win);
+}
+
+// A header and records, in blocks that each have a header too. The records are short or listed.
+TEST_P(EveryFlavor, TypesWithLongRepeatedParts) {
+    std::vector<MPI_Datatype> made;
+    const auto with_header = [&](MPI_Datatype part, int copies) {
+        const std::array lengths{1, copies};
+        const std::array<MPI_Aint, 2> starts{0, 8};
+        const std::array<MPI_Datatype, 2> members{MPI_INT, part};
+        MPI_Type_create_struct(2, lengths.data(), starts.data(), members.data(), &made.emplace_back());
+        MPI_Type_commit(&made.back());
+        return made.back();
+    };
+    for (const int fields : {2, 40}) {
+        std::vector<int> lengths;
+        std::vector<int> starts;
+        for (int field = 0; field < fields; ++field) {
+            lengths.push_back(1 + field % 2);
+            starts.push_back(3 * field);
+        }
+        MPI_Type_indexed(fields, lengths.data(), starts.data(), MPI_INT, &made.emplace_back());
+        MPI_Datatype type = with_header(with_header(made.back(), 5000 / fields), 3);
+        const std::vector<std::ptrdiff_t> bytes = typemap_of(type);
+        const auto count = static_cast<int>(bytes.size() / sizeof(int));
+        const test_window window{GetParam(), static_cast<std::size_t>(bytes.back() + 1)};
+        std::vector<int> packed(bytes.size() / sizeof(int));
+        std::vector<int> expected(window.memory<int>().size());
+        for (std::size_t index = 0; index < packed.size(); ++index) {
+            packed[index] = static_cast<int>(index + 1);
+            expected[static_cast<std::size_t>(bytes[index * sizeof(int)]) / sizeof(int)] = 2 * packed[index];
+        }
+        std::vector<int> got(expected.size());
+        const int to = next_rank();
+        MPI_Win_fence(0, window);
+        MPI_Put(packed.data(), count, MPI_INT, to, window.at(to), 1, type, window);
+        MPI_Win_fence(0, window);
+        MPI_Accumulate(packed.data(), count, MPI_INT, to, window.at(to), 1, type, MPI_SUM, window);
+        MPI_Win_fence(0, window);
+        MPI_Get(got.data(), 1, type, to, window.at(to), 1, type, window);
+        MPI_Win_fence(0, window);
+        EXPECT_TRUE(std::ranges::equal(window.memory<int>(), expected));
+        EXPECT_TRUE(got == expected);
+    }
+    for (MPI_Datatype& each : made) MPI_Type_free(&each);
+}
+
 TEST(Transfers, OneDatatypeMaySpanAttachments) {
     MPI_Win win = MPI_WIN_NULL;
     MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_WORLD, &win);

@@ -152,6 +152,50 @@ TEST(Layout, RegularTypesStaySmall) {
     EXPECT_EQ(shape::of(layout{4}, 1000, 4).pattern, nullptr);
 }
 
+TEST(Layout, NestedOnesGiveTheBytesOfTheirParts) {
+    struct modelled {
+        layout bytes;
+        std::vector<std::int64_t> offsets;
+    };
+    std::mt19937 random{1};
+    int nested = 0;
+    for (int round = 0; round < 8; ++round) {
+        std::vector<modelled> made{{layout{1}, {0}}, {layout{2}, {0, 1}}};
+        while (made.size() < 24) {
+            modelled whole;
+            for (auto members = 1 + random() % 4; members > 0; --members) {
+                const modelled& part = made[random() % made.size()];
+                const std::size_t most = std::max<std::size_t>(12'000 / part.offsets.size(), 1);
+                const std::size_t count = random() % 2 == 0 ? 1 : 1 + random() % most;
+                const auto offset = static_cast<std::int64_t>(random() % 100);
+                const auto stride = static_cast<std::int64_t>(random() % 100) - 50;
+                whole.bytes.append(part.bytes, offset, count, stride);
+                for (std::int64_t copy = 0; copy < static_cast<std::int64_t>(count); ++copy) {
+                    for (const std::int64_t each : part.offsets)
+                        whole.offsets.push_back(offset + copy * stride + each);
+                }
+            }
+            if (random() % 2 == 0) whole.bytes.settle();
+            nested += whole.bytes.is_nested() ? 1 : 0;
+            ASSERT_EQ(offsets_of(shape::of(whole.bytes, 1, 0), 1 + random() % 50), whole.offsets);
+            if (whole.offsets.size() < 30'000) made.push_back(std::move(whole));
+        }
+    }
+    EXPECT_GT(nested, 20);
+}
+
+TEST(Layout, ALongChainOfNestedOnesKeepsItsOrder) {
+    layout record{1};
+    record.append(layout{2}, 2);
+    layout chain{1};
+    chain.append(record, 5, 3000, 5);
+    constexpr std::size_t links = 300;
+    for (std::size_t link = 0; link < links; ++link) chain = layout{layout{1}.append(chain, 2)};
+    const std::vector<std::int64_t> offsets = offsets_of(shape::of(chain, 2, 100'000), 7);
+    for (std::size_t link = 0; link <= links; ++link) ASSERT_EQ(offsets[link], 2 * link);
+    EXPECT_EQ(offsets.back(), 100'000 + 2 * links + 5 * 3000 + 3);
+}
+
 TEST(Layout, OverflowIsRefused) {
     EXPECT_THROW(shape::of(layout{8}, std::size_t{1} << 61, 8), error);
     EXPECT_THROW(layout{8}.repeat(5, std::int64_t{1} << 62), error);

@@ -8,7 +8,8 @@
 
 namespace farside {
 
-// How a number is stored. `extended` is C's long double; the complex kinds name the type of each part.
+// How a number is stored. `extended` is C's long double, and `bfloat16` the upper half of a float32. The
+// complex kinds name the type of each part.
 enum class scalar : std::uint8_t {
     none,
     int8,
@@ -26,6 +27,7 @@ enum class scalar : std::uint8_t {
     float64,
     float128,
     extended,
+    bfloat16,
     complex_float16,
     complex_float32,
     complex_float64,
@@ -34,27 +36,17 @@ enum class scalar : std::uint8_t {
 };
 inline constexpr std::size_t scalar_count = static_cast<std::size_t>(scalar::complex_extended) + 1;
 
-inline constexpr std::array<std::uint8_t, scalar_count> scalar_sizes{0,
-                                                                     1,
-                                                                     2,
-                                                                     4,
-                                                                     8,
-                                                                     16,
-                                                                     1,
-                                                                     2,
-                                                                     4,
-                                                                     8,
-                                                                     16,
-                                                                     2,
-                                                                     4,
-                                                                     8,
-                                                                     16,
-                                                                     sizeof(long double),
-                                                                     4,
-                                                                     8,
-                                                                     16,
-                                                                     32,
-                                                                     2 * sizeof(long double)};
+inline constexpr std::array<std::uint8_t, scalar_count> scalar_sizes{0,  1,
+                                                                     2,  4,
+                                                                     8,  16,
+                                                                     1,  2,
+                                                                     4,  8,
+                                                                     16, 2,
+                                                                     4,  8,
+                                                                     16, sizeof(long double),
+                                                                     2,  4,
+                                                                     8,  16,
+                                                                     32, 2 * sizeof(long double)};
 
 constexpr std::size_t size_of(scalar kind) { return scalar_sizes[static_cast<std::size_t>(kind)]; }
 constexpr bool is_integer(scalar kind) { return kind >= scalar::int8 && kind <= scalar::uint128; }

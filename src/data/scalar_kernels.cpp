@@ -4,6 +4,7 @@
 
 #include "data/scalar_kernels.hpp"
 
+#include <bit>
 #include <compare>
 #include <complex>
 #include <type_traits>
@@ -57,6 +58,17 @@ struct plain_complex {
     void operator*=(const plain_complex& other) {
         *this = {static_cast<Real>(real * other.real - imaginary * other.imaginary),
                  static_cast<Real>(real * other.imaginary + imaginary * other.real)};
+    }
+};
+
+struct brain_float {
+    std::uint16_t bits;
+
+    float widened() const { return std::bit_cast<float>(std::uint32_t{bits} << 16); }
+    // A tie rounds away from zero, as in MPICH, which is the only host with this type.
+    void operator+=(const brain_float& other) {
+        bits = static_cast<std::uint16_t>(
+            (std::bit_cast<std::uint32_t>(widened() + other.widened()) + 0x8000) >> 16);
     }
 };
 
@@ -181,6 +193,7 @@ void add_scalar_kernels(kernel_set& set) {
     set.at(reduction::product, scalar::complex_float64) = multiply_complex<double>;
     set.at(reduction::product, scalar::complex_extended) = multiply_complex<long double>;
     fill.add<plain_complex<quad>, reduction::product>(scalar::complex_float128);
+    fill.add<brain_float, reduction::sum>(scalar::bfloat16);
 #ifdef __FLT16_MAX__
     fill.add_reals<half>(scalar::float16, scalar::complex_float16);
     fill.add<plain_complex<half>, reduction::product>(scalar::complex_float16);

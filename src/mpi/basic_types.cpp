@@ -15,6 +15,7 @@ enum class family {
     unsigned_integer,
     logical,
     real,
+    brain_float,
     long_double,
     complex,
     long_complex
@@ -50,6 +51,7 @@ arithmetic arithmetic_of(family kind, std::size_t size) {
         case family::real: return sized(scalar::float16, scalar::float128, size, for_reals);
         case family::complex:
             return sized(scalar::complex_float16, scalar::complex_float128, size, for_complex);
+        case family::brain_float: return {{scalar::bfloat16}, for_all | bits<reduction::sum>};
         case family::long_double: return {{scalar::extended}, for_reals};
         case family::long_complex: return {{scalar::complex_extended}, for_complex};
         case family::opaque: break;
@@ -94,8 +96,11 @@ family family_by_name(MPI_Datatype type) {
     const std::string_view name{letters.data()};
     if (name.starts_with("MPI_INTEGER")) return family::signed_integer;
     if (name.starts_with("MPI_LOGICAL")) return family::logical;
-    if (name.starts_with("MPI_REAL") || name == "MPIX_C_FLOAT16") return family::real;
-    return name.starts_with("MPI_COMPLEX") ? family::complex : family::opaque;
+    if (name == "MPIX_BFLOAT16") return family::brain_float;
+    if (name.starts_with("MPI_REAL") || name.ends_with("_FLOAT16") || name.ends_with("_SHORT_FLOAT"))
+        return family::real;
+    return name.starts_with("MPI_COMPLEX") || name.ends_with("_SHORT_FLOAT_COMPLEX") ? family::complex
+                                                                                     : family::opaque;
 }
 
 constinit std::array<scalar_type, 7> pair_types{};

@@ -39,10 +39,9 @@ void check_same_element(const typed_data& ours, const user_buffer& given, const 
     if (have_same_bits(ours.math.item, theirs.math.item) && ours.is_mixed == theirs.is_mixed) return;
     // Programs read and replace typed data as bytes, which moves the right bits if the elements are whole.
     const auto is_bytes = [](const typed_data& data) { return data.math.item == element{}; };
-    if (asked.op <= reduction::replace && (is_bytes(ours) || is_bytes(theirs)) &&
-        !ours.math.item.has_hole() && !theirs.math.item.has_hole() &&
-        ours.form.extent.bytes % theirs.math.item.size() == 0) {
-        return;
+    if ((is_bytes(ours) || is_bytes(theirs)) && !ours.math.item.has_hole() && !theirs.math.item.has_hole()) {
+        if (&given == &asked.result) return;  // It is a copy of the old elements, whatever the operation.
+        if (asked.op <= reduction::replace && ours.form.extent.bytes % theirs.math.item.size() == 0) return;
     }
     fail(errc::type,
          "{} here and {} at the target have different elements. Build both from one predefined type.",

@@ -1,4 +1,6 @@
 // Every valid pair of operation and predefined type, against arithmetic written out here.
+#include <dlfcn.h>
+
 #include <algorithm>
 #include <array>
 #include <type_traits>
@@ -175,6 +177,63 @@ TEST_P(Reductions, TypesChosenByPrecision) {
     check_reals<double>(window, {type});
     MPI_Type_create_f90_complex(6, MPI_UNDEFINED, &type);
     check_complex<float>(window, {type});
+}
+
+TEST_P(Reductions, SumsOfSixteenBitReals) {
+    struct real {
+        MPI_Datatype type;
+        std::uint16_t one;
+        std::uint16_t two;
+    };
+    std::vector<real> reals;
+#if defined(OPEN_MPI)
+    for (const char* name : {"ompi_mpi_short_float", "ompi_mpi_c_short_float_complex"}) {
+        if (void* type = dlsym(RTLD_DEFAULT, name))
+            reals.push_back({static_cast<MPI_Datatype>(type), 0x3c00, 0x4000});
+    }
+#elif !defined(MPI_ABI_VERSION)
+    // MPICH 5's MPIX_C_FLOAT16 and MPIX_BFLOAT16.
+    if (host_has("MPIX_Op_create_x")) reals = {{0x4c000246, 0x3c00, 0x4000}, {0x4c00024c, 0x3f80, 0x4000}};
+#endif
+    if (reals.empty()) GTEST_SKIP() << "This host has none.";
+    for (const real& each : reals) {
+        const test_window window{GetParam(), 4};
+        const std::array ones{each.one, each.one};
+        int size = 0;
+        MPI_Type_size(each.type, &size);
+        MPI_Win_fence(0, window);
+        for (int times = 0; times < 2; ++times) {
+            MPI_Accumulate(ones.data(), 4 / size, each.type, next_rank(), window.at(next_rank()), 4 / size,
+                           each.type, MPI_SUM, window);
+        }
+        MPI_Win_fence(0, window);
+        for (const std::uint16_t sum : window.memory<std::uint16_t>()) EXPECT_EQ(sum, each.two);
+    }
+}
+
+TEST_P(Reductions, TheResultMayBeTakenAsBytes) {
+    constexpr long old = 0x0102030405060708;
+    const test_window window{GetParam(), 3 * sizeof(long)};
+    window.locally([&] { std::ranges::fill(window.memory<long>(), old); });
+    MPI_Datatype threes = MPI_DATATYPE_NULL;  // Its rows end within the elements.
+    MPI_Type_vector(8, 3, 4, MPI_BYTE, &threes);
+    MPI_Type_commit(&threes);
+    const std::array<long, 3> ones{1, 1, 1};
+    std::array<long, 3> packed{};
+    std::array<char, 32> spread{};
+    const int to = next_rank();
+    MPI_Win_fence(0, window);
+    MPI_Get_accumulate(ones.data(), 3, MPI_LONG, packed.data(), sizeof packed, MPI_BYTE, to, window.at(to), 3,
+                       MPI_LONG, MPI_SUM, window);
+    MPI_Get_accumulate(ones.data(), 3, MPI_LONG, spread.data(), 1, threes, to, window.at(to), 3, MPI_LONG,
+                       MPI_SUM, window);
+    MPI_Win_fence(0, window);
+    for (const long each : packed) EXPECT_EQ(each, old);
+    int position = 0;
+    MPI_Pack(spread.data(), 1, threes, packed.data(), sizeof packed, &position, MPI_COMM_SELF);
+    for (const long each : packed) EXPECT_EQ(each, old + 1);
+    for (const long each : window.memory<long>()) EXPECT_EQ(each, old + 2);
+    MPI_Type_free(&threes);
 }
 
 TEST_P(Reductions, PaddingInsidePairsIsLeftAlone) {

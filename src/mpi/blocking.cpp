@@ -1,13 +1,16 @@
 #include "mpi/blocking.hpp"
 
-#include <mutex>
-
 #include "mpi/entry_points.hpp"
 #include "mpi/host.hpp"
 #include "mpi/party.hpp"
+#include "mpi/world.hpp"
 
 namespace farside::mpi {
 namespace {
+
+int poll_request(MPI_Request request, MPI_Status* status) {
+    return poll_until([&](int* done) { return call_host<"MPI_Test">(&request, done, status); });
+}
 
 int barrier(MPI_Comm comm) {
     // A blocking barrier does not match a non-blocking one, so all members must choose alike.
@@ -16,16 +19,12 @@ int barrier(MPI_Comm comm) {
     }
     MPI_Request request = MPI_REQUEST_NULL;
     if (const int result = PMPI_Ibarrier(comm, &request); result != MPI_SUCCESS) return result;
-    return poll_until([&](int* done) { return call_host<"MPI_Test">(&request, done, MPI_STATUS_IGNORE); });
-}
-
-int poll_for_message(int source, int tag, MPI_Comm comm, MPI_Status* status) {
-    return poll_until([&](int* found) { return call_host<"MPI_Iprobe">(source, tag, comm, found, status); });
+    return poll_request(request, MPI_STATUS_IGNORE);
 }
 
 int probe(int source, int tag, MPI_Comm comm, MPI_Status* status) {
-    if (wrappers_must_poll()) return poll_for_message(source, tag, comm, status);
-    return call_host<"MPI_Probe">(source, tag, comm, status);
+    if (!wrappers_must_poll()) return call_host<"MPI_Probe">(source, tag, comm, status);
+    return poll_until([&](int* found) { return call_host<"MPI_Iprobe">(source, tag, comm, found, status); });
 }
 
 int iprobe(int source, int tag, MPI_Comm comm, int* found, MPI_Status* status) {
@@ -33,18 +32,39 @@ int iprobe(int source, int tag, MPI_Comm comm, int* found, MPI_Status* status) {
     return call_host<"MPI_Iprobe">(source, tag, comm, found, status);
 }
 
-// The receive itself stays the host's blocking one, which reports errors to the right communicator. It names
-// the sender, since MPICH 5.0 over UCX hangs in one from any source whose message has come. With threads that
-// would be wrong, as another may take the message first.
+// MPI_ERRHANDLER_NULL stands for any handler of the program's.
+int get_predefined_handler(MPI_Comm comm, MPI_Errhandler& predefined) {
+    MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
+    if (const int result = PMPI_Comm_get_errhandler(comm, &handler); result != MPI_SUCCESS) return result;
+    predefined =
+        handler == MPI_ERRORS_ARE_FATAL || handler == MPI_ERRORS_RETURN ? handler : MPI_ERRHANDLER_NULL;
+    return call_host<"MPI_Errhandler_free">(&handler);
+}
+
+// MPI_Recv reports a failure to its communicator, and MPI_Test, depending on the host, to MPI_COMM_WORLD or
+// MPI_COMM_SELF. The program cannot tell the two apart if those have the same predefined handler.
+bool tests_report_to(MPI_Errhandler predefined) {
+    const auto agrees = [&](MPI_Comm fallback) {
+        MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
+        get_predefined_handler(fallback, handler);
+        return handler == predefined;
+    };
+    return predefined != MPI_ERRHANDLER_NULL && (!uses_sessions() || has_world()) && agrees(MPI_COMM_WORLD) &&
+           agrees(MPI_COMM_SELF);
+}
+
+// The receive is posted at once, as the host's is. MPICH crashes on truncating a message that came first.
 int receive(void* data, int count, MPI_Datatype type, int source, int tag, MPI_Comm comm,
             MPI_Status* status) {
-    if (wrappers_must_poll() && !(source == MPI_ANY_SOURCE && callers_are_concurrent.get())) {
-        // Receiving from nobody has the arguments checked now, and not only once a message is there.
-        int result = call_host<"MPI_Recv">(data, count, type, int{MPI_PROC_NULL}, tag, comm, status);
-        MPI_Status found{};
-        if (result == MPI_SUCCESS) result = poll_for_message(source, tag, comm, &found);
-        if (result != MPI_SUCCESS) return result;
-        if (source == MPI_ANY_SOURCE) source = found.MPI_SOURCE;
+    if (wrappers_must_poll() && source != MPI_PROC_NULL &&
+        (status == MPI_STATUS_IGNORE || status != nullptr)) {
+        MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
+        if (const int result = get_predefined_handler(comm, handler); result != MPI_SUCCESS) return result;
+        if (tests_report_to(handler)) {
+            MPI_Request request = MPI_REQUEST_NULL;
+            const int result = PMPI_Irecv(data, count, type, source, tag, comm, &request);
+            return result == MPI_SUCCESS ? poll_request(request, status) : result;
+        }
     }
     return call_host<"MPI_Recv">(data, count, type, source, tag, comm, status);
 }
@@ -53,12 +73,10 @@ int receive(void* data, int count, MPI_Datatype type, int source, int tag, MPI_C
 
 void join_host_progress() {
     if constexpr (host_has_hook) {
-        static std::once_flag once;
-        std::call_once(once, [] {
-            using hook = int (*)();
-            const auto add_hook = reinterpret_cast<int (*)(hook)>(find_in_host("opal_progress_register"));
-            if (add_hook != nullptr) add_hook([] { return runtime::get().waiting().serve_idly() ? 1 : 0; });
-        });
+        using hook = int (*)();
+        static const auto add_hook = reinterpret_cast<int (*)(hook)>(find_in_host("opal_progress_register"));
+        // The host ignores a hook that it has already, and forgets it when it ends.
+        if (add_hook != nullptr) add_hook([] { return runtime::get().waiting().serve_idly() ? 1 : 0; });
     }
 }
 

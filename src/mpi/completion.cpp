@@ -212,23 +212,11 @@ int wait(MPI_Request* request, MPI_Status* status) {
     return MPI_SUCCESS;
 }
 
-// MPICH 4.0's MPI_Testall fails on persistent collectives, so the polling only looks. It also gives up in the
-// end, since a generalized request might complete only in a wait. The agent thread then takes over.
-int wait_all_in_host(int count, MPI_Request* requests, MPI_Status* statuses) {
-    request_span left = span_of(requests, wrappers_must_poll() ? count : 0);
-    constexpr int most_looks = 1 << 20;
-    for (int looks = 0; !left.empty(); left = left.subspan(1)) {
-        poll_until([&](int* done) -> int {
-            if (++looks > most_looks) return MPI_ERR_PENDING;
-            return call_host<"MPI_Request_get_status">(left.front(), done, MPI_STATUS_IGNORE);
-        });
-    }
-    return call_host<"MPI_Waitall">(count, requests, statuses);
-}
-
+// No polling can stand in for the host's MPI_Waitall, so the agent serves meanwhile. MPI_Testall treats the
+// requests behind a failed one differently, and MPI_Request_get_status runs error handlers and callbacks.
 int wait_all(int count, MPI_Request* requests, MPI_Status* statuses) {
     const request_span all = span_of(requests, count);
-    if (!any_ours(all)) return wait_all_in_host(count, requests, statuses);
+    if (!any_ours(all)) return call_host<"MPI_Waitall">(count, requests, statuses);
     return with_ours("MPI_Waitall", [&] {
         // The newest request to each target may still be staged, and all should be under way before any wait.
         for (std::size_t at = all.size(); at-- > 0;) {
@@ -240,7 +228,7 @@ int wait_all(int count, MPI_Request* requests, MPI_Status* statuses) {
         const bool needs_host = statuses != MPI_STATUSES_IGNORE || any_of_host(all);
         const int result =
             !needs_host ? MPI_SUCCESS : without_ours(all, effect::release, [&](int size, auto* theirs) {
-                return wait_all_in_host(size, theirs, statuses);
+                return call_host<"MPI_Waitall">(size, theirs, statuses);
             });
         finish_ours(all, statuses, effect::release);
         return result;

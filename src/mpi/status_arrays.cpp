@@ -10,16 +10,27 @@ bool host_has_them() {
     return found;
 }
 
-// Finds up to `most` complete requests.
+// An inactive request looks complete, with the empty status. Of the host's own operations, only a cancelled
+// receive ends with both wildcards too.
+bool is_empty(const MPI_Status& status) {
+    if (status.MPI_SOURCE != MPI_ANY_SOURCE || status.MPI_TAG != MPI_ANY_TAG) return false;
+    int is_cancelled = 0;
+    int bytes = 0;
+    PMPI_Test_cancelled(&status, &is_cancelled);
+    PMPI_Get_count(&status, MPI_BYTE, &bytes);
+    return is_cancelled == 0 && bytes == 0;
+}
+
+// Finds up to `most` complete requests. `done` is MPI_UNDEFINED if none is active.
 int find_complete(int count, MPI_Request* requests, int most, int* done, int* indices, MPI_Status* statuses) {
     *done = MPI_UNDEFINED;
     for (int at = 0, found = 0; at < count && found < most; ++at) {
-        if (requests[at] == MPI_REQUEST_NULL) continue;
         int flag = 0;
-        MPI_Status* status = status_at(statuses, static_cast<std::size_t>(found));
-        if (const int result = call_host<"MPI_Request_get_status">(requests[at], &flag, status)) {
+        MPI_Status status{};
+        if (const int result = call_host<"MPI_Request_get_status">(requests[at], &flag, &status))
             return result;
-        }
+        if (flag != 0 && is_empty(status)) continue;
+        if (flag != 0 && statuses != MPI_STATUSES_IGNORE) statuses[found] = status;
         if (flag != 0) indices[found++] = at;
         *done = found;
     }
@@ -34,7 +45,9 @@ int host_status_any(int count, MPI_Request* requests, int* index, int* flag, MPI
     *index = MPI_UNDEFINED;
     const int result = find_complete(count, requests, 1, &done, index, status);
     *flag = done != 0 ? 1 : 0;
-    return result;
+    if (result != MPI_SUCCESS || done != MPI_UNDEFINED) return result;
+    return call_host<"MPI_Request_get_status">(MPI_Request{MPI_REQUEST_NULL}, flag,
+                                               status);  // The empty one.
 }
 
 int host_status_all(int count, MPI_Request* requests, int* flag, MPI_Status* statuses) {

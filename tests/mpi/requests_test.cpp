@@ -126,7 +126,7 @@ TEST_P(MixedRequests, GetStatusOnlyLooks) {
     EXPECT_EQ(statuses[1].MPI_TAG, 9);
     call_by_name("MPI_Request_get_status_some", count, requests.data(), &done, indices.data(),
                  statuses.data());
-    EXPECT_EQ(done, host_has("MPI_Request_get_status_some") ? active : active + 1);
+    EXPECT_EQ(done, active);
     call_by_name("MPI_Request_get_status_any", 2, &requests[1], indices.data(), &done, statuses.data());
     EXPECT_TRUE(done == 1 && indices[0] == 0);
     EXPECT_EQ(call_by_name("MPIX_Request_is_complete", requests[0]), 1);
@@ -160,6 +160,29 @@ TEST(HostRequests, PersistentCollectivesCompleteWhileAWindowIsLive) {
     for (int repeat = 0; repeat < 2; ++repeat) MPI_Waitall(1, &request, MPI_STATUSES_IGNORE);
     EXPECT_EQ(sum, world_size());
     MPI_Request_free(&request);
+}
+
+TEST(HostRequests, LookingAtAnArraySkipsInactivePersistentOnes) {
+    std::array<int, 2> data{};
+    std::array<MPI_Request, 2> requests{};
+    MPI_Recv_init(data.data(), 1, MPI_INT, 0, 0, MPI_COMM_SELF, requests.data());
+    MPI_Irecv(&data[1], 1, MPI_INT, 0, 1, MPI_COMM_SELF, &requests[1]);
+    // The flag and the index of one call, and the count of the other.
+    const auto look = [&] {
+        std::array<int, 3> found{};
+        std::array<int, 2> indices{};
+        call_by_name("MPI_Request_get_status_any", 2, requests.data(), &found[1], found.data(),
+                     MPI_STATUS_IGNORE);
+        call_by_name("MPI_Request_get_status_some", 2, requests.data(), &found[2], indices.data(),
+                     MPI_STATUSES_IGNORE);
+        return found;
+    };
+    EXPECT_EQ(look(), (std::array<int, 3>{0, MPI_UNDEFINED, 0}));
+    MPI_Ssend(data.data(), 1, MPI_INT, 0, 1, MPI_COMM_SELF);
+    EXPECT_EQ(look(), (std::array{1, 1, 1}));
+    MPI_Wait(&requests[1], MPI_STATUS_IGNORE);
+    EXPECT_EQ(look(), (std::array<int, 3>{1, MPI_UNDEFINED, MPI_UNDEFINED}));
+    MPI_Request_free(requests.data());
 }
 
 TEST_P(EveryFlavor, ThousandsOfRequestsAtOnce) {

@@ -64,7 +64,7 @@ endforeach()
 
 # Programs that use mpi_ext.h link it, and `farside run` preloads it into the others.
 sources_in(preload mpi/preload)
-farside_add_module(farside_mpi "Farside_*;MPI_*;PMPI_*;MPIX_*;PMPIX_*;mpi_*;pmpi_*;pmpir_*" SHARED ${preload})
+farside_add_module(farside_mpi "Farside_*;MPI*;PMPI*;mpi_*;pmpi_*;pmpir_*;ompi_cxx_*" SHARED ${preload})
 target_include_directories(farside_mpi PRIVATE .)
 farside_publish(farside_mpi mpi)
 target_compile_options(farside_mpi PRIVATE -fno-exceptions)

@@ -1,21 +1,25 @@
 // Attributes. Keyvals are made by the host, so that they also work on its windows.
+#include <functional>
 #include <map>
 
 #include "mpi/entry_points.hpp"
 #include "mpi/fortran.hpp"
+#include "mpi/host_internals.hpp"
 #include "mpi/served_window.hpp"
 
 namespace farside::mpi {
 namespace {
 
-using fortran_deleter = void(fortran_integer* window, fortran_integer* keyval, MPI_Aint* value,
-                             MPI_Aint* extra, fortran_integer* ierror);
+struct attribute_value {
+    void* in_c;
+    MPI_Aint in_fortran;
+};
 
 struct keyval_record {
+    // Runs the program's callback, in its language.
+    std::function<int(MPI_Win win, int keyval, attribute_value value)> on_delete;
     MPI_Win_delete_attr_function* c_deleter = nullptr;
     void* c_extra = nullptr;
-    fortran_deleter* fortran_delete = nullptr;
-    MPI_Aint fortran_extra = 0;
     int attributes = 0;
     // The host would reuse the number, so it hears of this only when the last attribute has gone.
     bool freed = false;
@@ -59,11 +63,6 @@ auto find_attribute(served_window& where, int keyval) {
                         [&](const attribute& each) { return each.keyval == keyval; });
 }
 
-struct attribute_value {
-    void* in_c;
-    MPI_Aint in_fortran;
-};
-
 std::optional<attribute_value> user_value(served_window& where, int keyval) {
     count_attributes(keyval, 0);
     const std::lock_guard guard{where.lock};
@@ -92,18 +91,10 @@ int keyval_from_fortran(fortran_integer keyval) {
 }
 
 void remove(served_window& where, int keyval) {
-    std::optional<attribute_value> value = user_value(where, keyval);
+    const std::optional<attribute_value> value = user_value(where, keyval);
     if (!value) return;
-    keyval_record record = count_attributes(keyval, 0);
-    int result = MPI_SUCCESS;
-    if (record.c_deleter != nullptr) {
-        result = record.c_deleter(where.handle, keyval, value->in_c, record.c_extra);
-    }
-    if (record.fortran_delete != nullptr) {
-        fortran_integer handle = window_handle::to_integer(where.handle);
-        fortran_integer key = keyval;
-        record.fortran_delete(&handle, &key, &value->in_fortran, &record.fortran_extra, &result);
-    }
+    const keyval_record record = count_attributes(keyval, 0);
+    const int result = record.on_delete ? record.on_delete(where.handle, keyval, *value) : MPI_SUCCESS;
     if (result != MPI_SUCCESS) {
         fail(errc::system, "the delete callback of keyval {:#x} returned {}, so the attribute stays.", keyval,
              result);
@@ -124,19 +115,67 @@ void replace(served_window& where, attribute fresh) {
     where.attributes.push_back(std::move(fresh));
 }
 
+void record_c_keyval(int keyval, MPI_Win_delete_attr_function* deleter, void* extra) {
+    const auto on_delete = [=](MPI_Win win, int key, attribute_value value) -> int {
+        return deleter != nullptr ? deleter(win, key, value.in_c, extra) : MPI_SUCCESS;
+    };
+    record_keyval(keyval, {.on_delete = on_delete, .c_deleter = deleter, .c_extra = extra});
+}
+
 int create_keyval(MPI_Win_copy_attr_function* copier, MPI_Win_delete_attr_function* deleter, int* keyval,
                   void* extra) {
     const int result = call_host<"MPI_Win_create_keyval">(copier, deleter, keyval, extra);
-    if (result == MPI_SUCCESS) record_keyval(*keyval, {.c_deleter = deleter, .c_extra = extra});
+    if (result == MPI_SUCCESS) record_c_keyval(*keyval, deleter, extra);
     return result;
 }
+
+using fortran_deleter = void(callback_integer* window, callback_integer* keyval, MPI_Aint* value,
+                             MPI_Aint* extra, callback_integer* ierror);
 
 void create_fortran_keyval(void* copier, fortran_deleter* deleter, fortran_integer* keyval, MPI_Aint* extra,
                            fortran_integer* ierror) {
     fortran_integer result = MPI_SUCCESS;
     call_host<"mpi_win_create_keyval_", void>(copier, deleter, keyval, extra, &result);
-    if (result == MPI_SUCCESS) record_keyval(*keyval, {.fortran_delete = deleter, .fortran_extra = *extra});
     set_ierror(ierror, result);
+    if (result != MPI_SUCCESS) return;
+    const auto on_delete = [deleter, state = *extra](MPI_Win win, int key, attribute_value value) mutable {
+        callback_integer window{window_handle::to_integer(win)};
+        callback_integer fortran_key{key};
+        callback_integer answer{MPI_SUCCESS};
+        if (deleter != nullptr) deleter(&window, &fortran_key, &value.in_fortran, &state, &answer);
+        return answer.get();
+    };
+    record_keyval(*keyval, {.on_delete = on_delete});
+}
+
+// Open MPI's C++ bindings pass callbacks of their own, in C.
+int create_cxx_keyval(void* copier, MPI_Win_delete_attr_function* deleter, int* keyval, void* extra,
+                      int flags, void* bindings_extra) {
+    const int result = call_private<"ompi_cxx_attr_create_keyval_win", int>(copier, deleter, keyval, extra,
+                                                                            flags, bindings_extra);
+    if (result == MPI_SUCCESS) record_c_keyval(*keyval, deleter, extra);
+    return result;
+}
+
+// MPICH's bindings make a keyval as in C, and then name a proxy that calls its callbacks in their language.
+template <call_name Name>
+void set_proxy(int keyval, void* copy_proxy, void* delete_proxy) {
+    call_private<Name, void>(keyval, copy_proxy, delete_proxy);
+    auto& registry = immortal<keyval_registry>();
+    const std::lock_guard guard{registry.lock};
+    const auto found = registry.records.find(keyval);
+    if (found == registry.records.end() || found->second.c_deleter == nullptr) return;
+    found->second.on_delete = [delete_proxy, deleter = found->second.c_deleter,
+                               extra = found->second.c_extra](MPI_Win win, int key, attribute_value value) {
+        const auto call = [&]<class... Args>(Args... arguments) {
+            return reinterpret_cast<int (*)(Args...)>(delete_proxy)(arguments...);
+        };
+        // After MPICH 5.0 a proxy is no longer told that the value is a pointer.
+        constexpr int is_pointer = 0;
+        return find_in_host("PMPIX_Win_create_keyval_x") != nullptr
+                   ? call(deleter, win, key, value.in_c, extra)
+                   : call(deleter, win, key, is_pointer, value.in_c, extra);
+    };
 }
 
 int free_keyval(int* keyval) {
@@ -215,6 +254,9 @@ void add_attribute_calls(entry_points& calls) {
     calls.add("MPI_Win_set_attr", set_attribute);
     calls.add("MPI_Win_get_attr", get_attribute);
     calls.add("MPI_Win_delete_attr", delete_attribute);
+    calls.add("ompi_cxx_attr_create_keyval_win", create_cxx_keyval);
+    calls.add("MPII_Keyval_set_proxy", set_proxy<"MPII_Keyval_set_proxy">);
+    calls.add("MPIR_Keyval_set_proxy", set_proxy<"MPIR_Keyval_set_proxy">);
     calls.add("mpi_win_create_keyval_", create_fortran_keyval);
     calls.add("mpi_win_set_attr_", set_fortran_attribute);
     calls.add("mpi_win_get_attr_", get_fortran_attribute);

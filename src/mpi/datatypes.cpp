@@ -72,6 +72,14 @@ void prepare_datatypes() {
     });
 }
 
+void forget_datatypes() {
+    last_committed.set({});
+    auto& cache = immortal<type_cache>();
+    const std::lock_guard guard{cache.lock};
+    cache.last_used = nullptr;
+    cache.types.clear();
+}
+
 const flat_type& flattened(MPI_Datatype type, holes choice, type_lease& lease) {
     auto& cache = immortal<type_cache>();
     std::unique_lock guard{cache.lock};

@@ -11,6 +11,8 @@ namespace farside::mpi {
 
 // Before the first use of what follows.
 void prepare_datatypes();
+// Once the host has ended, since it gives out the same handles if it starts again.
+void forget_datatypes();
 
 // MPICH gives out one handle for several references, so another thread may free it during a transfer.
 using type_lease = std::shared_ptr<const void>;

@@ -16,7 +16,7 @@ struct all_entry_points : entry_points {
         for (const auto add_calls :
              {add_attribute_calls, add_blocking_calls, add_datatype_calls, add_epoch_calls, add_error_calls,
               add_lifetime_calls, add_memory_calls, add_notified_calls, add_property_calls, add_request_calls,
-              add_spawn_calls, add_transfer_calls, add_world_calls}) {
+              add_spawn_calls, add_tool_calls, add_transfer_calls, add_world_calls}) {
             add_calls(*this);
         }
     }

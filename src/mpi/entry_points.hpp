@@ -32,6 +32,7 @@ void add_notified_calls(entry_points& calls);
 void add_property_calls(entry_points& calls);
 void add_request_calls(entry_points& calls);
 void add_spawn_calls(entry_points& calls);
+void add_tool_calls(entry_points& calls);
 void add_transfer_calls(entry_points& calls);
 void add_world_calls(entry_points& calls);
 

@@ -1,9 +1,11 @@
 // Error handlers, and the way from an exception to one.
 #include <cstdio>
+#include <functional>
 #include <map>
 
 #include "mpi/entry_points.hpp"
 #include "mpi/fortran.hpp"
+#include "mpi/host_internals.hpp"
 #include "mpi/served_window.hpp"
 #include "mpi/world.hpp"
 
@@ -67,11 +69,9 @@ int error_string(int code, char* string, int* length) {
     return result;
 }
 
-using fortran_handler = void(fortran_integer* window, fortran_integer* code);
-
 struct handler_record {
+    std::function<void(MPI_Win win, int code)> run;  // Calls the program's function, in its language.
     MPI_Win_errhandler_function* c_function = nullptr;
-    fortran_handler* fortran_function = nullptr;
     // The host counts no references for Farside's windows, nor for the handles that they give out. So those
     // are counted here, and given up before any of the host's.
     int extra_references = 0;
@@ -88,12 +88,32 @@ void record_handler(MPI_Errhandler handle, const handler_record& record) {
     registry.records[handle] = record;
 }
 
+// Nothing if the handler is not a predefined one.
+std::optional<handler_record> predefined_record(MPI_Errhandler handler) {
+    if (handler == MPI_ERRORS_RETURN || ends_job(handler)) return handler_record{};
+        // MPI::ERRORS_THROW_EXCEPTIONS. MPICH's bindings throw by themselves, once the call has returned.
+#if defined(OPEN_MPI)
+    if (handler != nullptr && handler == find_predefined("ompi_mpi_errors_throw_exceptions")) {
+        const auto thrower = reinterpret_cast<MPI_Win_errhandler_function*>(
+            find_in_host("ompi_mpi_cxx_win_throw_excptn_fctn"));
+        if (thrower != nullptr) return handler_record{[=](MPI_Win win, int code) { thrower(&win, &code); }};
+    }
+#elif defined(MPIR_ERRORS_THROW_EXCEPTIONS)
+    if (handler == MPIR_ERRORS_THROW_EXCEPTIONS) return handler_record{};
+#endif
+    return std::nullopt;
+}
+
 handler_record add_reference(MPI_Errhandler handler) {
     auto& registry = immortal<handler_registry>();
     const std::lock_guard guard{registry.lock};
-    if (!registry.records.contains(handler) && handler != MPI_ERRORS_RETURN && !ends_job(handler)) {
-        fail(errc::argument,
-             "that is not an error handler for windows. Make one with MPI_Win_create_errhandler.");
+    if (!registry.records.contains(handler)) {
+        const std::optional<handler_record> predefined = predefined_record(handler);
+        if (!predefined) {
+            fail(errc::argument,
+                 "that is not an error handler for windows. Make one with MPI_Win_create_errhandler.");
+        }
+        registry.records.emplace(handler, *predefined);
     }
     handler_record& record = registry.records[handler];
     ++record.extra_references;
@@ -134,10 +154,7 @@ void invoke_handler(served_window& where, int code, const std::string& message) 
         PMPI_Abort(default_communicator(), code);
     }
     free_handler(&handler);
-    MPI_Win handle = where.handle;
-    fortran_integer fortran_handle = window_handle::to_integer(handle);
-    if (record.c_function != nullptr) record.c_function(&handle, &code);
-    if (record.fortran_function != nullptr) record.fortran_function(&fortran_handle, &code);
+    if (record.run) record.run(where.handle, code);
 }
 
 std::string message_for(served_window& where, const char* call, std::string_view cause) {
@@ -163,18 +180,57 @@ int raise_on(MPI_Comm where, const char* call, const error& failure) {
 
 int create_handler(MPI_Win_errhandler_function* function, MPI_Errhandler* handler) {
     const int result = call_host<"MPI_Win_create_errhandler">(function, handler);
-    if (result == MPI_SUCCESS) record_handler(*handler, {.c_function = function});
+    if (result == MPI_SUCCESS) {
+        record_handler(*handler, {[=](MPI_Win win, int code) { function(&win, &code); }, function});
+    }
     return result;
 }
 
-void create_fortran_handler(fortran_handler* function, fortran_integer* handler, fortran_integer* ierror) {
+// An extension of MPICH 5, which its C++ bindings use.
+int create_handler_with_state(void (*function)(MPI_Win, int, void*), void* destructor, void* state,
+                              MPI_Errhandler* handler) {
+    const int result = call_host<"MPIX_Win_create_errhandler_x">(function, destructor, state, handler);
+    if (result == MPI_SUCCESS)
+        record_handler(*handler, {[=](MPI_Win win, int code) { function(win, code, state); }});
+    return result;
+}
+
+// Earlier ones make a handler as in C, and then name a proxy that calls it as C++.
+template <call_name Name>
+void set_handler_proxy(MPI_Errhandler handler,
+                       void (*proxy)(int kind, MPI_Win*, int*, MPI_Win_errhandler_function*)) {
+    call_private<Name, void>(handler, proxy);
+    auto& registry = immortal<handler_registry>();
+    const std::lock_guard guard{registry.lock};
+    const auto found = registry.records.find(handler);
+    if (found == registry.records.end()) return;
+    found->second.run = [proxy, function = found->second.c_function](MPI_Win win, int code) {
+        constexpr int is_window = 2;
+        proxy(is_window, &win, &code, function);
+    };
+}
+
+// For Open MPI's C++ bindings.
+MPI_Errhandler create_cxx_handler(void* function) {
+    MPI_Errhandler handler = call_private<"ompi_cxx_errhandler_create_win", MPI_Errhandler>(function);
+    record_handler(handler, {[=](MPI_Win win, int code) {
+                       call_private<"ompi_mpi_cxx_win_errhandler_invoke", void>(&win, &code, "", function);
+                   }});
+    return handler;
+}
+
+void create_fortran_handler(void (*function)(callback_integer* window, callback_integer* code),
+                            fortran_integer* handler, fortran_integer* ierror) {
     fortran_integer result = MPI_SUCCESS;
     call_host<"mpi_win_create_errhandler_", void>(function, handler, &result);
-    if (result == MPI_SUCCESS) {
-        record_handler(call_host<"MPI_Errhandler_fromint", MPI_Errhandler>(*handler),
-                       {.fortran_function = function});
-    }
     set_ierror(ierror, result);
+    if (result != MPI_SUCCESS) return;
+    const auto run = [=](MPI_Win win, int code) {
+        callback_integer window{window_handle::to_integer(win)};
+        callback_integer fortran_code{code};
+        function(&window, &fortran_code);
+    };
+    record_handler(call_host<"MPI_Errhandler_fromint", MPI_Errhandler>(*handler), {run});
 }
 
 int set_handler(MPI_Win win, MPI_Errhandler handler) {
@@ -190,13 +246,16 @@ int get_handler(MPI_Win win, MPI_Errhandler* handler) {
     return serve<"MPI_Win_get_errhandler">(win, body, win, handler);
 }
 
+// Not within serve(), which would take an exception of the handler's for a failure of the call.
 int call_handler(MPI_Win win, int code) {
-    const auto body = [&](served_window& where) {
-        invoke_handler(
-            where, code,
-            message_for(where, "MPI_Win_call_errhandler", text("the program raised error {}.", code)));
-    };
-    return serve<"MPI_Win_call_errhandler">(win, body, win, code);
+    constexpr call_name call{"MPI_Win_call_errhandler"};
+    served_window* where = find_window(win);
+    if (where == nullptr)
+        return serve<call>(
+            win, [](served_window& /*none*/) {}, win, code);
+    invoke_handler(*where, code,
+                   message_for(*where, call.text.data(), text("the program raised error {}.", code)));
+    return MPI_SUCCESS;
 }
 
 }  // namespace
@@ -216,7 +275,7 @@ bool ends_job(MPI_Errhandler handler) {
 #ifdef MPI_ERRORS_ABORT
     if (handler == MPI_ERRORS_ABORT) return true;
 #else
-    static const void* const errors_abort = find_in_host("ompi_mpi_errors_abort");  // Since Open MPI 5.
+    static const void* const errors_abort = find_predefined("ompi_mpi_errors_abort");  // Since Open MPI 5.
     if (errors_abort != nullptr && handler == errors_abort) return true;
 #endif
     return handler == MPI_ERRORS_ARE_FATAL;
@@ -252,6 +311,10 @@ void release_errhandler(served_window& dying) { replace_handler(dying, MPI_ERROR
 
 void add_error_calls(entry_points& calls) {
     calls.add("MPI_Win_create_errhandler", create_handler);
+    calls.add("MPIX_Win_create_errhandler_x", create_handler_with_state);
+    calls.add("MPII_Errhandler_set_cxx", set_handler_proxy<"MPII_Errhandler_set_cxx">);
+    calls.add("MPIR_Errhandler_set_cxx", set_handler_proxy<"MPIR_Errhandler_set_cxx">);
+    calls.add("ompi_cxx_errhandler_create_win", create_cxx_handler);
     calls.add("mpi_win_create_errhandler_", create_fortran_handler);
     calls.add("MPI_Win_set_errhandler", set_handler);
     calls.add("MPI_Win_get_errhandler", get_handler);

@@ -20,18 +20,21 @@ constinit relaxed<bool> world_has_met;
 
 template <class T>
 struct communicator_cache {
+    static inline constinit std::atomic<int> known_keyval{MPI_KEYVAL_INVALID};
+
     static int keyval() {
-        static const int only = [] {
-            const auto erase = [](MPI_Comm /*comm*/, int /*keyval*/, void* value, void* /*extra*/) -> int {
-                delete static_cast<T*>(value);
-                return MPI_SUCCESS;
-            };
-            int made = MPI_KEYVAL_INVALID;
-            check_host(PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, erase, &made, nullptr),
-                       "MPI_Comm_create_keyval");
-            return made;
-        }();
-        return only;
+        int known = known_keyval.load();
+        if (known != MPI_KEYVAL_INVALID) return known;
+        const auto erase = [](MPI_Comm /*comm*/, int /*keyval*/, void* value, void* /*extra*/) -> int {
+            delete static_cast<T*>(value);
+            return MPI_SUCCESS;
+        };
+        int made = MPI_KEYVAL_INVALID;
+        check_host(PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, erase, &made, nullptr),
+                   "MPI_Comm_create_keyval");
+        if (known_keyval.compare_exchange_strong(known, made)) return made;
+        PMPI_Comm_free_keyval(&made);
+        return known;
     }
     static T* find(MPI_Comm comm) {
         T* value = nullptr;
@@ -92,6 +95,12 @@ bool party::all_have_met(MPI_Comm comm) {
 }
 
 void party::note_finalizing() { finalizing.set(true); }
+
+void party::forget_host() {
+    parties::known_keyval = communicator_cache<bool>::known_keyval = MPI_KEYVAL_INVALID;
+    world_has_met.set(false);
+    finalizing.set(false);
+}
 
 party::party(MPI_Comm comm, host_collectives& together) {
     if (!all_have_met(comm)) call_roll(together);

@@ -32,6 +32,8 @@ public:
     static bool all_have_met(MPI_Comm comm);
     // From now on the host's objects are left to MPI_Finalize.
     static void note_finalizing();
+    // The host has ended, and a later session may start it afresh.
+    static void forget_host();
 
     party(MPI_Comm comm, host_collectives& together);
     party(const party&) = delete;

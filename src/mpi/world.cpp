@@ -4,12 +4,15 @@
 
 #include <cstdlib>
 #include <mutex>
+#include <set>
 
 #include "engine/runtime.hpp"
+#include "mpi/datatypes.hpp"
 #include "mpi/entry_points.hpp"
 #include "mpi/final_report.hpp"
 #include "mpi/long_waits.hpp"
 #include "mpi/served_window.hpp"
+#include "mpi/tools.hpp"
 
 namespace farside::mpi {
 namespace {
@@ -56,50 +59,94 @@ struct own_session {
 
 // The store in start_session() pairs with each load, which then sees its communicators.
 constinit std::atomic<own_session*> session{nullptr};
-constinit relaxed<pid_t> owner_of_session;  // A forked child must leave it alone.
-constinit relaxed<bool> host_has_ended;
+constinit relaxed<bool> has_stopped;
 
-// Windows stay usable meanwhile, for the callbacks on MPI_COMM_SELF and for ranks that arrive later.
-template <class End>
-void end_with_host(End end_host) {
-    party::note_finalizing();
-    note_call("MPI_Finalize");
-    if (runtime::started()) runtime::get().drain();
-    end_host();
-    host_has_ended.set(true);
+struct program_sessions {
+    std::recursive_mutex lock;  // The host's end runs callbacks, which may end sessions.
+    std::set<session_handle> open;
+    pid_t opener = 0;  // Of the first. A forked child must leave them alone.
+    bool is_exiting = false;
+    bool imply_world = false;  // In Intel MPI a session starts MPI_COMM_WORLD too, and the last ends it.
+
+    bool await_finalize() const { return !imply_world && has_world(); }
+};
+
+void stop() {
+    has_stopped.set(true);
     if (runtime::started()) runtime::get().stop();
 }
 
-void end_own_session() {
-    if (owner_of_session.get() != getpid()) return;
-    report_own_statistics();
-    end_with_host([] { session.load()->close(); });
+// Makes the call that ends the host. Windows stay usable meanwhile, for the callbacks on MPI_COMM_SELF and
+// for ranks that arrive later.
+template <class End>
+int end_host(const program_sessions& program, const char* call, End end) {
+    party::note_finalizing();
+    note_call(call);
+    if (runtime::started()) runtime::get().drain();
+    free_stand_in_window();
+    if (const std::unique_ptr<own_session> own{session.exchange(nullptr)}) own->close();
+    const int result = end();
+    party::forget_host();
+    forget_datatypes();
+    if (program.opener == 0 || program.is_exiting) stop();  // Otherwise another session may follow.
+    return result;
 }
 
-// Farside's opens with the program's first, and not with a window: the last session's end is collective, and
-// all processes must agree on which that is.
+// A handler or destructor that runs later may still use a session, and ending that stops Farside instead.
+void stop_at_exit() {
+    auto& program = immortal<program_sessions>();
+    if (program.opener != getpid()) return;
+    report_own_statistics();
+    const std::lock_guard guard{program.lock};
+    program.is_exiting = true;
+    if (!uses_sessions() && !program.await_finalize()) stop();
+}
+
 int start_session(MPI_Info info, MPI_Errhandler handler, session_handle* made) try {
     if (find_in_host("PMPI_Session_init") == nullptr) return MPI_ERR_UNSUPPORTED_OPERATION;
+    auto& program = immortal<program_sessions>();
+    const std::lock_guard guard{program.lock};
+    const bool had_world = has_world();
     const int result = call_host<"MPI_Session_init">(info, handler, made);
-    if (result != MPI_SUCCESS || host_has_ended.get()) return result;
-    static std::once_flag once;
-    std::call_once(once, [] {
-        if (runtime::started()) runtime::get().expect_concurrent_callers();
-        session.store(new own_session);
-        owner_of_session.set(getpid());
-        std::atexit(end_own_session);  // Now, so that it runs before the handlers of the host's libraries.
-    });
+    if (result != MPI_SUCCESS || has_stopped.get()) return result;
+    program.open.insert(*made);
+    if (uses_sessions()) return result;
+    program.imply_world = !had_world && has_world();
+    if (runtime::started()) runtime::get().expect_concurrent_callers();
+    session.store(new own_session);
+    // Now, so that it runs before the handlers of the host's libraries.
+    if (std::exchange(program.opener, getpid()) == 0) std::atexit(stop_at_exit);
     return result;
 } catch (const std::exception& failure) {
     die(text("MPI_Session_init: {}", failure.what()));
 }
 
+int end_session(session_handle* ending) try {
+    auto& program = immortal<program_sessions>();
+    std::unique_lock guard{program.lock};
+    const auto end = [&] { return call_host<"MPI_Session_finalize">(ending); };
+    if (ending != nullptr && program.open.erase(*ending) > 0 && program.open.empty() &&
+        !program.await_finalize()) {
+        return end_host(program, "MPI_Session_finalize", end);
+    }
+    guard.unlock();
+    return end();
+} catch (const std::exception& failure) {
+    die(text("MPI_Session_finalize: {}", failure.what()));
+}
+
 int finalize() try {
     report_statistics_of_world();
-    int result = MPI_SUCCESS;
-    const auto end_world = [&] { result = call_host<"MPI_Finalize">(); };
-    uses_sessions() ? end_world() : end_with_host(end_world);
-    return result;
+    auto& program = immortal<program_sessions>();
+    std::unique_lock guard{program.lock};
+    if (program.open.empty())
+        return end_host(program, "MPI_Finalize", [] { return call_host<"MPI_Finalize">(); });
+    guard.unlock();
+    const int result = call_host<"MPI_Finalize">();
+    guard.lock();
+    // A callback may have ended the last session, and left only Farside's.
+    const bool is_left = program.open.empty() && uses_sessions();
+    return is_left ? end_host(program, "MPI_Finalize", [&] { return result; }) : result;
 } catch (const std::exception&) {
     return raise_on_communicator(default_communicator(), "MPI_Finalize");
 }
@@ -116,7 +163,7 @@ bool has_world() {
 
 bool uses_sessions() { return session.load() != nullptr; }
 
-bool has_ended() { return host_has_ended.get(); }
+bool has_ended() { return has_stopped.get(); }
 
 MPI_Comm default_communicator() {
     const own_session* own = session.load();
@@ -146,6 +193,7 @@ void drive_host() {
 
 void add_world_calls(entry_points& calls) {
     calls.add("MPI_Session_init", start_session);
+    calls.add("MPI_Session_finalize", end_session);
     calls.add("MPI_Finalize", finalize);
 }
 

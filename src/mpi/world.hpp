@@ -1,6 +1,7 @@
 // The host's communicators that Farside uses for itself. A program that uses sessions may have no
-// MPI_COMM_WORLD, and may end any of its sessions, so for such a program Farside keeps a session of its own
-// until the exit.
+// MPI_COMM_WORLD, and may end any of its sessions, so for such a program Farside keeps a session of its own.
+// That ends just before the program's last, or MPI_Finalize if that comes later, so the host ends when it
+// would.
 #pragma once
 
 #include <mpi.h>
@@ -9,7 +10,7 @@ namespace farside::mpi {
 
 bool has_world();  // From MPI_Init until MPI_Finalize has returned.
 bool uses_sessions();
-// What Farside kept in the host is gone, though a later session may start the host again.
+// Farside has stopped for good, though a later session may start the host again.
 bool has_ended();
 
 // For errors that belong to no object.

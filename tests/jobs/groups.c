@@ -85,9 +85,19 @@ static MPI_Session open_session(MPI_Comm* all) {
     return session;
 }
 
+// The other hosts crash in a session that begins after their last has ended.
+static int host_can_restart(void) {
+    char version[MPI_MAX_LIBRARY_VERSION_STRING];
+    int length = 0;
+    int major = 0;
+    MPI_Get_library_version(version, &length);
+    return sscanf(version, "MPICH Version: %d", &major) == 1 && major >= 5;
+}
+
 static int use_sessions(int after_world) {
+    const int turns = host_can_restart() ? 2 : 1;
     if (after_world) MPI_Init(NULL, NULL), use_window(MPI_COMM_WORLD);
-    for (int turn = 0; turn < 2; ++turn) {
+    for (int turn = 0; turn < turns; ++turn) {
         MPI_Comm all;
         MPI_Session session = open_session(&all);
         if (after_world && turn == 0) MPI_Finalize();

@@ -24,9 +24,16 @@
     X(Request_c2f, 1) X(Request_f2c, 1) X(Request_toint, 1) X(Request_fromint, 1)                             \
     X(Alloc_mem, 3) X(Free_mem, 1) X(Type_commit, 1) X(Type_free, 1)                                           \
     X(Group_free, 1) X(Finalize, 0) X(Barrier, 1) X(Recv, 7) X(Probe, 4) X(Iprobe, 5)                          \
-    X(Session_init, 3) X(Comm_spawn, 8) X(Comm_spawn_multiple, 9)
+    X(Session_init, 3) X(Session_finalize, 1) X(Comm_spawn, 8) X(Comm_spawn_multiple, 9)                       \
+    X(T_pvar_handle_alloc, 5) X(T_cvar_handle_alloc, 4)
 
-#define FARSIDE_EXTENSION_CALLS(X) X(Request_is_complete, 1)
+#define FARSIDE_EXTENSION_CALLS(X) X(Request_is_complete, 1) X(Win_create_errhandler_x, 4)
+
+// The hosts' C++ bindings make handlers and keyvals through these. MPICH's began with MPIR before 3.3.
+#define FARSIDE_PRIVATE_CALLS(X)                                                                              \
+    X(MPII_Errhandler_set_cxx, 2) X(MPII_Keyval_set_proxy, 3)                                                 \
+    X(MPIR_Errhandler_set_cxx, 2) X(MPIR_Keyval_set_proxy, 3)                                                 \
+    X(ompi_cxx_errhandler_create_win, 1) X(ompi_cxx_attr_create_keyval_win, 6)
 
 // Those of <farside/mpi_ext.h>.
 #define FARSIDE_OWN_CALLS(X)                                                                                  \

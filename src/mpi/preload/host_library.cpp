@@ -107,12 +107,15 @@ binding current_binding() {
 }
 
 // A profiler that is linked after this library gets its MPI_ call, and comes back by the PMPI_ name. One that
-// defines both names goes on to the host instead, so it stays behind Farside, as if it were the host.
+// defines both names goes on to the host instead, so it stays behind Farside, as if it were the host. Intel's
+// layer for 64-bit Fortran integers works like a profiler. The profiling names of mpi_f08 differ between
+// hosts.
 void* profiler_that_comes_back(const char* symbol, const void* host_base) {
-    void* next = std::strncmp(symbol, "MPI", 3) == 0 ? dlsym(RTLD_NEXT, symbol) : nullptr;
+    const bool is_fortran = std::strncmp(symbol, "mpi_", 4) == 0 && std::strstr(symbol, "_f08") == nullptr;
+    void* next = is_fortran || std::strncmp(symbol, "MPI", 3) == 0 ? dlsym(RTLD_NEXT, symbol) : nullptr;
     if (next == nullptr) return nullptr;
     std::array<char, 64> twin{};
-    std::snprintf(twin.data(), twin.size(), "P%s", symbol);
+    std::snprintf(twin.data(), twin.size(), "%c%s", is_fortran ? 'p' : 'P', symbol);
     const void* base = library_of(next).dli_fbase;
     return base != host_base && base != library_of(dlsym(RTLD_NEXT, twin.data())).dli_fbase ? next : nullptr;
 }

@@ -62,6 +62,7 @@ constexpr auto first_destination(std::index_sequence<Index...> /*arguments*/) {
 #define DEFINE_EXTENSION_CALL(name, arity) \
     DEFINE_SYMBOL(MPIX_##name, PMPIX_##name, arity) DEFINE_SYMBOL(PMPIX_##name, PMPIX_##name, arity)
 #define DEFINE_OWN_CALL(name, arity) DEFINE_SYMBOL(Farside_##name, PFarside_##name, arity)
+#define DEFINE_PRIVATE_CALL(name, arity) DEFINE_SYMBOL(name, P##name, arity)
 
 // mpi_f08 passes the same words as mpif.h. MPICH's profiling names for it begin with pmpir.
 #define DEFINE_FORTRAN_CALL(name, arity)                     \
@@ -74,4 +75,5 @@ constexpr auto first_destination(std::index_sequence<Index...> /*arguments*/) {
 FARSIDE_C_CALLS(DEFINE_C_CALL)
 FARSIDE_EXTENSION_CALLS(DEFINE_EXTENSION_CALL)
 FARSIDE_OWN_CALLS(DEFINE_OWN_CALL)
+FARSIDE_PRIVATE_CALLS(DEFINE_PRIVATE_CALL)
 FARSIDE_FORTRAN_CALLS(DEFINE_FORTRAN_CALL)

@@ -1,5 +1,5 @@
 // The host's tool variables that are bound to a window. The host would follow a handle of Farside's as a
-// pointer, so they are bound to an idle window of its own, and count no traffic.
+// pointer, so they are bound to an idle window of its own, and say nothing of the traffic.
 #include "mpi/tools.hpp"
 
 #include <mutex>

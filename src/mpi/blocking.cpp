@@ -53,20 +53,36 @@ bool tests_report_to(MPI_Errhandler predefined) {
            agrees(MPI_COMM_SELF);
 }
 
-// The receive is posted at once, as the host's is. MPICH crashes on truncating a message that came first.
+// MPICH 5.0 over UCX hangs in a receive from any source whose message has come, which Farside's own waits
+// make likelier, so the sender is found first. That is wrong with threads, as another may take the message,
+// and where a truncation would not end the job anyway.
+bool should_name_sender(int source, MPI_Errhandler predefined) {
+    static const bool is_mpich_5 = find_in_host("PMPIX_Op_create_x") != nullptr;
+    return source == MPI_ANY_SOURCE && is_mpich_5 && predefined == MPI_ERRORS_ARE_FATAL &&
+           !callers_are_concurrent.get();
+}
+
 int receive(void* data, int count, MPI_Datatype type, int source, int tag, MPI_Comm comm,
             MPI_Status* status) {
-    if (wrappers_must_poll() && source != MPI_PROC_NULL &&
-        (status == MPI_STATUS_IGNORE || status != nullptr)) {
-        MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
-        if (const int result = get_predefined_handler(comm, handler); result != MPI_SUCCESS) return result;
-        if (tests_report_to(handler)) {
-            MPI_Request request = MPI_REQUEST_NULL;
-            const int result = PMPI_Irecv(data, count, type, source, tag, comm, &request);
-            return result == MPI_SUCCESS ? poll_request(request, status) : result;
-        }
+    const auto in_host = [&](int from) {
+        return call_host<"MPI_Recv">(data, count, type, from, tag, comm, status);
+    };
+    const bool is_status_missing = status != MPI_STATUS_IGNORE && status == nullptr;
+    if (!wrappers_must_poll() || source == MPI_PROC_NULL || is_status_missing) return in_host(source);
+
+    MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
+    if (const int result = get_predefined_handler(comm, handler); result != MPI_SUCCESS) return result;
+    if (should_name_sender(source, handler)) {
+        in_host(MPI_PROC_NULL);  // Checks the arguments now, and not only once a message is there.
+        MPI_Status found{};
+        probe(source, tag, comm, &found);
+        return in_host(found.MPI_SOURCE);
     }
-    return call_host<"MPI_Recv">(data, count, type, source, tag, comm, status);
+    if (!tests_report_to(handler)) return in_host(source);
+    // It is posted at once, as the host's is. MPICH crashes on truncating a message that came first.
+    MPI_Request request = MPI_REQUEST_NULL;
+    const int result = PMPI_Irecv(data, count, type, source, tag, comm, &request);
+    return result == MPI_SUCCESS ? poll_request(request, status) : result;
 }
 
 }  // namespace

@@ -25,7 +25,8 @@ enum class opcode : std::uint8_t {
     guard,
     call,
     enrol,
-    list_ranges
+    list_ranges,
+    notice
 };
 
 // The source of a compare_swap is two elements: the new value, then the expected one.

@@ -5,6 +5,9 @@
 namespace farside {
 namespace {
 
+constinit relaxed<notice_reader> reader_of_notices{
+    [](const notice& /*arrived*/) noexcept { return notice{}; }};
+
 [[gnu::noinline]] void move_data(const local_region& memory, action what, const piece& there,
                                  const std::byte* source, std::byte* result) {
     stripe_holder holder;
@@ -170,9 +173,8 @@ bool announce(const exposure::parts& region, opcode code, std::uint64_t offset, 
     at.out += out_bytes;
 
     const exposure* region = exposure::find(key);
-    const verdict refusal = refusal_for(key);
     const auto refuse = [&] {
-        so_far.said = refusal;
+        so_far.said = with_refusal(so_far.said, key);
         std::memset(result, 0, out_bytes);
     };
     if (listed) {
@@ -183,17 +185,17 @@ bool announce(const exposure::parts& region, opcode code, std::uint64_t offset, 
         std::memset(result, 0, out_bytes);
         region->shown().map->list_around(order.offset, result, out_bytes / sizeof(offset_range));
     } else if (region != nullptr && what.code == opcode::call && region->shown().on_words != nullptr) {
-        const std::uint64_t returned =
-            region->shown().on_words(region->shown().words, order.offset, load<std::uint64_t>(source));
-        store(result, returned);
-        if (returned != 0) at.in = at.in_end;
+        store(result,
+              region->shown().on_words(region->shown().words, order.offset, load<std::uint64_t>(source)));
+    } else if (what.code == opcode::notice) {
+        store(result, reader_of_notices.get()(load<notice>(source)));
     } else if (what.code == opcode::enrol) {  // It is no operation of the user's, so it is never refused.
         store(result,
               region != nullptr ? region->enrol(order.offset, load<enrolment_wish>(source)) : enrolment{});
     } else if (what.code >= opcode::signal) {
         so_far.is_chain |= what.code == opcode::guard;
         // Data for memory that has been detached did not arrive, so its notification must not.
-        if (region == nullptr || (region->shown().map != nullptr && so_far.said == refusal) ||
+        if (region == nullptr || (region->shown().map != nullptr && may_have_refused(so_far.said, key)) ||
             !announce(region->shown(), what.code, order.offset, {source, what.source_bytes(there.block)})) {
             refuse();
             if (what.code == opcode::guard) at.in = at.in_end;
@@ -254,6 +256,8 @@ std::span<std::byte> place_of_put(byte_view start) {
 }
 
 }  // namespace
+
+void read_notices_with(notice_reader reader) { reader_of_notices.set(reader); }
 
 reply_tail execute(byte_view request, std::span<std::byte> reply) noexcept {
     return run_all(request, reply, ~std::size_t{0});

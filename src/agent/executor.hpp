@@ -9,6 +9,10 @@
 
 namespace farside {
 
+// Answers the notices that this process gets. It must not wait for a peer.
+using notice_reader = notice (*)(const notice& arrived) noexcept;
+void read_notices_with(notice_reader reader);
+
 // Executes one request, checking every command, and every address against its region. It never waits for a
 // peer's request. The second leaves the data of a large get at the request's end where it lies.
 reply_tail execute(byte_view request, std::span<std::byte> reply) noexcept;

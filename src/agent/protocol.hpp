@@ -5,6 +5,7 @@
 // Its reply is a verdict, then the fetched bytes of every command with no padding.
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <bit>
 #include <cstdint>
@@ -12,19 +13,18 @@
 #include <span>
 
 #include "agent/action.hpp"
+#include "agent/verdict.hpp"
 
 namespace farside {
-
-enum class region_id : std::uint32_t {};
 
 // For a signal, `offset` is the index of one of the region's words, and the source is its new value.
 // A notify adds one to the counter whose index is `offset` less the start of the region's range.
 // A deliver hands its source, an event, to the region's sink. A guard does nothing, but if it is refused, the
 // rest of the request is skipped. For both, `offset` is the start of the range. For a call, `offset` and the
-// source are the arguments of the region's procedure. Unless that returns zero, the rest of the request is
-// skipped, and fetches zeroes. A list_ranges fetches offset_ranges: in order, the valid ones around `offset`,
-// and then empty ones. An enrol sends an enrolment_wish for the range that holds `offset`, and fetches an
-// enrolment.
+// source are the arguments of the region's procedure. A list_ranges fetches offset_ranges: in order, the
+// valid ones around `offset`, and then empty ones. An enrol sends an enrolment_wish for the range that holds
+// `offset`, and fetches an enrolment. A notice names no region and is never refused: it goes to the process's
+// reader, and fetches the answer.
 struct command {
     // A put, a get or an accumulate of either kind may have a count of zero. It then moves `block` bytes of a
     // row_list, whose origin is `offset` and whose length is `stride`.
@@ -103,21 +103,23 @@ struct command {
 };
 static_assert(sizeof(command) == 16);
 
-// A refused command fetches zeroes, and those after it are still executed.
-enum class verdict : std::uint64_t { done, malformed = ~std::uint64_t{0} };
-constexpr verdict refusal_for(region_id region) { return verdict{static_cast<std::uint64_t>(region) + 1}; }
-
 inline constexpr action signal_action{opcode::signal, reduction::replace};
 inline constexpr action notify_action{opcode::notify, reduction::no_op};
 inline constexpr action event_action{opcode::deliver, reduction::replace};
 inline constexpr action guard_action{opcode::guard, reduction::no_op};
 inline constexpr action call_action{opcode::call, reduction::replace};
 inline constexpr action enrol_action{opcode::enrol, reduction::replace};
+inline constexpr action notice_action{opcode::notice, reduction::replace};
 inline constexpr action list_action{opcode::list_ranges, reduction::no_op};
 
 // The work of the layer above on a region's words, done at the target for a rank that cannot map them.
 using word_span = std::span<std::atomic<std::uint64_t>>;
 using procedure = std::uint64_t (*)(word_span words, std::uint64_t selector, std::uint64_t operand);
+
+// A message of the layer above to another process, or the answer to one.
+struct notice {
+    std::array<std::uint64_t, 5> words{};
+};
 
 constexpr std::size_t padded(std::size_t bytes) { return round_up(bytes, 8); }
 

@@ -3,8 +3,6 @@
 
 #include <bit>
 
-#include "agent/gate.hpp"
-
 namespace farside {
 
 using enum link::sequel;
@@ -90,10 +88,10 @@ bool requester::has_room() {
 
 bool requester::complete() {
     const std::lock_guard guard{lock_};
-    advance_gates();
-    if (answered_.get() >= last_operation()) return false;
-    finish_through(last_operation());
-    return true;
+    const bool is_busy = answered_.get() < last_operation();
+    if (is_busy) finish_through(last_operation());
+    send_any_posted();
+    return is_busy;
 }
 
 bool requester::is_idle() {
@@ -108,17 +106,17 @@ void requester::await_results() {
 
 void requester::complete_locally() {
     const std::lock_guard guard{lock_};
-    advance_gates();
     await_buffers();
     if (staged_ > 0) send(more_requests);
+    send_any_posted();
 }
 
 void requester::wait(ticket awaited, milestone wanted) {
     const auto request = static_cast<std::uint64_t>(awaited);
     const std::lock_guard guard{lock_};
-    advance_gates();
     wanted == milestone::answered ? finish_through(request) : await_sources(request);
     if (request > sent_) send(more_requests);
+    send_any_posted();
 }
 
 void requester::drain() {
@@ -140,7 +138,7 @@ bool requester::test(ticket awaited, milestone wanted) {
         fence(std::memory_order_acquire);  // Pairs with the release in collect_one().
         return is_answered;
     }
-    advance_gates();
+    send_any_posted();
     while (answered_.get() < request && collect_one()) failed_tests_ = 0;
     if (request > sent_) send(more_requests);
     const bool is_local = wanted == milestone::source_is_free;
@@ -169,7 +167,7 @@ bool requester::keep_waiting() {
 
 requester::status requester::poll() {
     const std::lock_guard guard{lock_};
-    advance_gates();
+    send_any_posted();
     collect_all();
     link_.hurry();
     if (answered_.get() < sent_) keep_waiting();
@@ -256,34 +254,11 @@ bool requester::collect_one() {
 }
 
 void requester::note_refusal(verdict outcome, std::uint64_t request) {
-    constexpr std::size_t most_runs = 1024;
     if (outcome == verdict::malformed) {
         die("a peer could not read a request. Run one version of Farside on all ranks.");
     }
-    refusal_.store(outcome);
+    refusals_.note(outcome, request);
     if (std::erase(probes_, request) == 0) refusal_count_.set(refusal_count_.get() + 1);
-    const std::lock_guard guard{refused_lock_};
-    if (!refused_.empty() && refused_.back().second + 1 == request) {
-        refused_.back().second = request;
-        return;
-    }
-    if (refused_.size() == most_runs) {  // The oldest two become one, so that no refusal is forgotten.
-        refused_[1].first = refused_[0].first;
-        refused_.erase(refused_.begin());
-    }
-    refused_.emplace_back(request, request);
-}
-
-bool requester::was_refused(ticket_run requests) const {
-    const std::lock_guard guard{refused_lock_};
-    return std::any_of(refused_.rbegin(), refused_.rend(), [&](const auto& run) {
-        return ticket{run.first} <= requests.last && requests.first <= ticket{run.second};
-    });
-}
-
-bool requester::has_refusal(ticket_run answered) {
-    return (refusal_.load(std::memory_order_relaxed) != verdict::done || refusal_count() > 0) &&
-           was_refused(answered);
 }
 
 // What was in flight then counts as answered, so that every wait ends.
@@ -300,17 +275,12 @@ bool requester::give_up_if_lost() {
     return true;
 }
 
-void requester::advance_each_gate() {
-    std::erase_if(gates_, [](gate* each) { return each->advance(); });
-    has_gates_.set(!gates_.empty());
-}
-
 bool requester::tick() noexcept {
-    if (settled_.get() && !has_gates_.get()) return false;
+    if (settled_.get() && !has_posted_.get()) return false;
     const bool moving = std::exchange(answered_at_last_tick_, answered_.get()) != answered_.get();
-    if ((moving && !has_gates_.get()) || !lock_.try_visit()) return true;
+    if ((moving && !has_posted_.get()) || !lock_.try_visit()) return true;
     collect_all();
-    advance_gates();
+    send_any_posted();
     if (staged_ > 0) send(more_requests);
     if (answered_.get() < sent_ && !give_up_if_lost()) {
         link_.hurry();

@@ -10,19 +10,11 @@
 #include "agent/deliveries.hpp"
 #include "agent/progress.hpp"
 #include "agent/protocol.hpp"
+#include "agent/refusal_log.hpp"
 #include "base/error.hpp"
 #include "transport/transport.hpp"
 
 namespace farside {
-
-class gate;
-
-// A command whose source lies packed, and whose result goes to one piece.
-struct prepared_command {
-    action what;
-    piece there;
-    piece result{};
-};
 
 // A command of a chain. Its source and result are addresses.
 struct chained_command {
@@ -86,9 +78,23 @@ public:
     enum class then : bool { goes_on, completes };
     void signal(region_id region, std::size_t word, std::span<const std::uint64_t> values, then next);
     bool signal_if_busy(region_id region, std::size_t word, std::uint64_t value);
-    // Calls the region's procedure, after everything issued so far. The first waits for what it returns.
+    // Calls the region's procedure, after everything issued so far, and waits for what it returns.
     std::uint64_t call(region_id region, std::uint64_t selector);
-    void start_call(region_id region, std::uint64_t selector, then next);
+
+    // Notices (requester_notices.cpp). These three follow everything issued so far. The first waits for the
+    // answer, which is all zeroes if the peer is lost. The third leaves with whatever leaves next.
+    notice ask(const notice& question);
+    void tell(const notice& news);
+    void mention(const notice& news);
+    // The rest never wait, so that the executor and the agent may call them. A notice that cannot leave at
+    // once does so at the next completing call or tick.
+    void post(const notice& news);
+    // Repeated, it tells of a loss within the time-out. The answer is that to the latest notice posted.
+    struct sign_of_life {
+        bool is_lost = false;
+        notice answer;
+    };
+    sign_of_life look_after_posts();
 
     // These send what is staged. After the second the caller waits for something else, and after the third
     // for it.
@@ -139,15 +145,12 @@ public:
     // Not null once any request, a signal included, has been lost.
     const std::string* failure() const { return failure_.load(std::memory_order_acquire); }
 
-    // Whether the latest refusal was for the region, and has not been taken yet.
-    bool take_refusal(region_id region) {
-        verdict expected = refusal_for(region);
-        return refusal_.load(std::memory_order_relaxed) == expected &&
-               refusal_.compare_exchange_strong(expected, verdict::done);
-    }
-
+    refusal_log& refusals() { return refusals_; }
     bool has_refusal(ticket answered) override { return has_refusal({answered, answered}); }
-    bool has_refusal(ticket_run answered);
+    bool has_refusal(ticket_run answered) const {
+        return refusals_.has_any_in(static_cast<std::uint64_t>(answered.first),
+                                    static_cast<std::uint64_t>(answered.last));
+    }
     // The requests that have had one.
     std::uint64_t refusal_count() const { return refusal_count_.get(); }
     // Whether a source of that size stays in use until its reply.
@@ -156,8 +159,6 @@ public:
     bool seems_answered(ticket awaited) const { return ticket{answered_.get()} >= awaited; }
 
 private:
-    friend class gate;
-
     // A look for the reply that comes too early takes the request's cache line from the target, which then
     // has to fetch it again. So the first look is delayed until about four in five succeed.
     class first_look {
@@ -231,18 +232,14 @@ private:
                 cursor& result, const chained_command* marker = nullptr);
     void stage_whole(const chained_command& order);
     [[gnu::cold]] void note_refusal(verdict outcome, std::uint64_t request);
-    bool was_refused(ticket_run requests) const;
     std::size_t append_columns(action what, region_id region, cursor& there, std::size_t bytes,
                                cursor& source, cursor& result, std::size_t room);
     std::size_t append_list(action what, region_id region, cursor& there, std::size_t bytes, cursor& source,
                             cursor& result, std::size_t room);
     byte_view pack(std::byte* to, cursor& source, std::size_t bytes, bool may_lend = true) const;
     std::span<std::byte> expect(cursor& result, std::size_t bytes, element item, bool may_be_tail = true);
-    // Sends them in one request, with nothing after them.
-    bool try_send_together(region_id region, std::span<const prepared_command> commands,
-                           const std::byte* sources);
     void send_signal(region_id region, std::size_t word, std::span<const std::uint64_t> values, then next);
-    void send_call(region_id region, std::uint64_t selector, std::uint64_t& result, then next);
+    void stage_notice(const notice& news, notice& answer);
     bool collect_one();
     void collect_all() {
         while (collect_one()) {
@@ -260,19 +257,19 @@ private:
         finish_through(last_fetch_);
         if (frees_sources_early_) await_sources(sent_);
     }
-    // A signal or a call may let others change the target's memory, which a reply on its way may have
+    // A signal or a notice may let others change the target's memory, which a reply on its way may have
     // borrowed.
     void await_lent_results() {
         if (last_lent_result_ > answered_.get()) [[unlikely]] {
             finish_through(last_lent_result_);
         }
     }
-    void advance_gates() {
-        if (has_gates_.get()) [[unlikely]] {
-            advance_each_gate();
+    void send_any_posted() {
+        if (has_posted_.get()) [[unlikely]] {
+            try_send_posted();
         }
     }
-    [[gnu::noinline]] void advance_each_gate();
+    [[gnu::noinline]] void try_send_posted();
     bool tick() noexcept override;
 
     link& link_;
@@ -303,12 +300,13 @@ private:
     std::uint64_t last_lent_source_ = 0;
     std::uint64_t last_lent_result_ = 0;
     std::uint64_t last_operation_ = 0;  // The latest request sent that holds more than a signal.
-    std::uint64_t ignored_result_ = 0;
-    std::vector<gate*> gates_;  // Those with something to send or to hear.
+    notice ignored_answer_;
+    notice answer_to_posted_;
+    spin_lock posted_lock_;
+    std::vector<notice> posted_;  // Those that have yet to leave.
     std::uint32_t failed_tests_ = 0;
-    bool is_awaited_ = false;         // Whether a caller has waited for a reply since send_promptly().
-    mutable spin_lock refused_lock_;  // So that asking never waits for a thread that is waiting here.
-    std::vector<std::pair<std::uint64_t, std::uint64_t>> refused_;  // Runs of requests, in order.
+    bool is_awaited_ = false;  // Whether a caller has waited for a reply since send_promptly().
+    refusal_log refusals_;
     relaxed<std::uint64_t> refusal_count_;
     relaxed<bool> announcement_follows_;
     std::vector<std::uint64_t> probes_;      // Among others, those in flight.
@@ -316,9 +314,8 @@ private:
     // The agent thread reads these three without the lock, to see whether a visit is needed.
     relaxed<std::uint64_t> answered_;
     relaxed<bool> settled_{true};
-    relaxed<bool> has_gates_;
+    relaxed<bool> has_posted_;
     std::uint64_t answered_at_last_tick_ = 0;
-    std::atomic<verdict> refusal_{verdict::done};
     // Both are released in give_up_if_lost().
     std::atomic<const std::string*> failure_{nullptr};
     std::atomic<const std::string*> loss_{nullptr};

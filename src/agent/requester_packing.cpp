@@ -168,20 +168,6 @@ std::span<std::byte> requester::expect(cursor& result, std::size_t bytes, elemen
     return {};
 }
 
-bool requester::try_send_together(region_id region, std::span<const prepared_command> commands,
-                                  const std::byte* sources) {
-    if (staged_ > 0 && used() >= burst_bytes_) send(more_requests);
-    if (staged_ == 0 && !try_open()) return false;
-    for (const auto& [what, there, result] : commands) {
-        const std::size_t source_bytes = what.source_bytes(there.bytes());
-        copy_bytes(stage(what, region, there), sources, source_bytes);
-        sources += source_bytes;
-        if (what.fetches()) expect(result, what.item);
-    }
-    send(awaits_reply);
-    return true;
-}
-
 void requester::stage_whole(const chained_command& order) {
     const auto& [what, region, there, source, result] = order;
     std::byte* packed = stage(what, region, there);
@@ -228,7 +214,7 @@ requester::ticket_run requester::issue_chain(std::span<const chained_command> gu
     }
 
     finish_through(last_operation());
-    if (was_refused(sent_so_far())) return sent_so_far();
+    if (has_refusal(sent_so_far())) return sent_so_far();
     for (const chained_command& each : commands) {
         await_lent_results();
         make_room();
@@ -289,29 +275,15 @@ bool requester::signal_if_busy(region_id region, std::size_t word, std::uint64_t
     return true;
 }
 
-void requester::send_call(region_id region, std::uint64_t selector, std::uint64_t& result, then next) {
-    await_lent_results();
-    make_room();
-    store(stage(call_action, region, {selector, sizeof result}), std::uint64_t{0});
-    expect({address_of(&result), sizeof result}, {});
-    send(next == then::completes ? awaits_reply : leaves);
-    await_departure();
-}
-
 std::uint64_t requester::call(region_id region, std::uint64_t selector) {
     std::uint64_t result = 0;
     const std::lock_guard guard{lock_};
-    send_call(region, selector, result, then::completes);
-    finish_through(sent_);
+    make_room();
+    store(stage(call_action, region, {selector, sizeof result}), std::uint64_t{0});
+    expect({address_of(&result), sizeof result}, {});
+    finish_through(sent_ + 1);
     check();
     return result;
-}
-
-void requester::start_call(region_id region, std::uint64_t selector, then next) {
-    const std::lock_guard guard{lock_};
-    const std::uint64_t fetch = last_fetch_;
-    send_call(region, selector, ignored_result_, next);
-    last_fetch_ = fetch;
 }
 
 }  // namespace farside

@@ -40,6 +40,8 @@ bool is_valid(action what, const piece& there) {
         case opcode::deliver: return what.op == reduction::replace && there.count == 1;
         case opcode::enrol:
             return what.op == reduction::replace && there.count == 1 && there.block == sizeof(enrolment);
+        case opcode::notice:
+            return what.op == reduction::replace && there.count == 1 && there.block == sizeof(notice);
         case opcode::signal:
         case opcode::call:
             return what.op == reduction::replace && there.count == 1 && there.block == word_bytes;

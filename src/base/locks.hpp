@@ -51,45 +51,51 @@ private:
     spin_lock inner_;
 };
 
-// Guards state that callers use all the time and the agent thread visits now and then. Unless callers are
-// concurrent, they take it without an atomic instruction, and the visitor pays with a heavy fence.
+// Guards state that callers use all the time and other threads visit now and then. Unless callers are
+// concurrent, they take it without an atomic instruction, and the visitor pays with a heavy fence. Callers
+// may become concurrent at any time at which none is inside.
 class visited_lock {
 public:
     void lock() {
-        if (!asymmetric_) [[unlikely]] {
+        if (!is_asymmetric()) [[unlikely]] {
             return symmetric_.lock();
         }
         while (!try_enter()) [[unlikely]] wait_for_visitor();
     }
 
     void unlock() {
-        // Pairs with the acquire in try_visit().
-        caller_inside_.store(false, std::memory_order_release);
-        if (!asymmetric_) [[unlikely]] {
-            symmetric_.unlock();
+        if (!caller_inside_.load(std::memory_order_relaxed)) [[unlikely]] {
+            return symmetric_.unlock();
         }
+        caller_inside_.store(false, std::memory_order_release);  // Pairs with the acquire in try_visit().
     }
 
     // For a caller that must not wait for another.
-    bool try_lock() { return asymmetric_ ? (lock(), true) : symmetric_.try_lock_briefly(); }
+    bool try_lock() { return is_asymmetric() ? (lock(), true) : symmetric_.try_lock_briefly(); }
 
+    // Any thread may try it, also one that is inside as a caller.
     bool try_visit() {
-        if (!asymmetric_) return symmetric_.try_lock();
-        if (caller_inside_.load(std::memory_order_relaxed)) return false;
+        if (caller_inside_.load(std::memory_order_relaxed) || !symmetric_.try_lock()) return false;
+        if (!was_asymmetric_) return true;
+        const bool stays_asymmetric = is_asymmetric();
         visitor_inside_.store(true, std::memory_order_relaxed);
         heavy_fence(fence_scope::process);  // Pairs with the light fence in try_enter().
-        if (!caller_inside_.load(std::memory_order_acquire)) return true;
-        end_visit();
-        return false;
+        if (caller_inside_.load(std::memory_order_acquire)) {
+            end_visit();
+            return false;
+        }
+        was_asymmetric_ = stays_asymmetric;
+        return true;
     }
 
     void end_visit() {
-        // Pairs with the acquire in try_enter().
-        visitor_inside_.store(false, std::memory_order_release);
-        if (!asymmetric_) symmetric_.unlock();
+        visitor_inside_.store(false, std::memory_order_release);  // Pairs with the acquire in try_enter().
+        symmetric_.unlock();
     }
 
 private:
+    bool is_asymmetric() const { return has_heavy_fences_ && !callers_are_concurrent.get(); }
+
     bool try_enter() {
         caller_inside_.store(true, std::memory_order_relaxed);
         light_fence();  // Pairs with the heavy fence in try_visit(). Without both, each could miss the other.
@@ -101,10 +107,11 @@ private:
         for (backoff pace; visitor_inside_.load(std::memory_order_relaxed);) pace.pause();
     }
 
-    const bool asymmetric_ = !callers_are_concurrent.get() && accept_heavy_fences(fence_scope::process);
+    const bool has_heavy_fences_ = !callers_are_concurrent.get() && accept_heavy_fences(fence_scope::process);
+    bool was_asymmetric_ = has_heavy_fences_;  // At the last visit.
     std::atomic<bool> caller_inside_{false};
     std::atomic<bool> visitor_inside_{false};
-    spin_lock symmetric_;
+    spin_lock symmetric_;  // Visitors always take it.
 };
 
 }  // namespace farside

@@ -2,9 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
-#include <functional>
 
-#include "agent/gate.hpp"
 #include "engine/remote_attachments.hpp"
 #include "engine/remote_peer.hpp"
 
@@ -26,35 +24,25 @@ struct shortcut {
 // Any thread may call it.
 class network_region {
 public:
-    // `check_entry` is called during a long wait at the gate, and throws if that will never end.
     network_region(remote_peer& owner, requester& home, const distant_region& region, shortcut& to_home,
-                   std::function<void()> check_entry);
-
+                   void (*)() = nullptr);
     network_region(const network_region&) = delete;
     network_region& operator=(const network_region&) = delete;
-    ~network_region() { delete lockout_.load(); }
+
+    // Has the owner register the region, so that adapters reach it. Signals and locks do without.
+    void introduce() {
+        // Pairs with the release in introduce_now().
+        if (!is_introduced_.load(std::memory_order_acquire)) [[unlikely]] {
+            introduce_now();
+        }
+    }
+    // At its end, since the owner may give its key to another.
+    void forget_refusals();
 
     requester& home() const { return home_; }
     // The caller has checked the range, unless the region is dynamic. `hull` holds all of `there`.
     pending transfer(action what, cursor& there, std::size_t bytes, offset_range hull, cursor& source,
                      cursor& result);
-
-    // From now on operations wait until the procedure lets them in.
-    void enter(std::uint64_t selector, gate::asking when);
-    bool is_asking() const { return gate_.is_asking(); }
-    // Whether the procedure has been called since enter(), or will be.
-    bool has_entered() const { return has_entry_ && !gate_.is_unused(); }
-    // Waits until operations may go in, or never will. check() then throws.
-    void pass_gate();
-    // The same, and it throws if they never will.
-    void await_entry() {
-        pass_gate();
-        if (!gate_.is_open()) check();
-    }
-    // Has the procedure called once everything before is complete, unless the entry was never used or
-    // something has been lost.
-    // Returns whether complete() has operations to wait for.
-    bool leave(std::uint64_t selector);
 
     void start_completing();
     bool complete();
@@ -66,33 +54,28 @@ public:
     void check_delivery() const { owner_.check_delivery(); }
     bool has_lost() const { return owner_.failure() != nullptr; }
 
-    // Completes what has gone by other rails, and checks the delivery. Then a signal may follow on the home
-    // rail.
+    // Completes what has gone by other rails. Unless that is lost, a signal or a notice may then follow on
+    // the home rail. The second throws if it is.
+    void complete_other_rails();
     void prepare_to_signal();
     void signal_on_every_rail(std::size_t word, std::uint64_t value) {
-        owner_.signal_on_every_rail(key_, word, {&value, 1});
+        owner_.signal_on_every_rail(region_.id, word, {&value, 1});
     }
 
 private:
-    void check_attached(const cursor& there, std::size_t bytes, offset_range hull);
+    void introduce_now();
     bool take_refusal();
     bool complete_stripes();
     void open_shortcut(std::uint64_t offset);
 
     remote_peer& owner_;
     requester& home_;
-    region_id key_;
-    std::uint64_t size_;
-    bool is_dynamic_;
-    std::uint32_t label_;
+    const distant_region region_;
     shortcut& shortcut_;
-    std::function<void()> check_entry_;
-    gate gate_{home_, key_};
-    bool has_entry_ = false;
-    std::atomic<const error*> lockout_{nullptr};  // Why the gate was abandoned. Released by pass_gate().
+    std::atomic<bool> is_introduced_{false};
 
     caller_lock lock_;  // Guards the rest.
-    remote_attachments attachments_{home_, key_};
+    remote_attachments attachments_{home_, region_.id};
     carrier::ticket last_stripes_{};  // Zero once they are complete.
     // The offsets of the striped atomics in flight, which later ones must not overtake.
     std::uint64_t striped_low_ = 0;

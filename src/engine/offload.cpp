@@ -138,7 +138,7 @@ void offload::complete(const step& done, verdict said) {
     held_up_since_ns_ = 0;
     reached_.advance_to(done.proves);
     if (done.part_of == nullptr) return;
-    if (said != verdict::done) store(done.part_of->reply, said);
+    if (said != verdict::done) store(done.part_of->reply, merged(load<verdict>(done.part_of->reply), said));
     --done.part_of->steps_left;
 }
 

@@ -8,7 +8,7 @@ using verb = rdma_operation::verb;
 
 namespace {
 
-// A signal, a call or an announcement can only be the last, since it is sent at once.
+// A signal, a call or an announcement is sent at once, and so is the notice that ends an epoch.
 opcode last_opcode_in(byte_view commands) {
     while (true) {
         const auto [what, region, there, header_bytes, listed] = command::read(commands.data());
@@ -31,15 +31,15 @@ void offload::plan(exchange& whole, std::size_t request_bytes, sequel next, cons
     whole.ends = {};
     whole.has_order = false;
 
-    // What follows a call or a guard may be skipped, which only the agent can do.
+    // What follows a guard may be skipped, which only the agent can do.
     bool is_conditional = false;
     // If the end of a small request has to go to the agent, the data before it goes along for nothing.
     constexpr std::size_t most_bytes_carried = 8 * kib;
     const opcode last = last_opcode_in({at, end});
     const bool is_announced = last == opcode::notify || last == opcode::deliver;
-    const bool is_carried =
-        request_bytes <= most_bytes_carried && ends.of_reply.empty() &&
-        (last == opcode::signal || last == opcode::call || (is_announced && !can_.has_immediates));
+    const bool is_carried = request_bytes <= most_bytes_carried && ends.of_reply.empty() &&
+                            (last == opcode::signal || last == opcode::call || last == opcode::notice ||
+                             (is_announced && !can_.has_immediates));
     for (std::byte* out = whole.reply + sizeof(verdict); at != end;) {
         const auto [what, region, there, header_bytes, listed] = command::read(at);
         std::byte* const source = at + header_bytes;
@@ -55,7 +55,7 @@ void offload::plan(exchange& whole, std::size_t request_bytes, sequel next, cons
         }
         if (!own_ends.of_reply.empty()) order.result = ends.of_reply;
 
-        is_conditional |= what.code == opcode::call || what.code == opcode::guard;
+        is_conditional |= what.code == opcode::guard;
         const known_region* known = is_carried && !what.is_atomic() ? nullptr : keys_.find(region);
         // Only the agent can drop a notification whose data has met detached memory.
         if (known != nullptr && known->asked.is_dynamic && is_announced) known = nullptr;

@@ -32,7 +32,9 @@ void region_set::list(int rank, requester& via) {
 void region_set::add_requested(int rank) {
     const target& entry = (*this)[rank];
     const std::lock_guard guard{requested_lock_};
-    if (entry.requests.load(std::memory_order_relaxed) == nullptr) list(rank, entry.owner->requests());
+    if (entry.requests.load(std::memory_order_relaxed) != nullptr) return;
+    if (entry.is_dynamic) entry.owner->requests().refusals().watch(entry.key);
+    list(rank, entry.owner->requests());
 }
 
 distant_region region_set::distant_at(const region_outline& theirs) const {
@@ -43,7 +45,8 @@ distant_region region_set::distant_at(const region_outline& theirs) const {
             rank_,
             is_strong_,
             own().is_dynamic,
-            label_};
+            label_,
+            true};
 }
 
 pending region_set::transfer_atomically(int rank, action what, std::uint64_t offset, const shape& form,
@@ -54,7 +57,6 @@ pending region_set::transfer_atomically(int rank, action what, std::uint64_t off
     const distant_region region = distant_at(outline_of(rank));
     if (region.atomics.uses_locks()) return to.transfer(what, offset, form, bytes, source, result);
 
-    if (to.is_remote()) to.remote->await_entry();
     std::unique_lock guard{requested_lock_};
     adapter_atomics& way = adapters_.try_emplace(rank, members_.remote(rank), region, to).first->second;
     guard.unlock();
@@ -79,20 +81,11 @@ void region_set::add_remote(int rank) {
     entry.key = theirs.key;
     entry.label = label_ & target::label_mask;
     entry.remote = remotes_
-                       .emplace_back(std::make_unique<network_region>(
-                           owner, owner.home_rail(turn_), distant_at(theirs), entry.requested,
-                           [this, rank] { protocol_.check_entry(*this, rank); }))
+                       .emplace_back(std::make_unique<network_region>(owner, owner.home_rail(turn_),
+                                                                      distant_at(theirs), entry.requested))
                        .get();
-    if (entry_selector_ != 0) entry.remote->enter(entry_selector_, gate::asking::on_first_use);
     list(rank, entry.remote->home());
     entry.released_unit.store(theirs.unit, std::memory_order_release);  // Pairs with target::unit().
-}
-
-void region_set::require_entry(std::uint64_t selector) {
-    const std::lock_guard guard{requested_lock_};
-    entry_selector_ = selector;
-    if (selector == 0) return;
-    for (const auto& each : remotes_) each->enter(selector, gate::asking::on_first_use);
 }
 
 void region_set::signal(int rank, std::size_t word, std::uint64_t value, requester::then next) {

@@ -35,14 +35,10 @@ struct region_request {
     bool may_hold_device_memory = false;  // If any says so, the set is declined.
 };
 
-class region_set;
-
 // How the layer above synchronizes.
 struct word_protocol {
     std::size_t word_count;
     procedure on_words;
-    // Throws if what keeps operations from entering the rank's region can never end.
-    void (*check_entry)(region_set& regions, int rank);
 };
 
 // A region on every rank of a group, and the operations in flight to them.
@@ -117,9 +113,6 @@ public:
         for_each_requested([](const target& each) { each.check(); });
     }
 
-    // From now on each remote region must be entered by this call before its first operation. Zero ends that.
-    void require_entry(std::uint64_t selector);
-
     // Sets a word of the rank. Whoever sees it there also sees the earlier operations on that rank, provided
     // that a remote region has been prepared for it.
     void signal(int rank, std::size_t word, std::uint64_t value, requester::then next);
@@ -147,10 +140,9 @@ private:
     bool wants_adapter_ = false;
     std::atomic<std::size_t> requested_count_{0};
     sparse_array<int> requested_;
-    caller_lock requested_lock_;  // Also guards the four below.
+    caller_lock requested_lock_;  // Also guards the three below.
     std::vector<std::unique_ptr<network_region>> remotes_;
     std::unordered_map<int, adapter_atomics> adapters_;
-    std::uint64_t entry_selector_ = 0;
     std::unordered_map<int, region_outline> outlines_;  // Those in use, unless all are alike.
     std::shared_ptr<directory> directory_;
     team& members_;

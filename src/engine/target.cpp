@@ -155,6 +155,7 @@ void target::check_range(std::uint64_t offset, const shape& form) const {
 
 requester& target::link_behind_operations() const {
     if (!is_remote()) return owner->requests();
+    remote->introduce();
     remote->prepare_to_signal();
     return remote->home();
 }

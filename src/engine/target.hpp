@@ -77,8 +77,7 @@ struct alignas(cache_line) target {
     // Throws unless all of the shape lies in the region, which is not dynamic.
     void check_range(std::uint64_t offset, const shape& form) const;
 
-    // The link on which a command follows all earlier operations on this region. A remote one must have been
-    // entered.
+    // The link on which a command follows all earlier operations on this region.
     requester& link_behind_operations() const;
     // Before an operation that a notification or an event will follow. Only a neighbour's counter is
     // `mapped`.
@@ -108,13 +107,18 @@ struct alignas(cache_line) target {
     void await_results() const {
         on_requests([](auto& via) { via.await_results(); });
     }
+    // At the region's end.
+    void forget_refusals() const {
+        requester* via = requests.load(std::memory_order_acquire);
+        if (via != nullptr) is_remote() ? remote->forget_refusals() : via->refusals().forget(key);
+    }
     // Throws if the target has refused an operation, or is lost.
     [[gnu::always_inline]] void check() const {
         requester* via = requests.load(std::memory_order_acquire);
         if (via == nullptr) return;
         if (is_remote()) return remote->check();
         via->check();
-        if (via->take_refusal(key)) [[unlikely]] {
+        if (via->refusals().take(key)) [[unlikely]] {
             fail_detached();
         }
     }

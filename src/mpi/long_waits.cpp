@@ -3,6 +3,7 @@
 #include <set>
 
 #include "mpi/served_window.hpp"
+#include "window/lock_waits.hpp"
 
 namespace farside::mpi {
 namespace {
@@ -22,7 +23,7 @@ std::string describe(served_window& where, const hold_up& cause) {
     const int rank = cause.process != 0 ? regions.members().rank_of(cause.process) : cause.rank;
     const std::string awaited =
         fill_in(cause, rank >= 0 ? text("rank {}", rank) : "a process of another window");
-    return cause.lock_label && rank >= 0 ? text("{}; {}", awaited, holders_at(regions, rank)) : awaited;
+    return cause.lock_label ? text("{}; {}", awaited, holders_at(regions, rank)) : awaited;
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
 // Fence, post/start/complete/wait, and the end of a window.
+#include "window/lock_waits.hpp"
 #include "window/window.hpp"
 #include "window/word_service.hpp"
 
@@ -17,16 +18,15 @@ void window::check_can_tell_others(const error& failure) {
     const auto blocks_another = [&] {
         for (int rank = 0; rank < size(); ++rank) {
             const access held = state_of(rank).access.get();
-            if (held == access::started &&
-                regions_.call(rank, selector_for(service::read_word, words::awaited)) == own_number) {
+            if (held == access::started && read_word(regions_, rank, words::awaited) == own_number) {
                 return true;
             }
             if ((held == access::shared || held == access::exclusive) &&
-                regions_.call(rank, selector_for(service::lock_is_wanted)) != 0) {
+                locks_.is_wanted(rank, mode_of(held))) {
                 return true;
             }
         }
-        return shares_.are_wanted();
+        return holds_lock_all_ && locks_.is_lock_all_wanted();
     };
     if (epoch_ > epoch::fence && !barrier_.await_the_others(blocks_another)) throw error{failure};
 }
@@ -53,6 +53,7 @@ void window::fence(bool opens_epoch, std::optional<error> failure) {
         enter(opens_epoch ? epoch::fence : epoch::none);
         since_flush_.set(activity::none);
     }
+    pass_time(true);
     regions_.check();
 }
 
@@ -124,6 +125,7 @@ void window::complete() {
         }
     }
     for (const int rank : started_) regions_[rank].await_results();
+    pass_time(true);
     if (first_loss) throw error{*first_loss};
     for (const int rank : started_) regions_[rank].check();
 }
@@ -164,6 +166,7 @@ void window::wait() {
                          [&] {
                              return hold_up{"{} to call MPI_Win_complete", awaited_origin()};
                          });
+    pass_time(true);
 }
 
 bool window::test() {

@@ -11,7 +11,7 @@ void barrier::note_arrival(std::uint64_t number) const {
 
 bool barrier::all_have_arrived() const {
     for (int rank = 0; rank < regions_.size(); ++rank) {
-        if (regions_.call(rank, selector_for(service::read_word, words::arrivals)) <= number_) return false;
+        if (read_word(regions_, rank, words::arrivals) <= number_) return false;
     }
     return true;
 }

@@ -1,50 +1,56 @@
-// Waiting for a rank's lock, which remote ranks may hold.
+// Waiting for a lock, and saying why that takes long or cannot end.
 #pragma once
 
 #include "engine/region_set.hpp"
 
 namespace farside {
 
-// Repeated, it throws within the time-out if a rank that may hold the lock, or be first in its queue, is
-// lost. Where another waiter has stopped checking on many sharers, it takes a twelfth longer.
-void check_claims(region_set& regions, int rank);
-
-// After leave() and complete(). A lock whose data did not arrive stays held, and those who wait for it are
-// told.
-void report_any_loss(const region_set& regions, network_region& left);
+// Throws unless the culprit, a rank that will never give up the lock, is negative.
+void check_unbroken(const region_set& regions, int culprit);
 [[noreturn]] void fail_lost_by(int rank);
 
-template <class Done>
-void await_lock(region_set& regions, int rank, Done done) {
-    long_wait pace;
-    runtime::get().waiting().wait_until(
-        done,
-        [&](std::uint64_t /*round*/) {
-            if (pace.check_is_due()) check_claims(regions, rank);
-        },
-        [&] { return hold_up{.words = "the lock of {}", .rank = rank, .lock_label = regions.label()}; });
-}
-
+// The rank is negative for lock_all.
+hold_up lock_hold_up(const region_set& regions, int rank);
 // Such as "rank 2 holds it exclusively".
 std::string describe_holders(region_set& regions, int rank);
 
-// A remote lock is asked for with the first operations under it. To keep a thread's locks in call order, the
-// latest such lock is remembered, and obtained before the thread asks for another.
-class deferred_lock {
-public:
-    static void remember(network_region& locked);
-    static void forget(network_region& unlocked);
-    static bool exists() { return count.get() > 0; }
-    static void obtain() {
-        if (exists()) [[unlikely]] {
-            obtain_now();
-        }
+// `meanwhile` is called every few microseconds.
+template <class Wait, class Meanwhile = void (*)()>
+void await_lock(
+    Wait request, Meanwhile meanwhile = [] {}) {
+    try {
+        long_wait pace;
+        runtime::get().waiting().wait_until([&] { return request.advance(); },
+                                            [&](std::uint64_t /*round*/) {
+                                                meanwhile();
+                                                if (pace.check_is_due()) request.check();
+                                            },
+                                            [&] { return request.cause(); });
+    } catch (const error&) {
+        request.give_up();
+        throw;
     }
+}
 
-private:
-    static void obtain_now();
-
-    static inline constinit relaxed<std::size_t> count;
-};
+// For a caller that holds something else, which it lets go if the wait outlasts its patience or fails.
+// Returns whether it has both.
+template <class StartWait, class LetGo>
+bool await_lock_or_let_go(StartWait start_wait, std::int64_t patience_ns, LetGo let_go) {
+    bool has_other = true;
+    const auto let_go_once = [&] {
+        if (std::exchange(has_other, false)) let_go();
+    };
+    std::int64_t end_ns = 0;
+    try {
+        await_lock(start_wait(), [&] {
+            if (end_ns == 0) end_ns = now_ns() + patience_ns;
+            if (has_other && now_ns() > end_ns) let_go_once();
+        });
+    } catch (const error&) {
+        let_go_once();
+        throw;
+    }
+    return has_other;
+}
 
 }  // namespace farside

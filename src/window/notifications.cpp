@@ -17,7 +17,6 @@ std::uint32_t window::tally_count_at(int rank) {
 tally* window::prepare_to_notify(int rank, int index) {
     const target& to = checked_target(rank);
     tally* mapped = tallies_.find(rank, index);
-    if (to.is_remote()) to.remote->await_entry();
     to.prepare_to_notify(mapped);
     return mapped;
 }

@@ -1,6 +1,5 @@
 // Locks and flushes.
 #include "window/window.hpp"
-#include "window/word_service.hpp"
 
 namespace farside {
 
@@ -15,7 +14,7 @@ void window::lock(int rank, lock_mode mode, bool unchecked) {
         open_locked(rank, unchecked ? access::unchecked : access_under(mode));
     }
     try {
-        if (!unchecked) take_lock(rank, mode);
+        if (!unchecked) locks_.lock(rank, mode);
     } catch (const std::exception&) {
         const std::lock_guard guard{epoch_guard_};
         close_locked(rank);
@@ -25,25 +24,6 @@ void window::lock(int rank, lock_mode mode, bool unchecked) {
     farside::fence(std::memory_order_acquire);
 }
 
-void window::take_lock(int rank, lock_mode mode) {
-    deferred_lock::obtain();
-    if (regions_[rank].is_remote()) {
-        network_region& region = *regions_.reach(rank).remote;
-        deferred_lock::remember(region);
-        const service asked = mode == lock_mode::exclusive ? service::lock_exclusive : service::lock_shared;
-        return region.enter(selector_for(asked, regions_.rank()), gate::asking::soon);
-    }
-    if (mode == lock_mode::exclusive && is_on_one_host_ && !blanket_of(regions_).is_retired()) {
-        blanket_of(regions_).start_retiring();
-        await_lock(regions_, rank, [&] { return blanket_of(regions_).is_retired(); });
-    }
-    const epoch_lock wanted = lock_of(regions_, rank);
-    if (wanted.try_lock(mode)) return;
-    const std::uint64_t ticket = wanted.take_ticket();
-    bool is_first = false;
-    await_lock(regions_, rank, [&] { return wanted.try_claim(ticket, mode, is_first); });
-}
-
 void window::unlock(int rank) {
     check_rank(rank);
     const access held = state_of(rank).access.get();
@@ -51,32 +31,19 @@ void window::unlock(int rank) {
         fail(errc::epoch, "this process has not locked rank {}. Call MPI_Win_lock first.", rank);
     }
     const target& locked = regions_[rank];
-    const bool has_waited =
-        held == access::unchecked ? locked.complete() : give_up_lock(locked, mode_of(held));
+    bool has_waited = false;
+    std::optional<error> failure;
+    attempt(failure, [&] {
+        has_waited = held == access::unchecked ? locked.complete() : locks_.unlock(rank, mode_of(held));
+    });
     if (held == access::unchecked) farside::fence(std::memory_order_seq_cst);  // As in publish_stores().
     {
         const std::lock_guard guard{epoch_guard_};
         close_locked(rank);
     }
     pass_time(has_waited);
+    if (failure) throw error{*failure};
     locked.check();
-}
-
-// Completes the operations under it. Returns whether that took a wait.
-bool window::give_up_lock(const target& locked, lock_mode mode) {
-    if (locked.is_remote()) {
-        const service asked =
-            mode == lock_mode::exclusive ? service::unlock_exclusive : service::unlock_shared;
-        const bool has_waited =
-            locked.remote->leave(selector_for(asked, regions_.rank())) && locked.complete();
-        report_any_loss(regions_, *locked.remote);
-        deferred_lock::forget(*locked.remote);
-        return has_waited;
-    }
-    const bool has_waited = locked.complete();
-    farside::fence(std::memory_order_release);  // Pairs with the acquire in execute().
-    epoch_lock{&locked.words[words::lock], regions_.rank()}.unlock(mode);
-    return has_waited;
 }
 
 void window::lock_all(bool unchecked) {
@@ -86,10 +53,8 @@ void window::lock_all(bool unchecked) {
         enter(epoch::lock_all);
     }
     try {
-        if (!unchecked) {
-            deferred_lock::obtain();
-            shares_.take();
-        }
+        if (!unchecked) locks_.lock_all();
+        holds_lock_all_ = !unchecked;
     } catch (const std::exception&) {
         const std::lock_guard guard{epoch_guard_};
         enter(epoch::none);
@@ -106,7 +71,9 @@ void window::unlock_all() {
         }
         enter(epoch::none);
     }
-    shares_.give_up();
+    regions_.complete();
+    // As in publish_stores(). Leaving the phase is a full fence too.
+    std::exchange(holds_lock_all_, false) ? locks_.unlock_all() : farside::fence(std::memory_order_seq_cst);
     pass_time();
     regions_.check();
 }

@@ -33,9 +33,7 @@ std::uint32_t tallies::count_at(int rank) {
     if (!set_.own) return 0;
     relaxed<std::uint32_t>& heard = set_.heard[static_cast<std::size_t>(rank)];
     if (heard.get() == 0) {
-        heard.set(static_cast<std::uint32_t>(
-                      regions_.call(rank, selector_for(service::read_word, words::tally_count))) +
-                  1);
+        heard.set(static_cast<std::uint32_t>(read_word(regions_, rank, words::tally_count)) + 1);
     }
     return heard.get() - 1;
 }

@@ -7,9 +7,13 @@ namespace farside {
 window::window(const std::shared_ptr<directory>& others, region_request request)
     : after_loads_{callers_are_concurrent.get() ? activity::stores : activity::loads},
       states_{static_cast<std::size_t>(others->members().size())},
-      regions_{
-          others, std::move(request), {words::count(others->members().size()), serve_words, check_claims}},
+      lock_mail_{others->members()},
+      regions_{others, std::move(request), {words::count(others->members().size()), serve_words}},
       progress_{runtime::get().waiting()} {}
+
+window::~window() {
+    regions_.for_each_requested([](const target& each) { each.forget_refusals(); });
+}
 
 void window::fail_in_epoch() const {
     if (epoch_ == epoch::fence) {

@@ -7,16 +7,19 @@
 
 #include "engine/region_set.hpp"
 #include "window/barrier.hpp"
-#include "window/lock_waits.hpp"
-#include "window/shares.hpp"
+#include "window/locks.hpp"
 #include "window/tallies.hpp"
 
 namespace farside {
 
-// Regions, and the epochs that say when they may be used. A call that throws has changed nothing.
+// Regions, and the epochs that say when they may be used. A call that is misused throws and changes nothing.
+// One that closes an epoch does so also if it then throws for a refusal or a loss.
 class window {
 public:
     window(const std::shared_ptr<directory>& others, region_request request);
+    window(const window&) = delete;
+    window& operator=(const window&) = delete;
+    ~window();
 
     region_set& regions() { return regions_; }
     const region_set& regions() const { return regions_; }
@@ -43,12 +46,7 @@ public:
         }
         return regions_.reach(rank);
     }
-    // Before a transfer that returns a request, which needs it to be under way and not held for a lock.
-    void obtain_access(int rank) {
-        if (regions_.has_remote_ranks() && is_open_to(rank) && regions_[rank].is_remote()) [[unlikely]] {
-            regions_.reach(rank).remote->pass_gate();
-        }
-    }
+    void obtain_access(int /*rank*/) {}
 
     // Every transfer is reported to one of these, once it has been made.
     [[gnu::always_inline]] void note_inline(action what) {
@@ -83,11 +81,7 @@ public:
     // These do the whole call if it involves no request, no wait and no other thread, and otherwise nothing.
     [[gnu::always_inline]] bool try_lock(int rank, lock_mode mode) {
         if (!has_rank(rank) || epoch_ != epoch::none || callers_are_concurrent.get()) return false;
-        if (!is_on_one_host_ || deferred_lock::exists()) return false;
-        if ((mode == lock_mode::exclusive && !blanket_of(regions_).is_retired()) ||
-            !lock_of(regions_, rank).try_lock(mode)) {
-            return false;
-        }
+        if (!is_on_one_host_ || !locks_.try_lock(rank, mode)) return false;
         open_locked(rank, access_under(mode));
         farside::fence(std::memory_order_acquire);  // As in lock().
         return true;
@@ -97,7 +91,7 @@ public:
         const access held = state_of(rank).access.get();
         if ((held != access::shared && held != access::exclusive) || !progress::count_down()) return false;
         close_locked(rank);
-        lock_of(regions_, rank).unlock(mode_of(held));
+        locks_.unlock_quickly(rank, mode_of(held));
         return true;
     }
     [[gnu::always_inline]] bool try_flush(int rank) { return has_rank(rank) && try_flush_all(); }
@@ -197,8 +191,6 @@ private:
     [[noreturn, gnu::cold, gnu::noinline]] void fail_rank(int rank) const;
     [[noreturn, gnu::cold, gnu::noinline]] void fail_closed(int rank) const;
 
-    void take_lock(int rank, lock_mode mode);
-    bool give_up_lock(const target& locked, lock_mode mode);
     void complete_requests_locally();
     void dispatch_staged();
     void prepare_to_signal(std::optional<error>& failure);
@@ -221,13 +213,15 @@ private:
     // Threads could lose each other's updates of since_flush_, so for them every flush fences.
     activity after_loads_;
     sparse_array<rank_state> states_;
+    lock_mailbox lock_mail_;
     region_set regions_;
     progress& progress_;
     bool is_on_one_host_ = !regions_.has_remote_ranks();
 
     mutable caller_lock epoch_guard_;
     epoch epoch_ = epoch::none;
-    shares shares_{regions_, progress_};
+    locks locks_{regions_, lock_mail_};
+    bool holds_lock_all_ = false;  // As against an unchecked epoch.
     barrier barrier_{regions_, progress_};
     tallies tallies_{regions_};
     int locks_held_ = 0;

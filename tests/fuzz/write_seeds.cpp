@@ -5,7 +5,6 @@
 
 #include "agent/protocol.hpp"
 #include "transport/tcp/wire.hpp"
-#include "window/word_service.hpp"
 
 using namespace farside;
 
@@ -27,8 +26,8 @@ int main(int argc, char** argv) try {
         {notify_action, {2, 1}},
         {event_action, {0, 24}},
         {guard_action, {0, 1}},
-        {call_action, {selector_for(service::lock_exclusive, 1), 8}},
-        {call_action, {selector_for(service::share, 2), 8}},
+        {call_action, {3, 8}},
+        {notice_action, {0, sizeof(notice)}},
         {list_action, {64, 64}},
     };
     int number = 0;

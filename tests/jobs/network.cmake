@@ -49,7 +49,8 @@ elseif(FARSIDE_SANITIZE)
     set(losses Silent)
 endif()
 foreach(loss IN LISTS losses)
-    foreach(test FailsEveryLaterCall EndsAFence EndsTheWaitForItsPost EndsTheWaitForItsComplete EndsTheWaitForItsLock)
+    foreach(test FailsEveryLaterCall EndsAFence EndsTheWaitForItsPost EndsTheWaitForItsComplete EndsTheWaitForItsLock
+            HoldsNobodyUpWithALockThatItHasReleased)
         farside_test(${host}/fault/${loss}/${test} ${reported} ${two_hosts} 2 ${doomed} --gtest_filter=*.${test}/${loss})
     endforeach()
 endforeach()
@@ -63,9 +64,12 @@ endif()
 farside_test(${host}/tcp/one_rail ${job} 2 env FARSIDE_TRANSPORTS=tcp ${suite} ${common_tests})
 farside_test(${host}/fault/Killed/holder_of_a_third_ranks_lock ${reported} ${three_hosts} 3 ${doomed} --gtest_filter=*.EndsTheWaitForItsLock/Killed)
 farside_test(${host}/fault/Killed/one_of_many_sharers ${reported} ${mpi_run} --hosts 8 --rails fast,fast ${host} 8 ${doomed}
-    --gtest_filter=*.EndsTheWaitBehindAnIdleWaiter/Killed)
+    --gtest_filter=*.EndsTheWaitBehindAnotherWaiter/Killed)
+farside_test(${host}/fault/Killed/in_lock_all ${reported} ${mpi_run} --hosts 6 --rails fast,fast ${host} 6 ${doomed}
+    --gtest_filter=*.EndsTheWaitForItsLockAll/Killed)
 farside_test(${host}/fault/between_others ${reported} ${three_hosts} 3 ${doomed} --gtest_filter=Faults.AWaiterIsTold*)
-foreach(test FailsEveryLaterCall EndsAFence EndsTheWaitForItsComplete EndsTheWaitForItsLock)
+foreach(test FailsEveryLaterCall EndsAFence EndsTheWaitForItsComplete EndsTheWaitForItsLock EndsTheWaitForItsLockAll
+        HoldsNobodyUpWithALockThatItHasReleased)
     farside_test(${host}/fault/neighbour/${test} ${reported} ${job} 2
         ${CMAKE_CURRENT_SOURCE_DIR}/tools/outlive env FARSIDE_TIMEOUT=1 ${suite} --gtest_filter=*.${test}/Killed)
 endforeach()
@@ -78,6 +82,7 @@ farside_test(${host}/fault/flaky_sockets ${expect} --some "^flaky_sockets: at wo
 farside_test(${host}/tcp/without_vmsplice ${two_hosts} 2 $<TARGET_FILE:deny> vmsplice,membarrier ${suite} --gtest_filter=*Large*:*Overlapping*)
 farside_test(${host}/tcp/eight_ranks ${four_hosts} 8 ${suite}
     --gtest_filter=Property.*:Locks.*:*G1*/Created:*G2No*/Dynamic:*G2No*/Allocated:*Ring/Created:*Contention*/Created)
+farside_test(${host}/tcp/tree_of_leaders ${mpi_run} --hosts 7 ${host} 7 ${suite} --gtest_filter=Locks.*:*Exclude*/Created)
 
 set(slow_and_fast env MPI_RUN_BURST=4kb MPI_RUN_QUEUE=500ms ${mpi_run} --hosts 3 --rails fast,50mbit ${host})
 farside_test(${host}/rails/third_rank ${slow_and_fast} 3 ${suite} --gtest_filter=Rails.G1*)

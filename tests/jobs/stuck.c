@@ -22,7 +22,6 @@ static void await_words(const char* words) {
     for (read_log(); strstr(log_text, words) == NULL; read_log()) usleep(5000);
 }
 
-// A remote lock is taken with the first operation.
 static void touch(void) {
     long cell = 0;
     MPI_Get(&cell, 1, MPI_LONG, 2, 0, 1, MPI_LONG, win);
@@ -32,31 +31,30 @@ static void touch(void) {
 enum { all_shared = -1 };
 
 static void hold_lock(int type, int holds, const char* words) {
-    if (holds) type == all_shared ? MPI_Win_lock_all(0, win) : MPI_Win_lock(type, 2, 0, win), touch();
+    if (holds) type == all_shared ? MPI_Win_lock_all(0, win) : MPI_Win_lock(type, 2, 0, win);
     MPI_Barrier(MPI_COMM_WORLD);
     if (holds) await_words(words), type == all_shared ? MPI_Win_unlock_all(win) : MPI_Win_unlock(2, win);
-    if (rank == 0) MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 2, 0, win), touch(), MPI_Win_unlock(2, win);
+    if (rank == 0) MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 2, 0, win), MPI_Win_unlock(2, win);
     MPI_Barrier(MPI_COMM_WORLD);
 }
 
-// Over a network the first lock is waited for only by the second.
-static void hold_first_of_two_locks(void) {
+static void hold_up_lock_all(void) {
+    if (rank == 1) MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 2, 0, win);
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (rank == 1) await_words("the locks of all ranks"), MPI_Win_unlock(2, win);
+    if (rank == 0) MPI_Win_lock_all(0, win), MPI_Win_unlock_all(win);
+    MPI_Barrier(MPI_COMM_WORLD);
+}
+
+static void hold_lock_of_unnamed_window(void) {
     static long cell;
-    MPI_Win first;
-    MPI_Win_create(&cell, sizeof cell, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &first);
-    if (rank == 1)
-        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 2, 0, first), MPI_Get(&cell, 1, MPI_LONG, 2, 0, 1, MPI_LONG, first),
-            MPI_Win_flush(2, first);
+    MPI_Win unnamed;
+    MPI_Win_create(&cell, sizeof cell, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &unnamed);
+    if (rank == 1) MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 2, 0, unnamed);
     MPI_Barrier(MPI_COMM_WORLD);
-    if (rank == 1) await_words("bytes here has waited 0.1 s for the lock"), MPI_Win_unlock(2, first);
-    if (rank == 0) {
-        MPI_Win_lock(MPI_LOCK_SHARED, 2, 0, first);
-        MPI_Win_lock(MPI_LOCK_SHARED, 2, 0, win);
-        MPI_Win_unlock(2, win);
-        MPI_Win_unlock(2, first);
-    }
-    MPI_Barrier(MPI_COMM_WORLD);
-    MPI_Win_free(&first);
+    if (rank == 1) await_words("bytes here has waited 0.1 s for the lock"), MPI_Win_unlock(2, unnamed);
+    if (rank == 0) MPI_Win_lock(MPI_LOCK_SHARED, 2, 0, unnamed), MPI_Win_unlock(2, unnamed);
+    MPI_Win_free(&unnamed);
 }
 
 static void post_and_complete_late(void) {
@@ -118,7 +116,8 @@ int main(int argc, char** argv) {
     hold_lock(all_shared, rank == 1, "rank 1 holds it shared");
     hold_lock(MPI_LOCK_EXCLUSIVE, rank == 1, "rank 1 holds it exclusively");
     hold_lock(MPI_LOCK_SHARED, rank > 0, "rank 1, rank 2 hold it shared");
-    hold_first_of_two_locks();
+    hold_up_lock_all();
+    hold_lock_of_unnamed_window();
     post_and_complete_late();
     stop_target();
     for (int again = 0; again < 2; ++again) {

@@ -112,31 +112,53 @@ TEST_P(LostPeer, EndsTheWaitForItsLock) {
     const int locked = world_size() > 2 ? 2 : 0;
     if (world_rank() == 1) {
         MPI_Win_lock(MPI_LOCK_EXCLUSIVE, locked, 0, window);
+        MPI_Win_unlock(locked, window);
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, locked, 0, window);  // With the grant that it has kept.
+        put(window, locked, 0, data[0]);
         MPI_Win_flush(locked, window);
     }
     lose_rank_1();
     if (world_rank() == 2) pause();
-    const int code = MPI_Win_lock(MPI_LOCK_SHARED, locked, 0, window);
-    expect_loss(locked == 0 ? code : MPI_Win_unlock(locked, window), cause());
+    expect_loss(MPI_Win_lock(MPI_LOCK_SHARED, locked, 0, window), cause());
+    expect_loss(MPI_Win_lock_all(0, window), cause());
     end_job();
 }
 
-// Rank 2 has the lock, 3 is first in its queue and never looks, and rank 1 is one of five sharers.
-TEST_P(LostPeer, EndsTheWaitBehindAnIdleWaiter) {
-    ASSERT_EQ(world_size(), 8);
-    if (world_rank() == 1 || world_rank() >= 4) {
-        MPI_Win_lock(MPI_LOCK_SHARED, 2, 0, window);
-        MPI_Win_flush(2, window);
-    }
-    barrier();
-    if (world_rank() == 3) {
-        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 2, 0, window);
-        std::this_thread::sleep_for(200ms);  // Its agent asks meanwhile.
+TEST_P(LostPeer, HoldsNobodyUpWithALockThatItHasReleased) {
+    if (world_rank() == 1) {
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
+        put(window, 0, 0, long_one);
+        MPI_Win_unlock(0, window);
     }
     lose_rank_1();
+    ASSERT_EQ(MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window), MPI_SUCCESS);
+    EXPECT_EQ(get(window, 0, 0), 1);
+    EXPECT_EQ(MPI_Win_unlock(0, window), MPI_SUCCESS);
+    end_job();
+}
+
+// Rank 2 has the lock, 3 is first in its queue, and rank 1 is one of five sharers.
+TEST_P(LostPeer, EndsTheWaitBehindAnotherWaiter) {
+    ASSERT_EQ(world_size(), 8);
+    if (world_rank() == 1 || world_rank() >= 4) MPI_Win_lock(MPI_LOCK_SHARED, 2, 0, window);
+    barrier();
+    if (world_rank() == 1) std::this_thread::sleep_for(100ms), raise(SIGKILL);
+    if (world_rank() == 3) MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 2, 0, window);
     if (world_rank() != 0) pause();
-    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 2, 0, window);
-    expect_loss(MPI_Win_flush(2, window), cause());
+    std::this_thread::sleep_for(50ms);
+    expect_loss(MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 2, 0, window), cause());
+    end_job();
+}
+
+// The last host is two levels below the first in the tree of leaders.
+TEST_P(LostPeer, EndsTheWaitForItsLockAll) {
+    const int doomed = world_size() - 1;
+    if (world_rank() == doomed) MPI_Win_lock_all(0, window);
+    barrier();
+    if (world_rank() == doomed) std::this_thread::sleep_for(100ms), raise(SIGKILL);
+    if (world_rank() != 0) pause();
+    expect_loss(MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window), cause(),
+                ("world rank " + std::to_string(doomed)).c_str());
     end_job();
 }
 
@@ -207,8 +229,8 @@ TEST(Faults, AWaiterIsToldOfALossBetweenTwoOthers) {
     }
     barrier();
     if (world_rank() != 0) pause();
-    MPI_Win_lock(MPI_LOCK_SHARED, 2, 0, window);
-    EXPECT_THAT(message_of(MPI_Win_unlock(2, window)), HasSubstr("rank 1 has lost operations"));
+    EXPECT_THAT(message_of(MPI_Win_lock(MPI_LOCK_SHARED, 2, 0, window)),
+                HasSubstr("rank 1 has lost operations"));
     end_job();
 }
 
@@ -234,10 +256,7 @@ TEST(Faults, AStoppedTargetIsNotTakenForDead) {
 
 TEST(Faults, NeitherIsOneThatHoldsALockOrIsLateForAFence) {
     const test_window window{flavor::created, sizeof(long)};
-    if (world_rank() == 1) {
-        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
-        MPI_Win_flush(0, window);
-    }
+    if (world_rank() == 1) MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
     barrier();
     if (world_rank() == 1) {
         std::this_thread::sleep_for(1500ms);

@@ -160,7 +160,7 @@ TEST_F(Scale, OtherEpochsCostOnlyThePeersUsed) {
     EXPECT_EQ(count("lock_all, flush_all, unlock_all", [&] { in_lock_all(false); }).packets, 0);
     const traffic with_put = count("The same with one put", [&] { in_lock_all(true); });
     EXPECT_EQ(with_put.peers, 1);
-    EXPECT_LE(with_put.packets, 4);
+    EXPECT_LE(with_put.packets, 2);
 
     MPI_Group origins = group_of({on_host_after(-1)});
     MPI_Group targets = group_of({on_host_after(1)});
@@ -179,7 +179,22 @@ TEST_F(Scale, OtherEpochsCostOnlyThePeersUsed) {
     MPI_Group_free(&targets);
 }
 
-// Waiters check now and then that whoever keeps them waiting is still there.
+TEST_F(Scale, ALockThatIsTakenAgainCostsNoPacketOfItsOwn) {
+    const test_window window{flavor::created, sizeof(long)};
+    for (const int type : {MPI_LOCK_EXCLUSIVE, MPI_LOCK_SHARED}) {
+        const auto put_under_lock = [&] {
+            MPI_Win_lock(type, on_host_after(1), 0, window);
+            put(window, on_host_after(1), 0, long_one);
+            MPI_Win_unlock(on_host_after(1), window);
+        };
+        put_under_lock();
+        const traffic counted =
+            count(type == MPI_LOCK_SHARED ? "The same, shared" : "Lock, put, unlock", put_under_lock);
+        EXPECT_EQ(counted.peers, 1);
+        EXPECT_LT(counted.packets, 1.9);  // A tick sends the start of an epoch that is interrupted.
+    }
+}
+
 TEST_F(Scale, ThoseWhoWaitForALockDoNotConnectToEachOther) {
     const test_window window{flavor::created, sizeof(long)};
     if (world_rank() == 0) MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
@@ -194,8 +209,9 @@ TEST_F(Scale, ThoseWhoWaitForALockDoNotConnectToEachOther) {
     MPI_Win_unlock(0, window);
     const auto dialled = static_cast<double>(dialled_connections().size() - before);
     expect_total(window, 1);
-    // To the lock's owner, and at each check to its holder and its first waiter.
-    EXPECT_LE(report("Queue for one lock: connections dialled", dialled), std::max(3, world_size() / 8));
+    // A waiter dials the lock's owner and the leader above, and those dial back.
+    EXPECT_LE(report("Queue for one lock: connections dialled", dialled),
+              world_rank() == 0 ? world_size() : 6);
 }
 
 TEST_F(Scale, ARankThatIsNeverAddressedCostsAtMost32Bytes) {

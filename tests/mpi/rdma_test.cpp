@@ -224,6 +224,15 @@ TEST_F(Rdma, NoRegistrationOutlivesItsWindowOrAttachment) {
     EXPECT_EQ(buffers_registered(), 0);
 }
 
+TEST_F(Rdma, AWindowThatNobodyAddressesIsNeverRegistered) {
+    const auto regions = [] { return spy().relaxed_regions + spy().ordered_regions; };
+    const long before = regions();
+    MPI_Win_fence(0, *window);
+    MPI_Win_fence(MPI_MODE_NOSUCCEED, *window);
+    window.reset();
+    EXPECT_EQ(regions(), before);
+}
+
 TEST_F(Rdma, MemoryThatCannotBeRegisteredIsReachedByMessagesButNotForTheAdaptersAtomics) {
     const test_window by_adapter{flavor::created, 8, info_with{"farside_atomics", "adapter"}};
     MPI_Win_set_errhandler(by_adapter, MPI_ERRORS_RETURN);

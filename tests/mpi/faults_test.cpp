@@ -157,8 +157,9 @@ TEST_P(LostPeer, EndsTheWaitForItsLockAll) {
     barrier();
     if (world_rank() == doomed) std::this_thread::sleep_for(100ms), raise(SIGKILL);
     if (world_rank() != 0) pause();
-    expect_loss(MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window), cause(),
-                ("world rank " + std::to_string(doomed)).c_str());
+    const int code = MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
+    // This rank may never have been connected to it.
+    expect_loss(code, "", ("world rank " + std::to_string(doomed)).c_str());
     end_job();
 }
 

@@ -18,7 +18,7 @@ template <class Apply>
         return apply_at({last_row + there.block - 1, 1});
     }
     if (!what.is_atomic()) return apply_at(there);
-    for_each_granule(there, what.item.size(), [&](const piece& part) {
+    for_each_granule(region.domain, there, what.item.size(), [&](const piece& part) {
         holder.hold(region.domain, part.start);
         apply_at(part);
     });
@@ -76,7 +76,8 @@ template <class Apply>
         std::size_t done = 0;
         if (is_across) {
             done = perform_on_columns(holder, region, what, there, bytes, source, result);
-        } else if (there.is_listed()) {
+        }
+        if (done == 0 && there.is_listed()) {
             const row_list rows =
                 there.take_list([&](std::size_t /*rows*/, std::size_t all) { return all <= bytes; });
             perform(holder, region, what, rows, source, result);

@@ -112,7 +112,7 @@ template <class Word>
     if (what.code == opcode::get) return order_get(), store(result, load<bits>(there)), true;
     if (!what.writes() && region.scalars_are_stored_whole) return try_read_word<bits>(there, result);
 
-    std::atomic<bool>* held = region.domain.try_enter(region.domain.stripe_of(offset));
+    auto* held = region.domain.try_enter(region.domain.stripe_of(offset));
     if (held == nullptr) [[unlikely]] {
         return false;
     }
@@ -164,7 +164,7 @@ void perform(stripe_holder& holder, const local_region& region, action what, cur
         there[bytes - 1] = source[bytes - 1];
         return;
     }
-    if (bytes <= left_in_granule(offset) || what.code == opcode::compare_swap) {
+    if (bytes <= region.domain.left_in_granule(offset) || what.code == opcode::compare_swap) {
         holder.hold(region.domain, offset);
         return update_held(what, there, bytes, source, result);
     }

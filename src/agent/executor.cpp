@@ -13,7 +13,7 @@ constinit relaxed<notice_reader> reader_of_notices{
     stripe_holder holder;
     if (there.count > 1) {
         perform(holder, memory, what, there, source, result);
-    } else if (!what.writes() && there.block <= left_in_granule(there.start)) {
+    } else if (!what.writes() && there.block <= memory.domain.left_in_granule(there.start)) {
         if (what.is_atomic()) holder.hold(memory.domain, there.start);
         copy_to_cold(result, pointer_to(memory.base + there.start), there.block);
     } else {

@@ -37,6 +37,9 @@ public:
 
     // `peer` is the process at the other end, as a hold_up names it.
     requester(link& line, progress& waiting, std::uint64_t peer = 0);
+    requester(const requester&) = delete;
+    requester& operator=(const requester&) = delete;
+    ~requester() { progress_.forget(*this); }
     std::uint64_t requests_answered() const { return answered_.get(); }
 
     // These return the request that holds the end of the operation.

@@ -7,6 +7,7 @@
 
 #include "agent/exposure.hpp"
 #include "base/error.hpp"
+#include "base/long_wait.hpp"
 #include "engine/runtime.hpp"
 
 namespace farside {
@@ -48,7 +49,8 @@ std::uint32_t claim_size(bulk_job::range left, std::uint32_t divisor, std::uint3
 // The origin's hold on the target's job, or on a private one if someone else has that.
 class invitation {
 public:
-    invitation(peer& target, const bulk_transfer& transfer) : units_{units_in(transfer)} {
+    invitation(peer& target, const bulk_transfer& transfer)
+        : helper_{target.memory().name()}, units_{units_in(transfer)} {
         std::uint64_t vacant = 0;
         // Pairs with the release in the destructor.
         if (!host_is_crowded.get() && target.line().declared().has_put_and_get &&
@@ -72,23 +74,26 @@ public:
         job_->origin.store(0, std::memory_order_release);
     }
 
-    // Returns nothing once the helper has finished all the rest.
+    // Returns nothing once the helper has finished all the rest, or has died.
     std::optional<bulk_job::range> claim() {
-        for (backoff pace;;) {
+        long_wait checks;
+        for (backoff pace; !loss_;) {
             bulk_job::range left = job_->unclaimed.load(std::memory_order_relaxed);
             const std::uint32_t front =
                 left.front + claim_size(left, 3, units_ >= least_huge ? most_of_huge : most_units);
             if (front == left.front) {
                 if (job_->helped.load(std::memory_order_acquire) == units_ - left.back) return std::nullopt;
-                pace.pause();
+                if (pace.pause() && checks.check_is_due()) loss_ = helper_.loss();
             } else if (job_->unclaimed.compare_exchange_weak(left, {front, left.back})) {
                 return bulk_job::range{left.front, front};
             }
         }
+        return std::nullopt;
     }
 
-    // What the helper claimed and could not do.
+    // What the helper claimed and could not do. Throws if it has died.
     bulk_transfer given_up() const {
+        if (loss_) fail(errc::network, "{}", *loss_);
         return job_->helper_gave_up.load(std::memory_order_relaxed) ? job_->given_up : bulk_transfer{};
     }
 
@@ -98,6 +103,8 @@ private:
     static constexpr std::uint32_t most_of_huge =
         1024 * mib / unit_bytes;  // The kernel copies under 2 GB at once.
 
+    const shm::arena_name& helper_;
+    std::optional<std::string> loss_;
     std::uint32_t units_;
     bulk_job alone_{};
     bulk_job* job_ = &alone_;
@@ -105,10 +112,10 @@ private:
 
 // Calls step() on parts that each need at most one stripe. Returns what is left if a step returns false.
 template <class Step>
-bulk_transfer in_granules(bulk_transfer rest, Step step) {
+bulk_transfer in_granules(const atomic_domain& domain, bulk_transfer rest, Step step) {
     while (rest.bytes > 0) {
         const std::uint64_t bytes = rest.what.is_atomic()
-                                        ? round_up(left_in_granule(rest.offset), rest.what.item.size())
+                                        ? round_up(domain.left_in_granule(rest.offset), rest.what.item.size())
                                         : rest.bytes;
         const bulk_transfer part = slice(rest, 0, bytes);
         if (!step(part)) break;
@@ -174,18 +181,19 @@ void copy_directly(peer& target, const local_region& theirs, const bulk_transfer
     if (requester* earlier = target.requests_made()) earlier->complete();
     const auto bounce = std::make_unique_for_overwrite<bounce_buffer>();
     share(target, whole, [&](const bulk_transfer& claimed) {
-        const bulk_transfer left = in_granules(claimed, [&](const bulk_transfer& part) {
+        const bulk_transfer left = in_granules(theirs.domain, claimed, [&](const bulk_transfer& part) {
             return step_as_origin(target.line(), theirs, part, *bounce);
         });
         if (left.bytes > 0) send_as_requests(target, left);
     });
 }
 
+struct helper {
+    spin_lock busy;
+    bounce_buffer bounce;
+};
+
 [[gnu::noinline]] bool help(bulk_job& job) {
-    struct helper {
-        spin_lock busy;
-        bounce_buffer bounce;
-    };
     auto& only = immortal<helper>();
     const std::unique_lock guard{only.busy, std::try_to_lock};
     if (!guard || job.helper_gave_up.load(std::memory_order_relaxed)) return false;
@@ -201,13 +209,15 @@ void copy_directly(peer& target, const local_region& theirs, const bulk_transfer
         return false;
     }
 
-    link& origin = runtime::get().known(job.origin.load(std::memory_order_relaxed)).line();
-    const exposure* region = exposure::find(job.transfer.region);  // Gone only if the origin has died.
+    // Either is gone only if the origin has died.
+    const std::shared_ptr<peer> origin = runtime::get().known(job.origin.load(std::memory_order_relaxed));
+    const exposure* region = exposure::find(job.transfer.region);
     local_region own = region != nullptr ? region->memory() : local_region{};
     own.domain.user = atomic_domain::never_favoured;  // The agent may be using its number meanwhile.
-    const bulk_transfer undone = in_granules(slice(job.transfer, units), [&](const bulk_transfer& part) {
-        return region != nullptr && step_as_helper(origin, own, part, only.bounce);
-    });
+    const bulk_transfer undone =
+        in_granules(own.domain, slice(job.transfer, units), [&](const bulk_transfer& part) {
+            return origin && region != nullptr && step_as_helper(origin->line(), own, part, only.bounce);
+        });
     if (undone.bytes > 0) {
         job.given_up = undone;
         job.helper_gave_up.store(true, std::memory_order_relaxed);
@@ -247,6 +257,14 @@ std::size_t bulk_to_private(peer& target, const local_region& theirs, const bulk
     }
     routes.record(route, std::chrono::steady_clock::now() - start, transfer.bytes);
     return done.bytes;
+}
+
+void cancel_bulk_from(std::uint64_t process_id) {
+    bulk_job& job = runtime::get().job();
+    const std::lock_guard guard{immortal<helper>().busy};
+    if (job.origin.load(std::memory_order_relaxed) != process_id) return;
+    job.unclaimed.store({}, std::memory_order_relaxed);
+    job.origin.store(0, std::memory_order_release);  // Pairs with the acquire in invitation().
 }
 
 bool assist_with_bulk() {

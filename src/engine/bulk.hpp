@@ -48,5 +48,7 @@ std::size_t bulk_to_private(peer& target, const local_region& theirs, const bulk
 
 // Does a part of the job that this process is invited to. Returns false if there is none.
 bool assist_with_bulk();
+// Frees this process's job, if that origin has died with it.
+void cancel_bulk_from(std::uint64_t process_id);
 
 }  // namespace farside

@@ -29,7 +29,6 @@ std::uint64_t answer_look_up(word_span board, std::uint64_t selector, std::uint6
 struct board_address {
     shm::place at = shm::place::nowhere;
     region_id key{};
-    errc failure = errc::none;
 };
 
 }  // namespace
@@ -45,17 +44,17 @@ directory::directory(collectives& together, const runtime::options& options) : m
             exposure::parts{.words = {words_in(own_board_.get()), word_count}, .on_words = answer_look_up});
         own = {arena.locate(own_board_.get(), 1), exposure_->key()};
     });
-    own.failure = code_of(failure);
     const std::vector<board_address> all = together.gather(own);
-    fail_if_any(failure, all, &board_address::failure);
+    const bool all_have_boards = std::ranges::count(all, shm::place::nowhere, &board_address::at) == 0;
     attempt(failure, [&] {
+        if (!all_have_boards) return;
         for (const auto& [rank, process] : members_.on_host()) {
-            boards_.push_back(process->memory().resolve(all[static_cast<std::size_t>(rank)].at));
+            boards_.push_back(process->memory().hold(all[static_cast<std::size_t>(rank)].at));
         }
         keys_.resize(members_.has_network() ? all.size() : 0);
         for (std::size_t rank = 0; rank < keys_.size(); ++rank) keys_[rank] = all[rank].key;
     });
-    fail_if_any(failure, together.gather(code_of(failure)), std::identity{});
+    if (const auto refusal = first_refusal(together, failure)) throw declined{*refusal};
 }
 
 // After a loss this rank has stopped listening early, so messages may yet come.
@@ -73,7 +72,7 @@ std::size_t directory::first_word_of(const step& which) const {
 std::byte* directory::board_of(int rank) const {
     const std::span<const neighbour> near = members_.on_host();
     const auto found = std::ranges::lower_bound(near, rank, {}, &neighbour::rank);
-    return boards_[static_cast<std::size_t>(found - near.begin())];
+    return boards_[static_cast<std::size_t>(found - near.begin())].get();
 }
 
 void directory::tell(const step& next, std::span<const std::uint64_t> message, bool on_every_rail) const {
@@ -128,6 +127,20 @@ directory::consensus directory::exchange(const region_card& own, unsigned flags,
 } catch (const error& cause) {
     if (cause.code() == errc::network) loss_ = cause;
     throw;
+}
+
+// The ranks are told apart bit by bit, since an exchange carries only flags.
+int directory::lowest_rank_with(bool is_candidate) {
+    int lowest = 0;
+    for (int bit = 1 << most_rounds(members_.size()) >> 1; bit > 0; bit >>= 1) {
+        const bool is_low = is_candidate && (members_.rank() & bit) == 0;
+        if (exchange({}, is_low ? 1 : 0, std::nullopt).flags != 0) {
+            is_candidate = is_low;
+        } else {
+            lowest |= bit;
+        }
+    }
+    return lowest;
 }
 
 directory::listing directory::list(std::uint64_t turn, const region_outline& own) const {

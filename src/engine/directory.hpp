@@ -26,8 +26,11 @@ struct alignas(cache_line) region_card {
     std::uint64_t address = 0;
     shm::place data = shm::place::nowhere;
     shm::place control = shm::place::nowhere;
+    std::uint64_t home = 0;  // The process whose stripes guard it.
+    std::uint32_t skew = 0;  // As in its atomic_domain.
     bool is_private = false;
 };
+static_assert(sizeof(region_card) == cache_line);
 
 // How the ranks of a team learn of each other's regions, at a cost that does not grow with the remote ones.
 // Neighbours read each other's cards in shared memory. Between hosts it only becomes known which fields of
@@ -55,6 +58,8 @@ public:
     // Collective, and throws on all if any has a failure. The cards can be read until the next call.
     consensus exchange(const region_card& own, unsigned flags, std::optional<error> failure);
     const region_card& card_of(int rank) const { return cards_in(board_of(rank))[number_ % 2]; }
+    // Collective, and slow. Some rank must be a candidate.
+    int lowest_rank_with(bool is_candidate);
 
     // `turn` tells the team's regions apart. Any thread may call these.
     listing list(std::uint64_t turn, const region_outline& own) const;
@@ -76,8 +81,8 @@ private:
     team members_;
     shm::arena::block own_board_;
     std::unique_ptr<exposure> exposure_;
-    std::vector<std::byte*> boards_;  // As the team lists those on this host.
-    std::vector<region_id> keys_;     // Of all boards, if the team has a network.
+    std::vector<std::shared_ptr<std::byte>> boards_;  // As the team lists those on this host.
+    std::vector<region_id> keys_;                     // Of all boards, if the team has a network.
     std::uint64_t number_ = 0;
     std::optional<error> loss_;  // After one, the ranks may be out of step, so every later call fails.
 };

@@ -1,5 +1,6 @@
 #include "engine/network.hpp"
 
+#include "base/descriptor.hpp"
 #include "base/machine.hpp"
 #include "transport/hostile/endpoint.hpp"
 #include "transport/rdma/endpoint.hpp"
@@ -29,6 +30,7 @@ network::network(network_kind kind, std::unique_ptr<network_transport> transport
 }
 
 network_card network::listen(bool beyond_loopback) {
+    const standard_streams_guard streams;
     network_card own{.id = id_,
                      .contact = transport_->listen(beyond_loopback),
                      .machine = machine_id(),
@@ -37,31 +39,45 @@ network_card network::listen(bool beyond_loopback) {
     return own;
 }
 
-remote_peer& network::meet(const network_card& who) {
+std::shared_ptr<remote_peer> network::meet(const network_card& who) {
     const auto dial = [this, contact = who.contact, name = std::string{who.name.data()}] {
+        const standard_streams_guard streams;
         return transport_->dial(contact, name);
     };
     const std::lock_guard guard{peers_lock_};
-    return peers_.try_emplace(who.id, who.id, dial, progress_).first->second;
+    if (const auto found = peers_.find(who.id); found != peers_.end()) return found->second;
+    return peers_.emplace(who.id, std::make_shared<remote_peer>(who.id, dial, progress_)).first->second;
+}
+
+void network::forget_ended() {
+    std::vector<std::shared_ptr<remote_peer>> ended;  // They die after the lock has been released.
+    const std::lock_guard guard{peers_lock_};
+    for (auto each = peers_.begin(); each != peers_.end();) {
+        if (each->second.use_count() > 1 || each->second->has_working_link()) {
+            ++each;
+        } else {
+            ended.push_back(std::move(peers_.extract(each++).mapped()));
+        }
+    }
 }
 
 bool network::has_lost(std::uint64_t peer_id) {
     const std::lock_guard guard{peers_lock_};
     const auto found = peers_.find(peer_id);
-    return found != peers_.end() && found->second.is_lost();
+    return found != peers_.end() && found->second->is_lost();
 }
 
-std::vector<remote_peer*> network::connected_peers() {
+std::vector<std::shared_ptr<remote_peer>> network::connected_peers() {
     const std::lock_guard guard{peers_lock_};
-    std::vector<remote_peer*> all;
+    std::vector<std::shared_ptr<remote_peer>> all;
     for (auto& [id, each] : peers_) {
-        if (each.is_connected()) all.push_back(&each);
+        if (each->is_connected()) all.push_back(each);
     }
     return all;
 }
 
 void network::drain() {
-    for (remote_peer* each : connected_peers()) each->drain();
+    for (const auto& each : connected_peers()) each->drain();
 }
 
 }  // namespace farside

@@ -35,9 +35,11 @@ public:
     const network_transport& transport() const { return *transport_; }
 
     network_card listen(bool beyond_loopback);
-    remote_peer& meet(const network_card& who);
+    std::shared_ptr<remote_peer> meet(const network_card& who);
     bool has_lost(std::uint64_t peer_id);
-    std::vector<remote_peer*> connected_peers();
+    std::vector<std::shared_ptr<remote_peer>> connected_peers();
+    // Drops the peers that no team has, unless a connection to them still works.
+    void forget_ended();
     // Lets what is in flight arrive.
     void drain();
     void stop_listening() { transport_->stop_listening(); }
@@ -49,7 +51,7 @@ private:
     progress& progress_;
     std::string name_;
     std::mutex peers_lock_;
-    std::unordered_map<std::uint64_t, remote_peer> peers_;
+    std::unordered_map<std::uint64_t, std::shared_ptr<remote_peer>> peers_;
 };
 
 }  // namespace farside

@@ -5,7 +5,7 @@ namespace farside {
 using milestone = carrier::milestone;
 
 network_region::network_region(remote_peer& owner, requester& home, const distant_region& region,
-                               shortcut& to_home, void (*)())
+                               shortcut& to_home)
     : owner_{owner}, home_{home}, region_{region}, shortcut_{to_home} {
     if (!region.enrols_on_first_use) introduce();
 }

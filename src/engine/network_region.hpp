@@ -24,8 +24,7 @@ struct shortcut {
 // Any thread may call it.
 class network_region {
 public:
-    network_region(remote_peer& owner, requester& home, const distant_region& region, shortcut& to_home,
-                   void (*)() = nullptr);
+    network_region(remote_peer& owner, requester& home, const distant_region& region, shortcut& to_home);
     network_region(const network_region&) = delete;
     network_region& operator=(const network_region&) = delete;
 

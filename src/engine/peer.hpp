@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <optional>
 
 #include "agent/requester.hpp"
 #include "base/settings.hpp"
@@ -22,6 +23,7 @@ struct introduction {
     std::uint64_t nonce = 0;  // Drawn for each team.
     shm::address address;
     shm::place job_place = shm::place::nowhere;
+    shm::place stripes_place = shm::place::nowhere;
     shm::place cores_place = shm::place::nowhere;  // Of the cpu_set_t that it may run on.
     bool can_fence_host = false;
     bool concurrent = false;
@@ -33,19 +35,34 @@ struct introduction {
     errc failure = errc::none;  // In its settings.
 };
 
-// Another process of this host, or this one. Peers live as long as the process.
+// Another process of this host, or this one. It is kept until it has ended and no team has it.
 class peer {
 public:
     // Throws if there is no route to it.
     peer(const introduction& who, shm::endpoint& transport, progress& waiting)
         : memory_{transport.memory_of(who.address.name)},
           link_{transport.link_to(who.address)},
-          job_{*memory_.resolve<bulk_job>(who.job_place)},
-          progress_{waiting} {}
+          job_{memory_->hold<bulk_job>(who.job_place)},
+          progress_{waiting},
+          stripes_{memory_->hold<stripe_table>(who.stripes_place)},
+          seat_{stripes_->take_seat(shm::arena::instance().view().name())} {}
+    peer(const peer&) = delete;
+    peer& operator=(const peer&) = delete;
+    ~peer() { delete requests_made(); }
 
-    shm::arena_view& memory() { return memory_; }
+    std::uint64_t id() const { return memory_->name().process_id; }
+    shm::arena_view& memory() { return *memory_; }
     link& line() { return *link_; }
-    bulk_job& job() { return job_; }
+    bulk_job& job() { return *job_; }
+    stripe_table& stripes() { return *stripes_; }
+    // Of its memory, where offset 0 has that address there. With no role, this process is never favoured.
+    atomic_domain domain(std::uint64_t address, std::optional<stripe_table::role> as = std::nullopt) const {
+        return {stripes_.get(), static_cast<std::uint32_t>(address), seat_,
+                as ? stripe_table::user_of(seat_, *as) : atomic_domain::never_favoured};
+    }
+
+    bool has_been_member() const { return has_been_member_.get(); }
+    void note_membership() { has_been_member_.set(true); }
 
     // One for each kind of work and each factor of eight in size, since those decide which route wins.
     route_chooser& routes_for(action what, std::size_t bytes) {
@@ -64,17 +81,19 @@ private:
     [[gnu::cold, gnu::noinline]] requester& connect() {
         const std::lock_guard guard{connecting_};
         if (requests_made() == nullptr) {
-            requester_.store(new requester{*link_, progress_, memory_.name().process_id},
-                             std::memory_order_release);
+            requester_.store(new requester{*link_, progress_, id()}, std::memory_order_release);
         }
         return *requests_made();
     }
 
     std::atomic<requester*> requester_{nullptr};
-    shm::arena_view& memory_;
+    std::shared_ptr<shm::arena_view> memory_;
     std::unique_ptr<link> link_;
-    bulk_job& job_;
+    std::shared_ptr<bulk_job> job_;
     progress& progress_;
+    std::shared_ptr<stripe_table> stripes_;
+    std::uint32_t seat_;
+    relaxed<bool> has_been_member_;
     std::mutex connecting_;
     std::array<std::array<route_chooser, 3>, 3> routes_;
 };

@@ -3,21 +3,40 @@
 
 #include <algorithm>
 
-#include "engine/control_layout.hpp"
+#include "transport/shm/pages.hpp"
 
 namespace farside {
 namespace {
 
 // What any one rank may have to say of a new set.
 enum flag : std::uint8_t {
-    has_device_memory = 1 << 0,
+    declines = 1 << 0,
     has_private_memory = 1 << 1,
     wants_strong_ordering = 1 << 2,
     wants_adapter_atomics = 1 << 3,
     wants_cpu_atomics = 1 << 4,
-    has_new_segment = 1 << 5,
+    needs_mapping = 1 << 5,
     lacks_agent = 1 << 6,
 };
+
+// Takes a step that needs something of the system, unless one has failed already.
+template <class Step>
+void provide(region_request& request, Step step) {
+    if (request.failure || request.shortage) return;
+    attempt(request.shortage, step);
+    if (const errc code = code_of(request.shortage); code != errc::system && code != errc::no_memory) {
+        std::swap(request.failure, request.shortage);
+    }
+}
+
+// A control block is an attachment list, and then the words.
+std::atomic<std::uint64_t>* words_in(std::byte* control) {
+    return reinterpret_cast<std::atomic<std::uint64_t>*>(control + sizeof(attachment_list));
+}
+
+std::optional<stripe_table::role> role_if(bool may_be_favoured, stripe_table::role as) {
+    return may_be_favoured ? std::optional{as} : std::nullopt;
+}
 
 }  // namespace
 
@@ -34,20 +53,17 @@ region_set::region_set(std::shared_ptr<directory> others, region_request request
       label_{request.label},
       turn_{members_.next_turn()} {
     if (request.kind == region_kind::contiguous) allocate_contiguous(request);
+    if (request.kind == region_kind::allocated) allocate(request, request.size);
     region_card own;
-    attempt(request.failure, [&] {
+    provide(request, [&] {
         targets_ = sparse_array<target>{static_cast<std::size_t>(size_), !has_remote_ranks()};
         requested_ = sparse_array<int>{static_cast<std::size_t>(size_)};
-        if (request.kind == region_kind::allocated) {
-            data_ = shm::arena::instance().allocate(request.size, request.alignment);
-            request.base = data_.get();
-        }
+        if (request.kind == region_kind::allocated) request.base = data_.get();
         own = expose(request);
         if (has_remote_ranks()) listing_ = directory_->list(turn_, own.outline);
     });
-    const directory::consensus all = directory_->exchange(own, flags_for(request, own), request.failure);
+    const directory::consensus all = agree(own, flags_for(request, own), request);
     const auto any = [&](flag which) { return (all.flags & which) != 0; };
-    if (any(has_device_memory)) throw declined{obstacle::device_memory};
     if (any(wants_adapter_atomics) && any(wants_cpu_atomics)) {
         fail(errc::argument,
              "only some ranks ask for the adapter's atomics. Give all the same farside_atomics.");
@@ -59,32 +75,52 @@ region_set::region_set(std::shared_ptr<directory> others, region_request request
         has_remote_ranks() || !own.outline.atomics.uses_locks() || (any(has_private_memory) && size_ > 1);
 
     // Mapping and starting a thread can fail, and only then is a second round needed to agree on the outcome.
-    if (!any(has_new_segment) && !(uses_requests_ && any(lacks_agent))) {
+    if (!any(needs_mapping) && !(uses_requests_ && any(lacks_agent))) {
         connect(request.kind);
         return;
     }
-    attempt(request.failure, [&] {
+    provide(request, [&] {
         connect(request.kind);
         if (uses_requests_) runtime::get().waiting().start_agent();
     });
-    directory_->exchange({}, 0, request.failure);
-    if (neighbours_.size() == 1) return;
-    members_.note_mapped(own.control);
-    members_.note_mapped(own.data);
+    agree({}, 0, request);
+}
+
+directory::consensus region_set::agree(const region_card& own, unsigned flags,
+                                       const region_request& request) {
+    if (request.may_hold_device_memory || request.shortage) flags |= declines;
+    const directory::consensus all = directory_->exchange(own, flags, request.failure);
+    if ((all.flags & declines) == 0) return all;
+    if (directory_->exchange({}, request.may_hold_device_memory ? 1 : 0, std::nullopt).flags != 0) {
+        throw declined{obstacle::device_memory};
+    }
+    throw declined{obstacle::limit, directory_->lowest_rank_with(request.shortage.has_value()),
+                   request.shortage ? request.shortage->what() : ""};
 }
 
 unsigned region_set::flags_for(const region_request& request, const region_card& own) const {
     const auto raise = [](flag which, bool is_so) { return is_so ? unsigned{which} : 0; };
-    const bool is_mapped = members_.has_mapped(own.control) && members_.has_mapped(own.data);
-    return raise(has_device_memory, request.may_hold_device_memory) |
-           raise(has_private_memory, own.is_private) | raise(wants_strong_ordering, request.is_strong) |
+    const bool is_at_hand = shm::segment_of(own.control) == 0 && shm::segment_of(own.data) == 0 &&
+                            own.home == runtime::get().id();
+    return raise(has_private_memory, own.is_private) | raise(wants_strong_ordering, request.is_strong) |
            (request.wants_adapter ? wants_adapter_atomics : wants_cpu_atomics) |
-           raise(has_new_segment, neighbours_.size() > 1 && !is_mapped) |
+           raise(needs_mapping, neighbours_.size() > 1 && !is_at_hand) |
            raise(lacks_agent, !runtime::get().waiting().has_agent());
+}
+
+void region_set::allocate(region_request& request, std::uint64_t bytes) {
+    using enum shm::arena::purpose;
+    attempt(request.failure, [&] { shm::arena::check_size(bytes, request.alignment); });
+    provide(request, [&] {
+        data_ = shm::arena::instance().allocate(bytes, request.alignment,
+                                                members_.on_host().size() == 1 ? lone_region : region);
+    });
 }
 
 // Rank 0 allocates for all. Afterwards the request is for memory that happens to lie in its arena.
 void region_set::allocate_contiguous(region_request& request) {
+    // As on the host MPIs, so that the program can protect it, and a forked child shares all of it.
+    request.alignment = std::max(request.alignment, shm::page_size());
     const unsigned insists = request.may_be_apart ? 0 : 1;
     if (directory_->exchange({{request.size}}, insists, request.failure).flags == 0) {
         request.kind = region_kind::allocated;
@@ -98,16 +134,12 @@ void region_set::allocate_contiguous(region_request& request) {
             total = ~std::uint64_t{0};
         }
     }
-    region_card whole;
-    attempt(request.failure, [&] {
-        if (rank_ != 0) return;
-        data_ = shm::arena::instance().allocate(total, request.alignment);
-        whole.data = shm::arena::instance().locate(data_.get(), total);
-    });
-    directory_->exchange(whole, 0, request.failure);
-    attempt(request.failure, [&] {
+    if (rank_ == 0) allocate(request, total);
+    agree({.data = data_ ? shm::arena::instance().locate(data_.get(), total) : shm::place::nowhere}, 0,
+          request);
+    provide(request, [&] {
         request.base =
-            neighbours_.front().process->memory().resolve(directory_->card_of(0).data + own_offset);
+            own_offset + mapped_.map_data(*neighbours_.front().process, directory_->card_of(0).data, total);
     });
 }
 
@@ -115,43 +147,47 @@ region_card region_set::expose(const region_request& request) {
     const std::size_t word_count = protocol_.word_count;
     shm::arena& arena = shm::arena::instance();
     const bool is_dynamic = request.kind == region_kind::dynamic;
-    const control_layout control{is_dynamic, request.size, neighbours_.size()};
-    control_ = arena.allocate(control.words_offset() + word_count * sizeof(std::uint64_t));
+    control_ = arena.allocate(sizeof(attachment_list) + word_count * sizeof(std::uint64_t));
     if (is_dynamic) attachments_.emplace(*reinterpret_cast<attachment_list*>(control_.get()));
 
     if (request.wants_adapter && is_dynamic) {
         fail(errc::argument, "a dynamic window's atomics are the CPU's. Leave farside_atomics out.");
     }
+    const memory_home home = request.kind == region_kind::given
+                                 ? home_of({static_cast<std::byte*>(request.base), request.size})
+                                 : memory_home{runtime::get().id(), address_of(request.base)};
     region_card own{.outline = {request.size, request.unit},
                     .address = address_of(request.base),
                     .data = arena.locate(request.base, request.size),
-                    .control = arena.locate(control_.get(), 1)};
+                    .control = arena.locate(control_.get(), 1),
+                    .home = home.process_id,
+                    .skew = static_cast<std::uint32_t>(home.address)};
     if (request.wants_adapter) own.outline.atomics = choose_adapter(members_, turn_, request.base);
     own.is_private = is_dynamic || (request.kind == region_kind::given && request.size > 0 &&
                                     own.data == shm::place::nowhere);
 
-    const std::uint32_t user = members_.all_can_fence_host() ? control_layout::agent_user(neighbours_.size())
-                                                             : atomic_domain::never_favoured;
-    exposure_.emplace(
-        exposure::parts{.memory = {own.address, control.domain(control_.get(), user), !own.is_private},
-                        .range = {0, request.size},
-                        .map = own_attachments(),
-                        .words = {control.words(control_.get()), word_count},
-                        .on_words = protocol_.on_words,
-                        .atomics = own.outline.atomics});
+    const atomic_domain domain =
+        domain_of(own, members_.self(), role_if(members_.all_can_fence_host(), stripe_table::role::executor));
+    exposure_.emplace(exposure::parts{.memory = {own.address, domain, !own.is_private},
+                                      .range = {0, request.size},
+                                      .map = own_attachments(),
+                                      .words = {words_in(control_.get()), word_count},
+                                      .on_words = protocol_.on_words,
+                                      .atomics = own.outline.atomics});
     own.outline.key = exposure_->key();
     // Pairs with the acquire in execute(), which then sees what the caller has stored in the region.
     fence(std::memory_order_release);
     return own;
 }
 
+atomic_domain region_set::domain_of(const region_card& card, peer& owner,
+                                    std::optional<stripe_table::role> as) {
+    return (card.home == owner.id() ? owner : mapped_.hold_peer(card.home)).domain(card.skew, as);
+}
+
 void region_set::connect(region_kind kind) {
-    const bool may_be_favoured = members_.all_can_fence_host() && !callers_are_concurrent.get();
-    const auto own = std::find_if(neighbours_.begin(), neighbours_.end(),
-                                  [&](const neighbour& each) { return each.rank == rank_; });
-    const std::uint32_t user =
-        may_be_favoured ? control_layout::neighbour_user(static_cast<std::size_t>(own - neighbours_.begin()))
-                        : atomic_domain::never_favoured;
+    const auto role =
+        role_if(members_.all_can_fence_host() && !callers_are_concurrent.get(), stripe_table::role::caller);
     std::uint64_t next_contiguous = directory_->card_of(rank_).address;
     for (int rank = 0; kind == region_kind::contiguous && rank < rank_; ++rank) {
         next_contiguous -= directory_->card_of(rank).outline.size;
@@ -169,16 +205,16 @@ void region_set::connect(region_kind kind) {
         entry.key = theirs.outline.key;
         entry.label = label_ & target::label_mask;
 
-        std::byte* block = entry.owner->memory().resolve(theirs.control);
-        const control_layout control{entry.is_dynamic, theirs.outline.size, neighbours_.size()};
-        entry.memory = {theirs.address, control.domain(block, user), !theirs.is_private};
-        entry.words = control.words(block);
+        std::byte* block = mapped_.map(*process, theirs.control);
+        entry.memory = {theirs.address, domain_of(theirs, *process, role), !theirs.is_private};
+        entry.words = words_in(block);
         if (kind == region_kind::dynamic) entry.attached = reinterpret_cast<attachment_list*>(block);
 
         if (kind == region_kind::contiguous) {
             entry.memory.base = std::exchange(next_contiguous, next_contiguous + theirs.outline.size);
+            mapped_.note_home({pointer_to(entry.memory.base), entry.size}, {theirs.home, theirs.address});
         } else if (theirs.data != shm::place::nowhere) {
-            entry.memory.base = address_of(entry.owner->memory().resolve(theirs.data));
+            entry.memory.base = address_of(mapped_.map_data(*process, theirs.data, entry.size));
         }
         if (!theirs.is_private || entry.is_self) entry.mapped_size = theirs.outline.size;
     }

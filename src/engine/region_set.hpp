@@ -9,6 +9,7 @@
 #include "base/sparse_array.hpp"
 #include "engine/adapter_atomics.hpp"
 #include "engine/directory.hpp"
+#include "engine/mapped_memory.hpp"
 
 namespace farside {
 
@@ -32,7 +33,9 @@ struct region_request {
     std::uint32_t label = 0;     // The caller's name for the set.
     // A rank that cannot go on still takes part, so that the others hear of it.
     std::optional<error> failure;
-    bool may_hold_device_memory = false;  // If any says so, the set is declined.
+    // If any has one of these, the set is declined.
+    bool may_hold_device_memory = false;
+    std::optional<error> shortage;  // Of something that the system gives, and others may not need.
 };
 
 // How the layer above synchronizes.
@@ -122,9 +125,13 @@ public:
     std::uint64_t call(int rank, std::uint64_t selector);
 
 private:
+    // Agrees with all on a failure or a refusal, and throws that. Otherwise it returns what they have said.
+    directory::consensus agree(const region_card& own, unsigned flags, const region_request& request);
+    void allocate(region_request& request, std::uint64_t bytes);
     void allocate_contiguous(region_request& request);
     region_card expose(const region_request& request);
     unsigned flags_for(const region_request& request, const region_card& own) const;
+    atomic_domain domain_of(const region_card& card, peer& owner, std::optional<stripe_table::role> as);
     void connect(region_kind kind);
     region_outline outline_of(int rank);
     distant_region distant_at(const region_outline& theirs) const;
@@ -152,6 +159,7 @@ private:
     word_protocol protocol_;
     std::uint32_t label_;
     std::uint64_t turn_;
+    mapped_memory mapped_{neighbours_};
     shm::arena::block data_;
     shm::arena::block control_;
     std::optional<attachments> attachments_;

@@ -1,5 +1,7 @@
 #include "engine/remote_peer.hpp"
 
+#include <algorithm>
+
 namespace farside {
 
 void remote_peer::connect(std::chrono::nanoseconds grace) {
@@ -103,6 +105,16 @@ requester& remote_peer::home_rail(std::uint64_t turn) {
 void remote_peer::check_is_there() {
     connect();
     for (const auto& each : rails().all()) each->requests.check_peer_is_there();
+}
+
+bool remote_peer::has_working_link() {
+    return state_ && std::ranges::any_of(rails().all(), [](const auto& each) {
+               try {
+                   return each->requests.check_peer_is_there(), true;
+               } catch (const error&) {
+                   return false;
+               }
+           });
 }
 
 void remote_peer::drain() {

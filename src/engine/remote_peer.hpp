@@ -8,8 +8,8 @@
 
 namespace farside {
 
-// A process that is reached over a network. Its links are made on first use. It lives as long as this
-// process.
+// A process that is reached over a network. Its links are made on first use. It is kept while a team has it,
+// or a link to it works.
 class remote_peer {
 public:
     using dial_function = std::function<std::unique_ptr<connector>()>;
@@ -30,6 +30,8 @@ public:
     std::uint64_t id() const { return id_; }
     bool is_connected() const { return is_connected_.load(std::memory_order_acquire); }
     bool is_lost() const { return is_connected() && failure() != nullptr; }
+    // Looks at the links that there are, and makes none.
+    bool has_working_link();
     progress& waiting() const { return progress_; }
 
     // These need connect() first.

@@ -38,11 +38,13 @@ runtime& runtime::start(const options& chosen) {
 runtime::runtime(const options& chosen)
     : progress_{transport_, hooks_for(chosen)}, job_{allocate_for_good<bulk_job>()}, name_{chosen.name} {
     auto& cores = allocate_for_good<cpu_set_t>() = allowed_cores();
+    const auto& stripes = allocate_for_good<stripe_table>();
     shm::arena& memory = shm::arena::instance();
     self_ = {.host = std::hash<std::string>{}(host_name()) ^ machine_id(),
              .stack = tcp::network_stack_id(),
              .address = transport_.own_address(),
              .job_place = memory.locate(&job_, sizeof job_),
+             .stripes_place = memory.locate(&stripes, sizeof stripes),
              .cores_place = memory.locate(&cores, sizeof cores),
              .can_fence_host = heavy_fence_available(fence_scope::host),
              .concurrent = chosen.concurrent,
@@ -52,18 +54,77 @@ runtime::runtime(const options& chosen)
              .transports = settings::get().transports};
 }
 
-peer& runtime::meet(const introduction& who) {
+std::shared_ptr<peer> runtime::meet(const introduction& who) {
+    const std::uint64_t process_id = who.address.name.process_id;
     std::unique_lock guard{peers_lock_};
-    peer& met = peers_.try_emplace(who.address.name.process_id, who, transport_, progress_).first->second;
+    auto found = peers_.find(process_id);
+    if (found == peers_.end()) {
+        found = peers_.emplace(process_id, std::make_shared<peer>(who, transport_, progress_)).first;
+    }
+    std::shared_ptr<peer> met = found->second;
     guard.unlock();
-    note_cores(who.address.name.process_id, *met.memory().resolve<cpu_set_t>(who.cores_place));
+    note_cores(process_id, *met->memory().hold<cpu_set_t>(who.cores_place));
     return met;
+}
+
+std::shared_ptr<peer> runtime::known(std::uint64_t process_id) {
+    const std::lock_guard guard{peers_lock_};
+    const auto found = peers_.find(process_id);
+    return found == peers_.end() ? nullptr : found->second;
+}
+
+void runtime::forget_ended_neighbours() {
+    std::vector<std::shared_ptr<peer>> ended;
+    std::unique_lock guard{peers_lock_};
+    for (auto each = peers_.begin(); each != peers_.end();) {
+        if (each->second.use_count() > 1 || !each->second->memory().name().has_ended()) {
+            ++each;
+            continue;
+        }
+        on_machine_.erase(each->first);
+        ended.push_back(std::move(peers_.extract(each++).mapped()));
+    }
+    if (ended.empty()) return;
+    count_competitors();
+    // Afterwards this process may have no way to tell that they have ended.
+    for (const auto& [process_id, alive] : peers_) {
+        for (const auto& each : ended) alive->stripes().vacate_seat_of(each->id());
+    }
+    guard.unlock();
+    for (std::shared_ptr<peer>& each : ended) {
+        const std::uint64_t process_id = each->id();
+        each.reset();  // First, since its link frees the ring only while it can tell of the end.
+        cancel_bulk_from(process_id);
+        progress_.between_requests([&] { transport_.dismiss(process_id); });
+        transport_.forget_memory_of(process_id);
+    }
+}
+
+// One that has been in a team may have a ring or a seat here, and so must stay until its end is noticed.
+void runtime::forget_unused_neighbours() {
+    const std::lock_guard guard{peers_lock_};
+    std::erase_if(peers_, [&](const auto& entry) {
+        const auto& [process_id, each] = entry;
+        if (each.use_count() > 1 || each->has_been_member()) return false;
+        each->stripes().vacate_seat_of(id());
+        transport_.forget_memory_of(process_id);
+        return true;
+    });
+}
+
+void runtime::forget_ended_remotes() {
+    const std::lock_guard guard{network_lock_};
+    if (network_) network_->forget_ended();
 }
 
 void runtime::note_cores(std::uint64_t process_id, const cpu_set_t& cores) {
     const std::lock_guard guard{peers_lock_};
     on_machine_.insert(process_id);
     CPU_OR(&cores_of_peers_, &cores_of_peers_, &cores);
+    count_competitors();
+}
+
+void runtime::count_competitors() {
     const auto ranks = static_cast<int>(on_machine_.size());
     const int core_count = std::max(CPU_COUNT(&cores_of_peers_), 1);
     host_is_crowded.set(ranks > core_count);
@@ -78,6 +139,7 @@ network& runtime::claim_network(network_kind kind, const hostility& hostile, boo
              name_, name_of(network_->kind()), name_of(kind));
     }
     if (network_) return ++network_claims_, *network_;
+    const standard_streams_guard streams;
     network_ = std::make_unique<network>(kind, network::make_transport(kind, hostile), progress_, name_);
     network_claims_ = 1;
     if (hostile.is_on && speaks) {
@@ -107,11 +169,6 @@ void runtime::drain() {
 void runtime::stop() {
     progress_.stop_agents();
     if (network_) network_->stop_listening();
-}
-
-peer& runtime::known(std::uint64_t process_id) {
-    const std::lock_guard guard{peers_lock_};
-    return peers_.at(process_id);
 }
 
 }  // namespace farside

@@ -40,8 +40,13 @@ public:
     bulk_job& job() { return job_; }
 
     // Throws if there is no route to the process.
-    peer& meet(const introduction& who);
-    peer& known(std::uint64_t process_id);
+    std::shared_ptr<peer> meet(const introduction& who);
+    std::shared_ptr<peer> known(std::uint64_t process_id);  // Null if it is not.
+    // Both let go of all that is kept for the peers that have ended, unless a team has them.
+    void forget_ended_neighbours();
+    void forget_ended_remotes();
+    // After a team has failed to map all its members. What it has mapped may be room that the program needs.
+    void forget_unused_neighbours();
     // Counts a process towards those that compete for this machine's cores.
     void note_cores(std::uint64_t process_id, const cpu_set_t& cores);
 
@@ -61,6 +66,8 @@ public:
 private:
     explicit runtime(const options& chosen);
 
+    void count_competitors();
+
     static inline constinit std::atomic<runtime*> instance_{nullptr};
 
     shm::endpoint transport_;
@@ -68,7 +75,7 @@ private:
     bulk_job& job_;
     introduction self_;
     std::mutex peers_lock_;
-    std::unordered_map<std::uint64_t, peer> peers_;
+    std::unordered_map<std::uint64_t, std::shared_ptr<peer>> peers_;
     std::unordered_set<std::uint64_t> on_machine_;
     cpu_set_t cores_of_peers_{};
     std::string name_;

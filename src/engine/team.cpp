@@ -9,6 +9,10 @@
 namespace farside {
 namespace {
 
+declined refusal_by(int witness, const std::optional<error>& own) {
+    return {obstacle::no_shared_memory, witness, own ? own->what() : ""};
+}
+
 std::vector<introduction> introduce_all(collectives& together, const runtime::options& options) {
     introduction own;
     std::optional<error> failure;
@@ -16,15 +20,17 @@ std::vector<introduction> introduce_all(collectives& together, const runtime::op
     own.failure = code_of(failure);
     std::optional<error> no_start = failure;
     attempt(no_start, [&] {
+        const std::uint64_t nonce = random_number();
         own = runtime::start(options).self();
-        own.nonce = random_number();
+        own.nonce = nonce;
         own.network_in_use = runtime::get().network_in_use();
     });
 
     std::vector<introduction> all = together.gather(own);
     fail_if_any(failure, all, &introduction::failure);
-    if (std::any_of(all.begin(), all.end(), [](const introduction& who) { return who.host == 0; })) {
-        throw declined{obstacle::no_shared_memory};
+    if (const auto unable = std::ranges::find(all, std::uint64_t{0}, &introduction::host);
+        unable != all.end()) {
+        throw refusal_by(static_cast<int>(unable - all.begin()), no_start);
     }
     for (std::size_t rank = 1; rank < all.size(); ++rank) {
         if (all[rank].keeps_statistics != all[0].keeps_statistics) {
@@ -74,6 +80,13 @@ void hand_over_arenas(collectives& together, const std::vector<introduction>& al
 
 }  // namespace
 
+std::optional<declined> first_refusal(collectives& together, const std::optional<error>& own) {
+    const std::vector<errc> all = together.gather(code_of(own));
+    const auto first = std::ranges::find_if(all, [](errc code) { return code != errc::none; });
+    if (first == all.end()) return std::nullopt;
+    return refusal_by(static_cast<int>(first - all.begin()), own);
+}
+
 team::team(collectives& together, const runtime::options& options, fallback otherwise)
     : rank_{together.rank()}, size_{together.size()} {
     const std::vector<introduction> all = introduce_all(together, options);
@@ -93,32 +106,48 @@ team::team(collectives& together, const runtime::options& options, fallback othe
     meet_neighbours(together, all, !uses_shm_ || (may_use_network && otherwise == fallback::none));
     plan_steps(all);
     if (uses_shm_ && (hosts.size() < all.size() || !spans_hosts_)) transport_names_ = "shm";
-    if (uses_shm_ && !spans_hosts_) return;
-    const network_kind kind = choose_network(together, all, otherwise);
-    transport_names_ += text("{}{}", transport_names_.empty() ? "" : ",", name_of(kind));
+    if (!uses_shm_ || spans_hosts_) {
+        const network_kind kind = choose_network(together, all, otherwise);
+        transport_names_ += text("{}{}", transport_names_.empty() ? "" : ",", name_of(kind));
+    }
+    // Only now, so that the members need not be looked at.
+    runtime::get().forget_ended_neighbours();
+    runtime::get().forget_ended_remotes();
+}
+
+team::~team() {
+    met_.clear();
+    runtime::get().forget_ended_neighbours();
 }
 
 void team::meet_neighbours(collectives& together, const std::vector<introduction>& all, bool may_do_without) {
     const introduction& own = all[static_cast<std::size_t>(rank_)];
-    const auto all_can_meet = [&] {
+    const auto meet = [&](const introduction& who) {
+        return met_.emplace_back(runtime::get().meet(who)).get();
+    };
+    const auto try_to_meet_all = [&] {
         std::optional<error> failure;
         on_host_.clear();
         attempt(failure, [&] {
-            self_ = {rank_, &runtime::get().meet(own)};
+            self_ = {rank_, meet(own)};
             for (int rank = 0; rank < size_; ++rank) {
                 const introduction& who = all[static_cast<std::size_t>(rank)];
                 if (rank == rank_) index_on_host_ = on_host_.size();
-                if (who.host == own.host) on_host_.push_back({rank, &runtime::get().meet(who)});
+                if (who.host == own.host) on_host_.push_back({rank, meet(who)});
             }
         });
-        return is_true_of_all(together, !failure);
+        std::optional<declined> refusal = first_refusal(together, failure);
+        if (!refusal) std::ranges::for_each(met_, &peer::note_membership);
+        return refusal;
     };
-    if (all_can_meet()) return;
+    if (!try_to_meet_all()) return;
     hand_over_arenas(together, all);
-    if (all_can_meet()) return;
-    if (!is_true_of_all(together, may_do_without && self_.process != nullptr)) {
-        throw declined{obstacle::no_shared_memory};
-    }
+    const std::optional<declined> refusal = try_to_meet_all();
+    if (!refusal) return;
+    no_sharing_ = *refusal;
+    met_.resize(self_.process != nullptr ? 1 : 0);
+    runtime::get().forget_unused_neighbours();
+    if (!is_true_of_all(together, may_do_without && self_.process != nullptr)) throw declined{no_sharing_};
     on_host_ = {self_};
     uses_shm_ = false;
 }
@@ -159,7 +188,7 @@ peer* team::neighbour_at(int rank) const {
 
 int team::rank_of(std::uint64_t process) const {
     for (const auto& [rank, near] : on_host_) {
-        if (near->memory().name().process_id == process) return rank;
+        if (near->id() == process) return rank;
     }
     const auto found = std::ranges::find(remotes_, process, &remote_peer::id);
     return found == remotes_.end() ? -1 : static_cast<int>(found - remotes_.begin());
@@ -170,7 +199,7 @@ std::span<const neighbour> team::all_as_neighbours() const {
         fail(errc::shared,
              "the ranks are on several hosts. Split them with MPI_Comm_split_type and MPI_COMM_TYPE_SHARED.");
     }
-    if (on_host_.size() < static_cast<std::size_t>(size_)) throw declined{obstacle::no_shared_memory};
+    if (on_host_.size() < static_cast<std::size_t>(size_)) throw declined{no_sharing_};
     return on_host_;
 }
 

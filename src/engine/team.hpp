@@ -1,6 +1,5 @@
 #pragma once
 
-#include <bitset>
 #include <cstddef>
 #include <optional>
 #include <span>
@@ -21,6 +20,7 @@ enum class obstacle : std::uint8_t {
     rdma_network,
     device_memory,
     after_finalize,
+    limit,  // Of the system's, which this window would pass.
 };
 
 // Thrown on every rank of a group, with the same obstacle.
@@ -29,6 +29,9 @@ struct declined {
     int witness = 0;      // The rank that knows most about it.
     std::string details;  // On that rank.
 };
+
+// Collective. What all should throw if any has failed to make or map shared memory.
+std::optional<declined> first_refusal(collectives& together, const std::optional<error>& own);
 
 // A member whose memory this process can map.
 struct neighbour {
@@ -47,6 +50,9 @@ public:
 
     // Collective. Throws an error on all if their settings are wrong, and `declined` if they lack routes.
     team(collectives& together, const runtime::options& options, fallback otherwise = fallback::host);
+    team(const team&) = delete;
+    team& operator=(const team&) = delete;
+    ~team();
 
     int rank() const { return rank_; }
     int size() const { return size_; }
@@ -60,6 +66,7 @@ public:
     // Those whose memory this process has mapped, which both of those are among.
     std::span<const neighbour> on_host() const { return on_host_; }
     std::size_t index_among_neighbours() const { return uses_shm_ ? index_on_host_ : 0; }
+    peer& self() const { return *self_.process; }
     peer* neighbour_at(int rank) const;        // Null if it is remote.
     int rank_of(std::uint64_t process) const;  // As a hold_up names it. Negative if it is no member.
     bool has_network() const { return !remotes_.empty(); }
@@ -107,10 +114,6 @@ public:
         return heard;
     }
 
-    // Whether every neighbour is known to have mapped the segment of this process's arena.
-    bool has_mapped(shm::place at) const { return mapped_by_all_[shm::segment_of(at)]; }
-    void note_mapped(shm::place at) { mapped_by_all_.set(shm::segment_of(at)); }
-
 private:
     void meet_neighbours(collectives& together, const std::vector<introduction>& all, bool may_do_without);
     void plan_steps(const std::vector<introduction>& all);
@@ -138,13 +141,14 @@ private:
     std::string transport_names_;
     neighbour self_{};
     std::vector<neighbour> on_host_;  // Only this process, if some cannot map each other.
+    declined no_sharing_{};           // Why, then.
     std::size_t index_on_host_ = 0;
-    std::vector<remote_peer*> remotes_;
+    std::vector<std::shared_ptr<peer>> met_;  // What the lists of neighbours point to.
+    std::vector<std::shared_ptr<remote_peer>> remotes_;
     std::vector<step> steps_;
     int parent_leader_ = -1;
     std::uint64_t name_ = 0;
     std::uint64_t turns_ = 0;
-    std::bitset<shm::max_segments> mapped_by_all_{1};
 };
 
 }  // namespace farside

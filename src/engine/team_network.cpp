@@ -89,7 +89,7 @@ std::optional<team::setback> team::meet_over(network_kind kind, collectives& tog
 void team::try_routes(network& beyond, const std::vector<network_card>& cards,
                       const std::vector<introduction>& all) {
     for (std::size_t rank = 0; rank < cards.size(); ++rank) {
-        remotes_.push_back(&beyond.meet(cards[rank]));
+        remotes_.push_back(beyond.meet(cards[rank]));
         if (cards[rank].machine == cards[static_cast<std::size_t>(rank_)].machine) {
             runtime::get().note_cores(all[rank].address.name.process_id, cards[rank].cores);
         }

@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <cstdio>
 
+#include "base/descriptor.hpp"
 #include "base/machine.hpp"
 #include "mpi/ledger.hpp"
 #include "mpi/statistics/reports.hpp"
@@ -89,6 +90,7 @@ void publish(job_record&& job, const std::string& path) {
     announce(as_text(job));
     if (path.empty()) return;
     const std::string json = as_json(job);
+    const standard_streams_guard streams;
     FILE* file = std::fopen(path.c_str(), "we");
     const bool is_written = file != nullptr && std::fputs(json.c_str(), file) >= 0;
     if (file == nullptr || std::fclose(file) != 0 || !is_written) {

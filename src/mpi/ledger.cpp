@@ -124,7 +124,7 @@ statistics::job_record own_statistics() {
                                    .ns = books.first_window_ns == 0 ? 0 : ns_since(books.first_window_ns)});
     guard.unlock();
     if (!runtime::started() || runtime::get().network_in_use() == network_kind::none) return own;
-    for (const remote_peer* peer : runtime::get().beyond_host().connected_peers()) {
+    for (const auto& peer : runtime::get().beyond_host().connected_peers()) {
         for (const auto& each : peer->rails().all()) {
             own.add(statistics::rail_record{statistics::fixed_text<64>{each->line->rail_name()},
                                             each->requests.requests_answered(), each->striped_bytes.get()});

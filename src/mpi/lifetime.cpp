@@ -68,6 +68,9 @@ std::string explain(const declined& refusal) {
             return "windows that may hold GPU memory are left to the host MPI. If there is none in windows "
                    "or "
                    "transfers, set FARSIDE_ASSUME_HOST_MEMORY=true.";
+        case obstacle::limit:
+            return "windows that would pass a limit of the system are left to the host MPI: " +
+                   refusal.details;
         case obstacle::after_finalize:
             return "windows of sessions that begin after MPI_Finalize are left to the host MPI.";
         default:

@@ -1,4 +1,6 @@
 // MPI_Alloc_mem hands out mapped memory, so that a window created on it takes the inline path.
+#include <malloc.h>
+
 #include "mpi/entry_points.hpp"
 #include "mpi/served_window.hpp"
 #include "mpi/world.hpp"
@@ -7,19 +9,32 @@
 namespace farside::mpi {
 namespace {
 
-constinit std::atomic<bool> arena_was_used{false};
+// A memory checker, such as Valgrind or AddressSanitizer, knows only the heap's blocks. It shows by making
+// none larger than was asked for. A sanitized build of Farside is there to check the arena, and so keeps to
+// that.
+bool heap_is_checked() {
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+    return false;
+#else
+    static const bool is_checked = [] {
+        const std::unique_ptr<void, decltype(&std::free)> probe{std::malloc(1), std::free};
+        return malloc_usable_size(probe.get()) == 1;
+    }();
+    return is_checked;
+#endif
+}
 
 int allocate_memory(MPI_Aint size, MPI_Info info, void** base) {
-    if (size > 0 && base != nullptr) {
+    if (size > 0 && base != nullptr && !heap_is_checked()) {
         try {
             hints asked;
             asked.read(info, hints::occasion::creation);
             // MPI 4.1 and vendors ask for other kinds of memory with these.
             if (!info_value(info, "mpi_memory_alloc_kinds") && !info_value(info, "bind_type")) {
                 *base = shm::arena::instance()
-                            .allocate(static_cast<std::size_t>(size), asked.alignment())
+                            .allocate(static_cast<std::size_t>(size), asked.alignment(),
+                                      shm::arena::purpose::heap)
                             .release();
-                arena_was_used.store(true);
                 return MPI_SUCCESS;
             }
         } catch (const std::exception&) {
@@ -30,11 +45,13 @@ int allocate_memory(MPI_Aint size, MPI_Info info, void** base) {
 }
 
 int free_memory(void* base) try {
-    if (!arena_was_used.load() || shm::arena::instance().locate(base, 1) == shm::place::nowhere) {
-        return call_host<"MPI_Free_mem">(base);
-    }
-    if (!shm::arena::instance().release(base)) {
-        fail(errc::base, "{} is not a block in use. Pass what MPI_Alloc_mem returned, once.", base);
+    if (!shm::segment::find(base, 1)) return call_host<"MPI_Free_mem">(base);
+    if (!shm::arena::instance().release(base, shm::arena::purpose::heap)) {
+        fail(errc::base,
+             "{} is not a block in use. Pass what MPI_Alloc_mem returned, once, and leave a window's own "
+             "memory "
+             "to MPI_Win_free.",
+             base);
     }
     return MPI_SUCCESS;
 } catch (const std::exception&) {

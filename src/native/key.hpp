@@ -3,7 +3,7 @@
 #include <farside/region.hpp>
 
 #include "agent/exposure.hpp"
-#include "transport/shm/arena_view.hpp"
+#include "transport/shm/segment.hpp"
 
 namespace farside::native {
 

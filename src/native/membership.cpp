@@ -19,13 +19,13 @@ team form(collectives& together) try {
         fail(errc::network,
              "the ranks are on several hosts, and FARSIDE_TRANSPORTS lacks tcp, verbs and ofi. Add one.");
     }
+    const std::string cause =
+        together.rank() == refusal.witness ? refusal.details : "See its error for the cause.";
     if (refusal.cause != obstacle::no_route) {
-        fail(errc::system,
-             "a rank cannot make shared memory, or map its neighbours'. Allow memfd_create, and tcp in "
-             "FARSIDE_TRANSPORTS.");
+        fail(errc::system, "rank {} cannot make shared memory, or map its neighbours'. {}", refusal.witness,
+             cause);
     }
-    fail(errc::network, "rank {} cannot reach the next. {}", refusal.witness,
-         together.rank() == refusal.witness ? refusal.details : "See its error for the cause.");
+    fail(errc::network, "rank {} cannot reach the next. {}", refusal.witness, cause);
 }
 
 }  // namespace
@@ -33,8 +33,9 @@ team form(collectives& together) try {
 std::uint64_t claim_offsets(std::uint64_t count) {
     // They stay below 2^63, since some sums of offsets are signed. No region is a quarter as large.
     constexpr std::uint64_t space = std::uint64_t{1} << 62;
+    constexpr std::uint64_t step = 64 * kib;
     static constinit std::atomic<std::uint64_t> claimed{0};
-    return claimed.fetch_add(round_up(count + 1, atomic_domain::granule)) % space + atomic_domain::granule;
+    return claimed.fetch_add(round_up(count + 1, step)) % space + step;
 }
 
 membership::membership(collectives& together, std::function<void()> while_waiting)
@@ -54,12 +55,11 @@ membership::membership(collectives& together, std::function<void()> while_waitin
         runtime::get().waiting().start_agent();
         const std::uint64_t size = static_cast<std::uint64_t>(members_.size()) * sizeof(std::uint64_t);
         const std::uint64_t start = claim_offsets(size);
-        stripe_ = shm::arena::instance().allocate(stripe::size_for(0));
-        mailbox_.emplace(exposure::parts{
-            .memory = {inbox_.address_of_use() - start, {stripe_.get(), stripe::size_for(0)}, true},
-            .range = {start, size},
-            .allowed = {permissions::bit_of(opcode::fetch_accumulate)},
-            .events = &inbox_});
+        const std::uint64_t base = inbox_.address_of_use() - start;
+        mailbox_.emplace(exposure::parts{.memory = {base, members_.self().domain(base), true},
+                                         .range = {start, size},
+                                         .allowed = {permissions::bit_of(opcode::fetch_accumulate)},
+                                         .events = &inbox_});
         own = {{start, mailbox_->key()}, random_number()};
     });
     own.failure = code_of(failure);

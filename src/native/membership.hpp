@@ -102,7 +102,6 @@ private:
     foreign_progress foreign_;
     team members_;
     inbox inbox_;
-    shm::arena::block stripe_;
     std::optional<revocable_exposure> mailbox_;
     std::uint64_t secret_ = 0;
     std::vector<region_name> mailboxes_;

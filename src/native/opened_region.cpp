@@ -37,7 +37,7 @@ opened_region::opened_region(std::shared_ptr<membership> group, const region_key
         map(*way_.neighbour());
     } else {
         target_.requests.store(&way_.home(), std::memory_order_relaxed);
-        target_.remote = &remote_.emplace(*way_.remote(), way_.home(), distant, target_.requested, [] {});
+        target_.remote = &remote_.emplace(*way_.remote(), way_.home(), distant, target_.requested);
     }
     on_short_paths_ = fields_.atomics.is_limited() ? allowed_.without_atomics() : allowed_;
     if (!fields_.atomics.uses_locks()) {
@@ -46,25 +46,23 @@ opened_region::opened_region(std::shared_ptr<membership> group, const region_key
 }
 
 void opened_region::map(peer& owner) {
-    shm::arena_view& arena = owner.memory();
-    auto* header = arena.resolve<region_header>(fields_.header);
+    const auto keep_mapped = [&](shm::place at) {
+        return mapped_.emplace_back(owner.memory().hold(at)).get();
+    };
+    auto* header = reinterpret_cast<region_header*>(keep_mapped(fields_.header));
     header->holders.fetch_add(1);
     hold_.reset(header);
     if (header->start.load() != fields_.start) fail_stale();
 
-    const std::span<const neighbour> neighbours = group_->members().neighbours();
-    const control_layout control = control_of_region(fields_.size, neighbours.size());
-    std::byte* block = arena.resolve(header->control);
     const bool is_allocated = header->data != shm::place::nowhere;
-    const std::uint64_t first = is_allocated ? address_of(arena.resolve(header->data)) : header->address;
+    const std::uint64_t first = is_allocated ? address_of(keep_mapped(header->data)) : header->address;
     allowed_ = header->allowed;
-    tallies_ = arena.resolve<tally>(header->tallies);
-    pin_ = control.words(block) + group_->members().index_among_neighbours();
+    tallies_ = reinterpret_cast<tally*>(keep_mapped(header->tallies));
+    target_.words = reinterpret_cast<std::atomic<std::uint64_t>*>(keep_mapped(header->pins));
+    pin_ = target_.words + group_->members().index_among_neighbours();
     target_.owner = &owner;
-    target_.words = control.words(block);
     target_.is_self = way_.rank() == group_->members().rank();
-    target_.memory = {first - fields_.start, control.domain(block, atomic_domain::never_favoured),
-                      is_allocated};
+    target_.memory = {first - fields_.start, owner.domain(header->address - fields_.start), is_allocated};
     direct_size_ = is_allocated ? fields_.size : 0;
     if (is_allocated || target_.is_self) {
         target_.mapped_size = target_.size;

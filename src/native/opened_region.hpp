@@ -95,6 +95,7 @@ private:
 
     std::uint64_t direct_size_ = 0;  // Zero unless it is a neighbour's allocated region.
     permissions on_short_paths_;
+    std::vector<std::shared_ptr<std::byte>> mapped_;
     std::unique_ptr<region_header, unholder> hold_;  // A neighbour's.
     std::shared_ptr<membership> group_;
     key_fields fields_;

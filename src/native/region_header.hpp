@@ -2,7 +2,8 @@
 
 #include <atomic>
 
-#include "engine/control_layout.hpp"
+#include "agent/exposure.hpp"
+#include "transport/shm/segment.hpp"
 
 namespace farside::native {
 
@@ -19,14 +20,10 @@ struct alignas(cache_line) region_header {
     std::atomic<std::uint64_t> holders;
 
     std::uint64_t address;
-    shm::place data;     // Nowhere, unless it is allocated.
-    shm::place control;  // Its words count each neighbour's pins.
+    shm::place data;  // Nowhere, unless it is allocated.
+    shm::place pins;  // A count for each neighbour.
     shm::place tallies;
     permissions allowed;
 };
-
-inline control_layout control_of_region(std::uint64_t size, std::size_t neighbours) {
-    return {false, size, neighbours};
-}
 
 }  // namespace farside::native

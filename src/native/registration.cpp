@@ -67,13 +67,12 @@ registration::registration(std::shared_ptr<membership> group, std::optional<std:
     check(base, size, options);
     shm::arena& arena = shm::arena::instance();
     const std::size_t neighbours = group_->members().neighbours().size();
-    const control_layout control = control_of_region(size, neighbours);
-    if (!base) shared_.data = arena.allocate(size);
-    shared_.control = arena.allocate(control.words_offset() + neighbours * sizeof *pins_);
+    if (!base) shared_.data = arena.allocate(size, cache_line, shm::arena::purpose::region);
+    shared_.pins = arena.allocate(neighbours * sizeof *pins_);
     shared_.tallies = arena.allocate(options.counters * sizeof(tally));
     bytes_ = {base.value_or(shared_.data.get()), size};
     tallies_ = {reinterpret_cast<tally*>(shared_.tallies.get()), options.counters};
-    pins_ = control.words(shared_.control.get());
+    pins_ = reinterpret_cast<std::atomic<std::uint64_t>*>(shared_.pins.get());
 
     const std::uint64_t start = claim_offsets(std::max<std::uint64_t>(size, options.counters));
     const atomic_home atomics =
@@ -81,19 +80,19 @@ registration::registration(std::shared_ptr<membership> group, std::optional<std:
             ? choose_adapter(group_->members(), group_->next_adapter_turn(), bytes_.data())
             : atomic_home{};
     const permissions allowed = permissions_for(options.access);
-    exposure_.emplace(exposure::parts{
-        .memory = {address_of(bytes_.data()) - start,
-                   control.domain(shared_.control.get(), atomic_domain::never_favoured), !base},
-        .range = {start, size},
-        .allowed = allowed,
-        .tallies = tallies_,
-        .events = &group_->events(),
-        .atomics = atomics});
+    exposure_.emplace(
+        exposure::parts{.memory = {address_of(bytes_.data()) - start,
+                                   group_->members().self().domain(address_of(bytes_.data()) - start), !base},
+                        .range = {start, size},
+                        .allowed = allowed,
+                        .tallies = tallies_,
+                        .events = &group_->events(),
+                        .atomics = atomics});
 
     region_header& header = *(shared_.header = &immortal<header_pool>().take());
     header.address = address_of(bytes_.data());
     header.data = base ? shm::place::nowhere : arena.locate(shared_.data.get(), 1);
-    header.control = arena.locate(shared_.control.get(), 1);
+    header.pins = arena.locate(shared_.pins.get(), 1);
     header.tallies = arena.locate(shared_.tallies.get(), 1);
     header.allowed = allowed;
     header.start.store(start);

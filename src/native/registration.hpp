@@ -25,7 +25,7 @@ public:
     struct remains {
         region_header* header = nullptr;
         shm::arena::block data;
-        shm::arena::block control;
+        shm::arena::block pins;
         shm::arena::block tallies;
     };
 

@@ -95,6 +95,7 @@ private:
     // A rank that is dropped to make room dials again.
     void accept_at(const descriptor& door) {
         constexpr std::size_t most_visitors = 64;
+        const standard_streams_guard streams;
         visitor next{descriptor{accept4(door.number(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC)}};
         const bool lacks_descriptors = !next.socket && (errno == EMFILE || errno == ENFILE);
         if (lacks_descriptors && visitors_.empty()) fail_system("accept a rank at the rendezvous");

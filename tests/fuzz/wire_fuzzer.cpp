@@ -19,7 +19,6 @@ namespace {
 // The keys are 0 for a plain region and 1 for a dynamic one, whose offsets are here relative to its memory.
 struct regions {
     static constexpr std::size_t size = 160 * kib;
-    static constexpr std::uint32_t stripe_size = stripe::size_for(1);
 
     regions() {
         for (const std::uint64_t start : {0U, 64U, 4096U}) {
@@ -28,11 +27,11 @@ struct regions {
         ASAN_POISON_MEMORY_REGION(&scattered[128], 4096 - 128);
     }
 
+    static inline stripe_table stripes{};
     std::vector<std::byte> plain = std::vector<std::byte>(size);
     std::vector<std::byte> scattered = std::vector<std::byte>(size);
     std::array<std::atomic<std::uint64_t>, words::count(4)> all_words{};
-    alignas(cache_line) std::array<std::byte, 4 * stripe_size> stripes{};
-    atomic_domain domain{stripes.data(), stripe_size, 3};
+    atomic_domain domain{&stripes};
     attachment_list list{};
     attachments attached{list};
     std::array<tally, 3> tallies{};

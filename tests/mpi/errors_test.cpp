@@ -1,5 +1,4 @@
 #include <gmock/gmock.h>
-#include <sys/resource.h>
 
 #include <array>
 #include <limits>
@@ -289,22 +288,6 @@ TEST_F(BadWindow, OneRanksBadArgumentFailsAll) {
                  MPI_ERR_BASE);
     EXPECT_EQ(win, MPI_WIN_NULL);
     const test_window still_possible{flavor::allocated, 8};
-}
-
-TEST_F(BadWindow, OneRankThatCannotMapFailsAll) {
-    if (world_size() < 2 || world_spans_hosts() || is_remote(next_rank())) {
-        GTEST_SKIP() << "It takes neighbours.";
-    }
-    const test_window already_met{flavor::allocated, 8};
-    rlimit before{};
-    getrlimit(RLIMIT_NOFILE, &before);
-    const rlimit none{0, before.rlim_max};
-    if (world_rank() == 0) setrlimit(RLIMIT_NOFILE, &none);
-    const int code = allocate(MPI_Aint{5} << 30);  // Larger than any earlier one, so it is a new mapping.
-    setrlimit(RLIMIT_NOFILE, &before);
-    EXPECT_CLASS(code, MPI_ERR_OTHER);
-    EXPECT_THAT(message_of(code),
-                HasSubstr(world_rank() == 0 ? "open a neighbour's memory" : "rank 0 failed"));
 }
 
 TEST_F(BadWindow, DisplacementsCannotWrapAround) {

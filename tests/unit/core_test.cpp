@@ -155,7 +155,7 @@ TEST(Arena, AViewChecksWhoseMemoryItMaps) {
     const auto block = arena.allocate(40 * mib);
     block.get()[39 * mib] = std::byte{7};
     shm::arena_name name = arena.view().name();
-    EXPECT_EQ(*shm::arena_view{name}.resolve(arena.locate(block.get() + 39 * mib, 1)), std::byte{7});
+    EXPECT_EQ(*shm::arena_view{name}.hold(arena.locate(block.get() + 39 * mib, 1)), std::byte{7});
     EXPECT_EQ(arena.locate(&name, 1), shm::place::nowhere);
     ++name.process_id;
     EXPECT_THROW(shm::arena_view{name}, error);
@@ -204,9 +204,8 @@ TEST(Executor, RefusesCommandsThatNoRequesterWrites) {
 
 TEST(Executor, TakesAListOfRowsWholeOrNotAtAll) {
     std::array<std::uint64_t, 6> memory{};
-    alignas(cache_line) std::array<std::byte, stripe::size_for(0)> stripes{};
-    const exposure region{
-        {{address_of(&memory[1]), {stripes.data(), stripes.size()}}, {0, 4 * sizeof memory[0]}}};
+    const auto stripes = std::make_unique<stripe_table>();
+    const exposure region{{{address_of(&memory[1]), {stripes.get()}}, {0, 4 * sizeof memory[0]}}};
     const auto run = [&](action what, std::vector<listed_row> rows, std::size_t missing = 0) {
         const row_list there{8, rows, 16};
         std::vector<std::byte> request(command::size_for(there) + padded(there.bytes()), std::byte{1});
@@ -236,9 +235,9 @@ TEST(Executor, TakesAListOfRowsWholeOrNotAtAll) {
 TEST(Executor, EnforcesTheAccessFlagsAndTheStartOfTheRange) {
     constexpr std::uint64_t start = 1 << 20;
     std::array<std::uint64_t, 4096> memory{};
-    alignas(cache_line) std::array<std::byte, stripe::size_for(0)> stripes{};
+    const auto stripes = std::make_unique<stripe_table>();
     std::array<tally, 1> tallies{};
-    const exposure region{{.memory = {address_of(memory.data()) - start, {stripes.data(), stripes.size()}},
+    const exposure region{{.memory = {address_of(memory.data()) - start, {stripes.get()}},
                            .range = {start, sizeof memory},
                            .allowed = {permissions::bit_of(opcode::get)},
                            .tallies = tallies}};

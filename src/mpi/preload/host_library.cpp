@@ -3,8 +3,10 @@
 #include "mpi/preload/host_library.hpp"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <link.h>
 #include <pthread.h>
+#include <sched.h>
 #include <unistd.h>
 
 #include <array>
@@ -56,6 +58,29 @@ struct binding {
     decltype(&farside_entry_point) entry_point = nullptr;
 };
 
+void* try_to_load(void* path) { return dlopen(static_cast<const char*>(path), RTLD_NOW | RTLD_LOCAL); }
+
+// A rank that went to the host alone would leave the others waiting. So if the program has used up its
+// descriptors, a thread makes room in a copy of their table, which the program never sees.
+void* load(char* path) {
+    if (const int probe = open("/", O_PATH | O_CLOEXEC); probe >= 0) {
+        close(probe);
+        return try_to_load(path);
+    }
+    const auto load_with_room = [](void* file) -> void* {
+        constexpr int first = STDERR_FILENO + 1;
+        if (close_range(first, first, CLOSE_RANGE_UNSHARE) != 0) {
+            if (unshare(CLONE_FILES) != 0) return nullptr;
+            close(first);
+        }
+        return try_to_load(file);
+    };
+    void* library = nullptr;
+    if (pthread_t loader{}; pthread_create(&loader, nullptr, load_with_room, path) == 0)
+        pthread_join(loader, &library);
+    return library != nullptr ? library : try_to_load(path);  // So that dlerror() has the cause.
+}
+
 binding bind_to(const Dl_info& host_library) {
     binding bound{host_library.dli_fbase};
     // The ABI's library takes the host's symbols from the global scope, where Python does not put them.
@@ -83,7 +108,7 @@ binding bind_to(const Dl_info& host_library) {
                          "%s ABI: %s is missing.\n",
                          abi, path.data());
         }
-    } else if (void* library = dlopen(path.data(), RTLD_NOW | RTLD_LOCAL)) {
+    } else if (void* library = load(path.data())) {
         bound.entry_point =
             reinterpret_cast<decltype(bound.entry_point)>(dlsym(library, "farside_entry_point"));
     } else {

@@ -182,6 +182,7 @@ void port::poll() {
 }
 
 void port::attend() {
+    const standard_streams_guard streams;  // A provider may accept sockets.
     if (is_open()) device_.attend(*this);
     poll();
 }

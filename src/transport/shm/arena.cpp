@@ -1,18 +1,15 @@
 #include "transport/shm/arena.hpp"
 
 #include <pthread.h>
-#include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/sysinfo.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
 
 #include "base/error.hpp"
-#include "base/fence.hpp"
-#include "base/machine.hpp"
+#include "transport/shm/arena_file.hpp"
+#include "transport/shm/pages.hpp"
 
 namespace farside::shm {
 namespace {
@@ -24,27 +21,12 @@ constexpr std::size_t usually_kept_bytes = 2 * mib;
 constexpr std::size_t most_kept_bytes = 64 * mib;
 constexpr int returns_before_keeping = 8;
 
-// A forked child shares the arena with its parent, who alone may hand out or clear its memory.
+constexpr std::size_t segment_step = 2 * mib;
+// A larger one holds only one block, since a small one beside it would keep all its address space in use.
+constexpr std::size_t largest_common_segment = most_kept_bytes + segment_step;
+
+// Only the parent may hand out or clear the memory that the two still share.
 constinit relaxed<bool> in_forked_child;
-
-std::size_t page_size() {
-    static const auto bytes = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
-    return bytes;
-}
-
-// qemu-user reports success for MADV_REMOVE, and does nothing.
-bool can_punch_holes() {
-    static const bool can = [] {
-        void* page = mmap(nullptr, page_size(), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-        if (page == MAP_FAILED) return false;
-        volatile char& mark = *static_cast<char*>(page);
-        mark = 1;
-        const bool is_cleared = madvise(page, page_size(), MADV_REMOVE) == 0 && mark == 0;
-        munmap(page, page_size());
-        return is_cleared;
-    }();
-    return can;
-}
 
 std::uint64_t memory_of_host() {
     static const std::uint64_t bytes = [] {
@@ -55,154 +37,216 @@ std::uint64_t memory_of_host() {
     return bytes;
 }
 
-// Past the limit on file sizes, ftruncate would raise SIGXFSZ.
-bool try_resize(int descriptor, std::uint64_t bytes) {
-    rlimit limit{};
-    getrlimit(RLIMIT_FSIZE, &limit);
-    return bytes <= limit.rlim_cur && ftruncate(descriptor, static_cast<off_t>(bytes)) == 0;
-}
-
-[[noreturn]] void fail_to_resize(std::uint64_t bytes) {
-    fail(errc::no_memory, "shared memory cannot grow to {} bytes. Raise `ulimit -f`.", bytes);
-}
-
-arena_view create_file() {
-    arena_name name{.process_id = random_number(), .pid = getpid()};
-    name.descriptor = memfd_create(name.file_name().c_str(), MFD_CLOEXEC);
-    if (name.descriptor < 0) fail_system("create shared memory");
-    if (!try_resize(name.descriptor, arena_header::first_segment_bytes)) {
-        close(name.descriptor);
-        fail_to_resize(arena_header::first_segment_bytes);
-    }
-    return {name, name.descriptor};
-}
-
-void clear(std::uint64_t from, std::uint64_t to) {
-    if (from < to) std::memset(pointer_to(from), 0, to - from);
-}
+// The last line stays unused, so that free runs of segments that happen to be adjacent never merge.
+constexpr std::size_t usable_bytes(std::size_t segment_bytes) { return segment_bytes - cache_line; }
 
 }  // namespace
 
-arena::arena() : view_{create_file()} {
-    arena_header& header = view_.header();
-    header.process_id = view_.name().process_id;
-    header.segments[0] = {0, file_bytes_};
-    const std::size_t taken = round_up(sizeof header, cache_line);
-    add_run(address_of(&header) + taken, {file_bytes_ - taken - cache_line, 0});
-    pthread_atfork(nullptr, nullptr, [] { in_forked_child.set(true); });
+arena& arena::instance() {
+    static arena* const only = [] {
+        auto* made = new arena;
+        pthread_atfork([] { instance().prepare_fork(); }, [] { instance().resume_in_parent(); },
+                       [] { instance().resume_in_child(); });
+        return made;
+    }();
+    return *only;
 }
 
-arena::block arena::allocate(std::size_t bytes, std::size_t alignment) {
-    if (in_forked_child.get()) fail(errc::system, "a forked child cannot allocate its parent's memory.");
-    // The file is sparse, so the kernel would agree now and kill the job later.
-    if (bytes > memory_of_host() || alignment > memory_of_host()) {
-        fail(errc::no_memory, "{} bytes were asked for, and this host has {}. Ask for less.",
-             std::max(bytes, alignment), memory_of_host());
-    }
-    bytes = round_up(std::max<std::size_t>(bytes, 1), cache_line);
-    alignment = std::max(alignment, cache_line);
-    const std::size_t padded = bytes + alignment - cache_line;
+arena::arena() : arena{arena_name::make()} {}
 
+arena::arena(arena_name name)
+    : file_{std::make_shared<descriptor>(create_file(name, arena_header::first_segment_bytes))},
+      view_{{name.process_id, name.pid_namespace, name.pid, file_->number()}, file_} {
+    arena_header& header = view_.header();
+    header.process_id = name.process_id;
+    header.segments[0].bytes = file_bytes_;
+    header.segments[0].owners_address = address_of(&header);
+    const std::size_t taken = round_up(sizeof header, cache_line);
+    add_run(address_of(&header) + taken, {usable_bytes(file_bytes_) - taken, 0});
+}
+
+// The file is sparse, so the kernel would agree now and kill the job later.
+void arena::check_size(std::size_t bytes, std::size_t alignment) {
+    if (const std::size_t asked = std::max(bytes, alignment); asked > memory_of_host()) {
+        fail(errc::no_memory, "{} bytes were asked for, and this host has {}. Ask for less.", asked,
+             memory_of_host());
+    }
+}
+
+arena::block arena::allocate(std::size_t bytes, std::size_t alignment, purpose use) {
+    if (in_forked_child.get()) fail(errc::system, "a forked child cannot allocate its parent's memory.");
+    check_size(bytes, alignment);
+    bytes = round_up(std::max<std::size_t>(bytes, 1), alignment < page_size() ? cache_line : page_size());
     const std::lock_guard guard{lock_};
-    if (free_by_size_.empty() || free_by_size_.rbegin()->first < padded) grow(padded);
+    const std::uint64_t start = take(bytes, std::max(alignment, cache_line));
+    in_use_.emplace(start, used_block{bytes, use});
+    return block{pointer_to(start)};
+}
+
+std::uint64_t arena::take(std::size_t bytes, std::size_t alignment) {
+    const std::size_t padded = bytes + alignment - cache_line;
+    if (free_by_size_.empty() || free_by_size_.rbegin()->first < padded) {
+        const std::size_t size =
+            round_up(std::max(padded + cache_line, arena_header::first_segment_bytes), segment_step);
+        const std::uint64_t address = grow(size);
+        if (size > largest_common_segment) return round_up(address, alignment);
+        add_run(address, {usable_bytes(size), 0});
+    }
     const std::uint64_t run_start = free_by_size_.lower_bound({padded, 0})->second;
     const free_run run = remove_run(free_by_address_.find(run_start));
     const std::uint64_t start = round_up(run_start, alignment);
     const std::uint64_t end = start + bytes;
     add_run(run_start, {start - run_start, 0});
     add_run(end, {run_start + run.bytes - end, run.resident - std::min(run.resident, end - run_start)});
-    in_use_.emplace(start, bytes);
     if (bytes > run.resident && std::exchange(has_given_back_, false)) {
         returns_ = std::min(returns_ + 1, returns_before_keeping);
     }
-    return block{pointer_to(start)};
+    return start;
 }
 
-bool arena::release(void* start) {
+bool arena::release(void* start, std::optional<purpose> use) {
     if (in_forked_child.get()) return true;
     const std::lock_guard guard{lock_};
-    const auto used = in_use_.extract(address_of(start));
-    if (used.empty()) return false;
-    const std::uint64_t block_start = used.key();
-    const std::uint64_t block_end = block_start + used.mapped();
-    const bool keep = resident_free_bytes_ + used.mapped() <=
-                      (returns_ < returns_before_keeping ? usually_kept_bytes : most_kept_bytes);
+    const auto used = in_use_.find(address_of(start));
+    if (used == in_use_.end() || (use && use != used->second.use)) return false;
+    const std::span freed{static_cast<std::byte*>(start), used->second.bytes};
+    if (used->second.use != purpose::bookkeeping) unprotect(freed);
+    in_use_.erase(used);
 
+    const std::uint64_t block_start = address_of(start);
+    if (auto home = later_segments_.upper_bound(block_start); home != later_segments_.begin()) {
+        const std::span whole = (--home)->second.mapped->bytes();
+        if (whole.size() > largest_common_segment && block_start - home->first < whole.size()) {
+            if (!punch_hole(whole)) clear(freed);
+            retire(home->first);
+            return true;
+        }
+    }
+
+    const bool keep = resident_free_bytes_ + freed.size() <=
+                      (returns_ < returns_before_keeping ? usually_kept_bytes : most_kept_bytes);
     std::uint64_t run_start = block_start;
-    free_run merged{used.mapped(), used.mapped()};
+    free_run merged{freed.size(), freed.size()};
     const auto absorb = [&](run_map::iterator neighbour) {
         run_start = std::min(run_start, neighbour->first);
         const free_run run = remove_run(neighbour);
         merged = {merged.bytes + run.bytes, merged.resident + run.resident};
     };
+    const std::uint64_t block_end = block_start + freed.size();
     if (const auto next = free_by_address_.find(block_end); next != free_by_address_.end()) absorb(next);
     if (auto before = free_by_address_.lower_bound(block_start); before != free_by_address_.begin()) {
         if (--before; before->first + before->second.bytes == block_start) absorb(before);
     }
 
-    const std::uint64_t hole_start = round_up(run_start, page_size());
-    const std::uint64_t hole_end = round_down(run_start + merged.bytes, page_size());
-    if (!keep && hole_start < hole_end && can_punch_holes() &&
-        madvise(pointer_to(hole_start), hole_end - hole_start, MADV_REMOVE) == 0) {
-        clear(block_start, std::min(hole_start, block_end));
-        clear(std::max(hole_end, block_start), block_end);
+    if (const std::span run{pointer_to(run_start), merged.bytes}; !keep && punch_hole(run)) {
+        const std::span hole = pages_within(run);
+        std::byte* const end = freed.data() + freed.size();
+        clear({freed.data(), std::clamp(hole.data(), freed.data(), end)});
+        clear({std::clamp(hole.data() + hole.size(), freed.data(), end), end});
         merged.resident = 0;
-        has_given_back_ |= used.mapped() <= most_kept_bytes;
+        has_given_back_ |= freed.size() <= most_kept_bytes;
     } else {
-        clear_touched(block_start, block_end);
+        clear(freed);
     }
     add_run(run_start, merged);
+    // The segment that was emptied last is kept, so that one block which comes and goes maps nothing.
+    if (is_empty_segment(run_start)) {
+        const std::uint64_t earlier = std::exchange(last_emptied_, run_start);
+        if (earlier != run_start) retire_if_empty(earlier);
+    }
     return true;
 }
 
-// Clearing a page that was never touched would allocate it.
-void arena::clear_touched(std::uint64_t from, std::uint64_t to) {
+void arena::clear(std::span<std::byte> bytes) const {
     constexpr std::size_t least_worth_asking = 64 * kib;
-    if (to - from < least_worth_asking) return clear(from, to);
-    const place first = locate(pointer_to(from), to - from);
-    const std::uint64_t shift =
-        from - offset_of(first) - view_.header().segments[segment_of(first)].file_offset;
-    const auto seek = [&](std::uint64_t address, int what) {
-        const off_t found = lseek(view_.name().descriptor, static_cast<off_t>(address - shift), what);
-        if (found >= 0) return std::min(to, static_cast<std::uint64_t>(found) + shift);
-        return what == SEEK_DATA && errno != ENXIO ? address : to;
-    };
-    while ((from = seek(from, SEEK_DATA)) < to) {
-        const std::uint64_t end = seek(from, SEEK_HOLE);
-        clear(std::exchange(from, end), end);
-    }
+    const auto zero = [](std::span<std::byte> part) { std::memset(part.data(), 0, part.size()); };
+    if (bytes.size() < least_worth_asking) return zero(bytes);
+    for_each_touched(*file_, file_offset_of(bytes.data()), bytes, zero);
 }
 
 void arena::discard(std::span<std::byte> bytes) {
-    const std::uint64_t start = round_up(address_of(bytes.data()), page_size());
-    const std::uint64_t end = round_down(address_of(bytes.data()) + bytes.size(), page_size());
-    if (start < end && !in_forked_child.get()) madvise(pointer_to(start), end - start, MADV_REMOVE);
+    if (in_forked_child.get()) return;
+    unprotect(bytes);
+    punch_hole(bytes);
 }
 
-place arena::locate(const void* start, std::size_t bytes) {
-    // Pairs with the release in grow().
-    const std::size_t count = segment_count_.load(std::memory_order_acquire);
-    for (std::size_t segment = 0; segment < count; ++segment) {
-        const std::uint64_t offset = address_of(start) - address_of(view_.resolve(make_place(segment, 0)));
-        if (fits(offset, std::max<std::size_t>(bytes, 1), view_.header().segments[segment].bytes)) {
-            return make_place(segment, offset);
-        }
+place arena::locate(const void* start, std::size_t bytes) const {
+    const std::uint64_t offset = address_of(start) - address_of(&view_.header());
+    if (fits(offset, std::max<std::size_t>(bytes, 1), arena_header::first_segment_bytes)) {
+        return make_place(0, offset);
     }
-    return place::nowhere;
+    if (!has_later_segments_.get()) return place::nowhere;
+    const std::optional<location> found = segment::find(start, bytes);
+    return found && found->process_id == view_.name().process_id ? found->at : place::nowhere;
 }
 
-void arena::grow(std::size_t least_bytes) {
-    const std::size_t segment = segment_count_.load(std::memory_order_relaxed);
-    if (segment == max_segments) fail(errc::no_memory, "shared memory is exhausted. Free some windows.");
-    // Growing by a fraction keeps the segments few. The last line of each stays unused, so that free runs
-    // of segments that happen to be adjacent never merge.
-    const std::uint64_t bytes = round_up(
-        std::max({least_bytes + cache_line, file_bytes_ / 4, arena_header::first_segment_bytes}), 2 * mib);
-    if (!try_resize(view_.name().descriptor, file_bytes_ + bytes)) fail_to_resize(file_bytes_ + bytes);
-    view_.header().segments[segment] = {file_bytes_, bytes};
-    add_run(address_of(view_.resolve(make_place(segment, 0))), {bytes - cache_line, 0});
-    file_bytes_ += bytes;
-    segment_count_.store(segment + 1, std::memory_order_release);
+std::uint64_t arena::file_offset_of(const void* address) const {
+    const place at = locate(address, 1);
+    return view_.header().segments[segment_of(at)].file_offset + offset_of(at);
+}
+
+std::uint64_t arena::grow(std::size_t bytes) {
+    retire_if_empty(last_emptied_);  // It is too small, and counts towards the limits.
+    auto& extents = view_.header().segments;
+    std::size_t index = 1;
+    while (index < max_segments && extents[index].serial.load(std::memory_order_relaxed) != 0) ++index;
+    if (index == max_segments) fail(errc::no_memory, "shared memory is exhausted. Free some windows.");
+    const std::uint64_t offset = free_file_offset(bytes);
+    if (offset + bytes > file_bytes_) {
+        grow_file(*file_, offset + bytes);
+        file_bytes_ = offset + bytes;
+    }
+    arena_header::extent& made = extents[index];
+    made.file_offset = offset;
+    made.bytes = bytes;
+    made.serial.store(++last_serial_, std::memory_order_release);  // Pairs with arena_view::serial_of().
+    try {
+        std::shared_ptr<segment> mapped = view_.hold_segment(index);
+        made.owners_address = address_of(mapped->bytes().data());
+        later_segments_.emplace(made.owners_address, own_segment{index, std::move(mapped)});
+    } catch (const std::exception&) {
+        made.serial.store(0, std::memory_order_relaxed);
+        throw;
+    }
+    has_later_segments_.set(true);
+    return made.owners_address;
+}
+
+// The first gap that is large enough, so that the file grows with what is in use and not with what has been.
+std::uint64_t arena::free_file_offset(std::size_t bytes) const {
+    std::map<std::uint64_t, std::uint64_t> taken;
+    for (const auto& [address, each] : later_segments_) {
+        const arena_header::extent& part = view_.header().segments[each.index];
+        taken.emplace(part.file_offset, part.bytes);
+    }
+    std::uint64_t offset = arena_header::first_segment_bytes;
+    for (const auto& [start, size] : taken) {
+        if (offset + bytes <= start) break;
+        offset = start + size;
+    }
+    return offset;
+}
+
+bool arena::is_empty_segment(std::uint64_t address) const {
+    const auto whole = later_segments_.find(address);
+    if (whole == later_segments_.end()) return false;
+    const auto run = free_by_address_.find(address);
+    return run != free_by_address_.end() &&
+           run->second.bytes == usable_bytes(whole->second.mapped->bytes().size());
+}
+
+void arena::retire_if_empty(std::uint64_t address) {
+    if (!is_empty_segment(address)) return;
+    remove_run(free_by_address_.find(address));
+    punch_hole(later_segments_.at(address).mapped->bytes());
+    retire(address);
+}
+
+void arena::retire(std::uint64_t address) {
+    const auto retired = later_segments_.extract(address);
+    view_.header().segments[retired.mapped().index].serial.store(0, std::memory_order_relaxed);
+    view_.drop_freed();
+    has_later_segments_.set(!later_segments_.empty());
 }
 
 void arena::add_run(std::uint64_t address, free_run run) {
@@ -218,6 +262,56 @@ arena::free_run arena::remove_run(run_map::iterator run) {
     free_by_address_.erase(run);
     resident_free_bytes_ -= removed.resident;
     return removed;
+}
+
+std::vector<file_pages> arena::pages_to_copy() const {
+    std::map<std::byte*, std::span<std::byte>> blocks;
+    for (const auto& [start, each] : in_use_) {
+        if (each.use < purpose::lone_region) continue;
+        blocks.emplace(pointer_to(start), pages_around({pointer_to(start), each.bytes}));
+    }
+    std::vector<file_pages> runs;
+    for (const auto& [start, pages] : blocks) {
+        const std::uint64_t offset = file_offset_of(pages.data());
+        if (!runs.empty()) {
+            file_pages& last = runs.back();
+            const std::uint64_t distance = address_of(pages.data()) - address_of(last.mapped.data());
+            if (distance <= last.mapped.size() && offset == last.file_offset + distance) {
+                last.mapped = {last.mapped.data(), distance + pages.size()};
+                continue;
+            }
+        }
+        runs.push_back({pages, offset});
+    }
+    return runs;
+}
+
+void arena::prepare_fork() {
+    if (in_forked_child.get()) return;
+    lock_.lock();
+    copied_by_child_ = pages_to_copy();
+    if (!copied_by_child_.empty()) latch_.emplace();
+}
+
+void arena::resume_in_parent() {
+    if (in_forked_child.get()) return;
+    const int cause = errno;
+    if (latch_) latch_->wait_in_parent();
+    latch_.reset();
+    lock_.unlock();
+    errno = cause;
+}
+
+void arena::resume_in_child() {
+    if (in_forked_child.get()) return;
+    in_forked_child.set(true);
+    if (latch_) {
+        make_private(*file_, copied_by_child_);
+        latch_->open_in_child();
+    }
+    latch_.reset();
+    *file_ = {};
+    lock_.unlock();
 }
 
 }  // namespace farside::shm

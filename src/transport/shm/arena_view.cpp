@@ -1,82 +1,104 @@
 #include "transport/shm/arena_view.hpp"
 
 #include <fcntl.h>
-#include <poll.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cerrno>
 
-#include "base/descriptor.hpp"
 #include "base/error.hpp"
+#include "transport/shm/arena_file.hpp"
 #include "transport/shm/handover.hpp"
 
 namespace farside::shm {
-namespace {
-
-std::string path_of(const arena_name& name) { return text("/proc/{}/fd/{}", name.pid, name.descriptor); }
-
-}  // namespace
-
-std::string arena_name::file_name() const { return text("farside-{:016x}", process_id); }
-
-// In another PID namespace the path may lead to a stranger's pipe or device, which must not be opened.
-bool arena_name::is_reachable() const {
-    std::array<char, 64> target{};
-    return readlink(path_of(*this).c_str(), target.data(), target.size() - 1) >= 0 &&
-           std::string_view{target.data()}.starts_with("/memfd:" + file_name());
-}
-
-// A live process may have hidden its descriptors, and a dead one keeps its pid until it is reaped.
-bool arena_name::has_ended() const {
-    if (const int file = handover::file_of(process_id); file >= 0) return handover::owner_has_ended(file);
-    if (is_reachable()) return false;
-    const farside::descriptor process{static_cast<int>(syscall(SYS_pidfd_open, pid, 0))};
-    pollfd end{process.number(), POLLIN};
-    return process ? poll(&end, 1, 0) == 1 : errno == ESRCH;
-}
-
-std::optional<std::string> arena_name::loss() const {
-    if (!has_ended()) return std::nullopt;
-    return text("lost process {} of this host over shm: it has ended. See why it did.", pid);
-}
 
 arena_view::arena_view(const arena_name& neighbours)
     : arena_view{neighbours, handover::file_of(neighbours.process_id)} {
-    if (header().process_id != name_.process_id) fail(errc::system, "process {} is not the rank", name_.pid);
+    if (header_->process_id != name_.process_id) fail(errc::system, "process {} is not the rank.", name_.pid);
 }
 
-arena_view::arena_view(const arena_name& name, int kept_file) : name_{name}, kept_file_{kept_file} {}
+arena_view::arena_view(const arena_name& name, std::shared_ptr<const descriptor> kept_file)
+    : name_{name},
+      kept_file_{std::move(kept_file)},
+      first_{map(0, 0, arena_header::first_segment_bytes)},
+      header_{reinterpret_cast<arena_header*>(first_->bytes().data())} {}
 
 // The file is opened anew for each segment, so that a large host does not cost a descriptor per rank.
-int arena_view::open_file() const {
-    if (!name_.is_reachable()) {
-        fail(errc::system, "the memory of process {} cannot be reached through /proc", name_.pid);
+descriptor arena_view::open_file() const {
+    if (name_.is_reachable()) {
+        const standard_streams_guard streams;
+        descriptor file{open(name_.path().c_str(), O_RDWR | O_CLOEXEC)};
+        if (!file)
+            fail(errc::system, "cannot open the memory of process {}: {}.", name_.pid, describe_errno(errno));
+        // The owner's program may have put another file there meanwhile.
+        std::uint64_t found = 0;
+        if (pread(file.number(), &found, sizeof found, 0) > 0 && found == name_.process_id) return file;
     }
-    const int descriptor = open(path_of(name_).c_str(), O_RDWR | O_CLOEXEC);
-    if (descriptor < 0) fail_system("open a neighbour's memory");
-    return descriptor;
+    fail(errc::system,
+         "the memory of process {} is not at {}. Run the ranks as one user, in one PID or network namespace, "
+         "and leave that descriptor open.",
+         name_.pid, name_.path());
 }
 
-std::byte* arena_view::map_segment(std::size_t segment) {
-    const auto [file_offset, bytes] = segment == 0
-                                          ? arena_header::extent{0, arena_header::first_segment_bytes}
-                                          : header().segments[segment];
-    const std::lock_guard guard{mapping_};
-    if (std::byte* mapped = bases_[segment].load(std::memory_order_relaxed)) return mapped;
+std::shared_ptr<segment> arena_view::map(std::size_t index, std::uint64_t file_offset,
+                                         std::size_t bytes) const {
+    const descriptor opened = kept_file_ ? descriptor{} : open_file();
+    return std::make_shared<segment>(required_number(kept_file_ ? *kept_file_ : opened), file_offset, bytes,
+                                     location{name_.process_id, make_place(index, 0)});
+}
 
-    const int descriptor = kept_file_ >= 0 ? kept_file_ : open_file();
-    void* base =
-        mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, static_cast<off_t>(file_offset));
-    const int cause = errno;
-    if (descriptor != kept_file_) close(descriptor);
-    errno = cause;
-    if (base == MAP_FAILED) fail_system("map shared memory");
-    // Dumping a sparse segment would allocate all of it, once for each rank that maps it.
-    madvise(base, bytes, MADV_DONTDUMP);
-    bases_[segment].store(static_cast<std::byte*>(base), std::memory_order_release);
-    return static_cast<std::byte*>(base);
+std::shared_ptr<segment> arena_view::find_or_map(std::size_t index) {
+    const std::uint64_t serial = serial_of(index);
+    if (serial == 0)
+        fail(errc::range, "process {} has freed the memory. Complete its uses first.", name_.pid);
+    if (const auto known = mappings_.find(index);
+        known != mappings_.end() && known->second.serial == serial) {
+        if (std::shared_ptr<segment> held = known->second.held.lock()) return held;
+    }
+    drop_shortcuts(false);
+    const arena_header::extent& part = header_->segments[index];
+    std::shared_ptr<segment> made = map(index, part.file_offset, part.bytes);
+    mappings_[index] = {serial, made};
+    return made;
+}
+
+std::shared_ptr<segment> arena_view::hold_segment(std::size_t index) {
+    if (index == 0) return first_;
+    const std::lock_guard guard{lock_};
+    return find_or_map(index);
+}
+
+void arena_view::add_shortcut(std::size_t index) {
+    const std::lock_guard guard{lock_};
+    std::shared_ptr<segment> held = find_or_map(index);
+    mapping& known = mappings_[index];
+    shortcuts_[index].base.store(held->bytes().data(), std::memory_order_relaxed);
+    shortcuts_[index].serial.store(known.serial, std::memory_order_release);
+    if (!std::exchange(known.for_shortcut, std::move(held))) ++shortcut_count_;
+}
+
+void arena_view::drop_shortcuts(bool even_in_use) {
+    if (shortcut_count_ == 0) return;
+    for (auto& [index, each] : mappings_) {
+        if (!each.for_shortcut || (!even_in_use && each.serial == serial_of(index))) continue;
+        shortcuts_[index].serial.store(0, std::memory_order_relaxed);
+        each.for_shortcut.reset();
+        --shortcut_count_;
+    }
+}
+
+void arena_view::begin_visit() {
+    const std::lock_guard guard{lock_};
+    ++visits_;
+}
+
+void arena_view::end_visit() {
+    const std::lock_guard guard{lock_};
+    drop_shortcuts(--visits_ == 0);
+}
+
+void arena_view::drop_freed() {
+    const std::lock_guard guard{lock_};
+    drop_shortcuts(false);
 }
 
 }  // namespace farside::shm

@@ -1,89 +1,91 @@
 #pragma once
 
-#include <array>
-#include <atomic>
-#include <cstddef>
-#include <cstdint>
+#include <map>
+#include <memory>
 #include <mutex>
-#include <optional>
-#include <string>
 
-#include "base/memory.hpp"
+#include "base/descriptor.hpp"
+#include "base/sparse_array.hpp"
+#include "transport/shm/arena_name.hpp"
+#include "transport/shm/segment.hpp"
 
 namespace farside::shm {
 
-// A position in an arena, which means the same to every process: a segment and an offset in it.
-enum class place : std::uint64_t { nowhere = 0 };
-
-inline constexpr unsigned place_offset_bits = 56;
-inline constexpr std::size_t max_segments = 256;
-
-constexpr place make_place(std::size_t segment, std::uint64_t offset) {
-    return place{segment << place_offset_bits | offset};
-}
-constexpr std::size_t segment_of(place at) { return static_cast<std::uint64_t>(at) >> place_offset_bits; }
-constexpr std::uint64_t offset_of(place at) {
-    return static_cast<std::uint64_t>(at) & ((std::uint64_t{1} << place_offset_bits) - 1);
-}
-constexpr place operator+(place at, std::uint64_t bytes) {
-    return place{static_cast<std::uint64_t>(at) + bytes};
-}
-
-// How another process finds an arena and tells that it found the right one.
-struct arena_name {
-    std::uint64_t process_id = 0;  // Random.
-    std::int32_t pid = 0;
-    std::int32_t descriptor = -1;
-
-    std::string file_name() const;
-    bool is_reachable() const;
-    // False, and nothing, unless the owner is known to be gone. They take a few system calls.
-    bool has_ended() const;
-    std::optional<std::string> loss() const;
-};
-
-// The first bytes of an arena.
-struct arena_header {
-    static constexpr std::size_t first_segment_bytes = 32 * mib;
-
-    struct extent {
-        std::uint64_t file_offset;
-        std::uint64_t bytes;
-    };
-
-    std::uint64_t process_id;
-    std::array<extent, max_segments> segments;
-};
-
-// An arena, mapped into this process segment by segment. Segments stay mapped, so no address into one can
-// dangle; the owner gives the memory back by punching holes.
+// An arena as this process maps it. The first segment stays for as long as the view, and the others only
+// while they are used. The file never shrinks, so a mapping that outlasts its owner's use is harmless.
 class arena_view {
 public:
     // Both throw if the arena cannot be reached, or is not the one named.
     explicit arena_view(const arena_name& neighbours);
-    arena_view(const arena_name& name, int kept_file);
+    arena_view(const arena_name& name, std::shared_ptr<const descriptor> kept_file);
 
+    // These three throw if the segment cannot be mapped. It stays mapped while the result lives.
+    std::shared_ptr<segment> hold_segment(std::size_t index);
+    template <class T = std::byte>
+    std::shared_ptr<T> hold(place at) {
+        std::shared_ptr<segment> whole = hold_segment(segment_of(at));
+        T* start = reinterpret_cast<T*>(whole->bytes().data() + offset_of(at));
+        return {std::move(whole), start};
+    }
+    // For a place that is met in the course of an operation, during a visit. Its segment stays mapped until
+    // the owner has freed all of it, or the last visit ends.
     template <class T = std::byte>
     T* resolve(place at) {
-        // Pairs with the release in map_segment().
-        std::byte* base = bases_[segment_of(at)].load(std::memory_order_acquire);
-        if (base == nullptr) [[unlikely]] {
-            base = map_segment(segment_of(at));
+        const std::size_t index = segment_of(at);
+        if (index == 0) [[likely]] {
+            return reinterpret_cast<T*>(reinterpret_cast<std::byte*>(header_) + offset_of(at));
         }
-        return reinterpret_cast<T*>(base + offset_of(at));
+        const shortcut& known = shortcuts_[index];
+        // Pairs with the release in add_shortcut().
+        const std::uint64_t serial = known.serial.load(std::memory_order_acquire);
+        if (serial == 0 || serial != serial_of(index)) [[unlikely]] {
+            add_shortcut(index);
+        }
+        return reinterpret_cast<T*>(known.base.load(std::memory_order_relaxed) + offset_of(at));
     }
 
+    void begin_visit();
+    void end_visit();
+    // Lets go of what resolve() has mapped and the owner has freed.
+    void drop_freed();
+
     const arena_name& name() const { return name_; }
-    arena_header& header() { return *resolve<arena_header>(make_place(0, 0)); }
+    arena_header& header() const { return *header_; }
+    std::uint64_t owners_address(place at) const {
+        return header_->segments[segment_of(at)].owners_address + offset_of(at);
+    }
 
 private:
-    std::byte* map_segment(std::size_t segment);
-    int open_file() const;
+    struct shortcut {
+        std::atomic<std::uint64_t> serial;
+        std::atomic<std::byte*> base;
+    };
+    struct mapping {
+        std::uint64_t serial = 0;
+        std::weak_ptr<segment> held;
+        std::shared_ptr<segment> for_shortcut;
+    };
+
+    // Pairs with the release in arena::grow().
+    std::uint64_t serial_of(std::size_t index) const {
+        return header_->segments[index].serial.load(std::memory_order_acquire);
+    }
+    std::shared_ptr<segment> map(std::size_t index, std::uint64_t file_offset, std::size_t bytes) const;
+    descriptor open_file() const;
+    [[gnu::cold, gnu::noinline]] void add_shortcut(std::size_t index);
+    // These two need the lock.
+    std::shared_ptr<segment> find_or_map(std::size_t index);
+    void drop_shortcuts(bool even_in_use);
 
     arena_name name_;
-    int kept_file_;  // Negative if it is opened through /proc.
-    std::mutex mapping_;
-    std::array<std::atomic<std::byte*>, max_segments> bases_{};
+    std::shared_ptr<const descriptor> kept_file_;  // Null if it is opened through /proc.
+    std::shared_ptr<segment> first_;
+    arena_header* header_;
+    sparse_array<shortcut> shortcuts_{max_segments};
+    std::mutex lock_;
+    std::map<std::size_t, mapping> mappings_;
+    std::size_t shortcut_count_ = 0;
+    std::size_t visits_ = 0;
 };
 
 }  // namespace farside::shm

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "transport/shm/handover.hpp"
 #include "transport/shm/ring_link.hpp"
 
 namespace farside::shm {
@@ -19,17 +20,21 @@ address endpoint::own_address() {
     return {arena_.view().name(), arena_.locate(&lobby_, sizeof lobby_), address_of(&arena_.view().header())};
 }
 
-arena_view& endpoint::memory_of(const arena_name& owner) {
-    if (owner.process_id == arena_.view().name().process_id) return arena_.view();
+std::shared_ptr<arena_view> endpoint::memory_of(const arena_name& owner) {
+    if (owner.process_id == arena_.view().name().process_id) return {std::shared_ptr<void>{}, &arena_.view()};
     const std::lock_guard guard{views_lock_};
-    auto& view = views_[owner.process_id];
-    if (!view) view = std::make_unique<arena_view>(owner);
-    return *view;
+    if (const auto known = views_.find(owner.process_id); known != views_.end()) return known->second;
+    return views_.emplace(owner.process_id, std::make_shared<arena_view>(owner)).first->second;
+}
+
+void endpoint::forget_memory_of(std::uint64_t process_id) {
+    const std::lock_guard guard{views_lock_};
+    views_.erase(process_id);
 }
 
 std::unique_ptr<link> endpoint::link_to(const address& neighbour) {
     return std::make_unique<ring_link>(neighbour,
-                                       *memory_of(neighbour.name).resolve<lobby>(neighbour.lobby_place));
+                                       memory_of(neighbour.name)->hold<lobby>(neighbour.lobby_place));
 }
 
 bool endpoint::has_requests() const {
@@ -38,11 +43,13 @@ bool endpoint::has_requests() const {
         const slot* next = inboxes_[index]->next.load(std::memory_order_relaxed);
         if (next->turn.load(std::memory_order_relaxed) != slot::state::answered) return true;
     }
-    return lobby_.arrival_count.load(std::memory_order_relaxed) != admitted;
+    return lobby_.arrival_count.load(std::memory_order_relaxed) !=
+           arrivals_seen_.load(std::memory_order_relaxed);
 }
 
 bool endpoint::serve(request_handler answer) {
-    if (lobby_.arrival_count.load(std::memory_order_relaxed) != admitted_.load(std::memory_order_relaxed)) {
+    if (lobby_.arrival_count.load(std::memory_order_relaxed) !=
+        arrivals_seen_.load(std::memory_order_relaxed)) {
         admit();
     }
     bool served = false;
@@ -72,27 +79,48 @@ bool endpoint::serve(request_handler answer) {
     return served;
 }
 
-endpoint::inbox* endpoint::inbox_for(const arena_name& origin, place ring_place) try {
-    ring* source = memory_of(origin).resolve<ring>(ring_place);
-    return new inbox{source, source->slots.data()};
+void endpoint::open(inbox& vacant, const arena_name& origin, place ring_place) try {
+    vacant.origin = origin.process_id;
+    vacant.memory = memory_of(origin)->hold_segment(segment_of(ring_place));
+    vacant.source = reinterpret_cast<ring*>(vacant.memory->bytes().data() + offset_of(ring_place));
+    vacant.next.store(vacant.source->slots.data(), std::memory_order_relaxed);
 } catch (const error&) {
-    static slot silent{};
-    if (!origin.has_ended()) throw;
-    return new inbox{nullptr, &silent};  // Its end is no reason for this process to end.
+    if (!origin.has_ended()) throw;  // Its end is no reason for this process to end.
 }
 
 [[gnu::cold]] void endpoint::admit() try {
-    for (std::uint32_t index = admitted_.load(std::memory_order_relaxed); index < lobby::max_origins;
-         ++index) {
+    arrivals_seen_.store(lobby_.arrival_count.load(std::memory_order_acquire), std::memory_order_relaxed);
+    for (std::uint32_t index = 0; index < lobby_.places_used.load(std::memory_order_relaxed); ++index) {
+        if (index == admitted_.load(std::memory_order_relaxed)) {
+            inboxes_[index] = new inbox;
+            admitted_.store(index + 1, std::memory_order_release);
+        }
+        if (inboxes_[index]->origin != 0) continue;
         const lobby::arrival& arrival = lobby_.arrivals[index];
         const place ring_place = arrival.ring_place.load(std::memory_order_acquire);
-        if (ring_place == place::nowhere) return;
+        if (ring_place == place::nowhere) continue;
         show_order_to_sanitizer();  // The ring may be where this process has used a window.
-        inboxes_[index] = inbox_for(arrival.origin, ring_place);
-        admitted_.store(index + 1, std::memory_order_release);
+        open(*inboxes_[index], arrival.origin, ring_place);
     }
 } catch (const std::exception& failure) {
     die(text("cannot accept a neighbour's requests: {}", failure.what()));
+}
+
+void endpoint::dismiss(std::uint64_t process_id) {
+    admit();
+    handover::forget(process_id);
+    for (std::uint32_t index = 0; index < admitted_.load(std::memory_order_relaxed); ++index) {
+        inbox& from = *inboxes_[index];
+        if (from.origin != process_id) continue;
+        from.next.store(&inbox::silent, std::memory_order_relaxed);
+        // has_requests() takes no lock, so another thread may be about to look at a slot.
+        if (from.memory) from.memory->keep_readable(std::as_bytes(std::span{from.source->slots}));
+        from.memory.reset();
+        from.origin = 0;
+        lobby_.arrivals[index].ring_place.store(place::nowhere, std::memory_order_relaxed);
+        lobby_.arrivals[index].is_taken.store(false,
+                                              std::memory_order_release);  // Pairs with ring_link::connect().
+    }
 }
 
 }  // namespace farside::shm

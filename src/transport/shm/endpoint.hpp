@@ -33,8 +33,11 @@ public:
 
     address own_address();
     // Throws if the arena cannot be mapped.
-    arena_view& memory_of(const arena_name& owner);
+    std::shared_ptr<arena_view> memory_of(const arena_name& owner);
     std::unique_ptr<link> link_to(const address& neighbour);
+    // Frees the place of a process that has ended. Not during serve().
+    void dismiss(std::uint64_t process_id);
+    void forget_memory_of(std::uint64_t process_id);
 
     bool has_requests() const override;
     bool serve(request_handler answer) override;
@@ -43,19 +46,24 @@ public:
 
 private:
     struct inbox {
-        ring* source;
-        std::atomic<slot*> next;
+        static inline slot silent{};
+
+        ring* source = nullptr;
+        std::atomic<slot*> next{&silent};
+        std::uint64_t origin = 0;  // Zero while it is vacant.
+        std::shared_ptr<segment> memory;
     };
 
-    inbox* inbox_for(const arena_name& origin, place ring_place);
+    void open(inbox& vacant, const arena_name& origin, place ring_place);
     void admit();
 
     arena& arena_;
     lobby& lobby_;
-    std::atomic<std::uint32_t> admitted_{0};
+    std::atomic<std::uint32_t> arrivals_seen_{0};
+    std::atomic<std::uint32_t> admitted_{0};  // One inbox for each place of the lobby that has been used.
     std::array<inbox*, lobby::max_origins> inboxes_;
     std::mutex views_lock_;
-    std::unordered_map<std::uint64_t, std::unique_ptr<arena_view>> views_;
+    std::unordered_map<std::uint64_t, std::shared_ptr<arena_view>> views_;
 };
 
 }  // namespace farside::shm

@@ -16,7 +16,7 @@ namespace {
 
 struct handed_files {
     std::mutex lock;
-    std::unordered_map<std::uint64_t, descriptor> by_owner;
+    std::unordered_map<std::uint64_t, std::shared_ptr<const descriptor>> by_owner;
 };
 
 // Abstract, so that it needs no shared directory and leaves nothing behind.
@@ -48,9 +48,12 @@ struct parcel {
     std::byte* file() { return &control[CMSG_LEN(0)]; }
 };
 
-descriptor open_socket() { return descriptor{socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)}; }
+descriptor open_socket() {
+    const standard_streams_guard streams;
+    return descriptor{socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)};
+}
 
-int own_file() { return arena::instance().view().name().descriptor; }
+int own_file() { return arena::instance().file().checked_number(); }
 
 }  // namespace
 
@@ -67,18 +70,24 @@ handover::handover() : socket_{open_socket()} {
     }
 }
 
-bool handover::owner_has_ended(int file) {
+bool handover::owner_has_ended(const descriptor& file) {
     struct flock probe {
         .l_type = F_WRLCK
     };
-    return fcntl(file, F_GETLK, &probe) == 0 && probe.l_type == F_UNLCK;
+    return fcntl(file.checked_number(), F_GETLK, &probe) == 0 && probe.l_type == F_UNLCK;
 }
 
-int handover::file_of(std::uint64_t process_id) {
+std::shared_ptr<const descriptor> handover::file_of(std::uint64_t process_id) {
     auto& [lock, by_owner] = immortal<handed_files>();
     const std::lock_guard guard{lock};
     const auto found = by_owner.find(process_id);
-    return found == by_owner.end() ? -1 : found->second.number();
+    return found == by_owner.end() ? nullptr : found->second;
+}
+
+void handover::forget(std::uint64_t process_id) {
+    auto& [lock, by_owner] = immortal<handed_files>();
+    const std::lock_guard guard{lock};
+    by_owner.erase(process_id);
 }
 
 void handover::connect(const std::vector<address>& neighbours) {
@@ -111,6 +120,7 @@ bool handover::is_done_with(const recipient& neighbour) const {
 }
 
 void handover::receive() {
+    const standard_streams_guard streams;
     parcel in;
     if (recvmsg(socket_.number(), &in.whole, MSG_CMSG_CLOEXEC) < 0) return;
     descriptor file{in.header().cmsg_type == SCM_RIGHTS ? load<int>(in.file()) : -1};
@@ -118,7 +128,7 @@ void handover::receive() {
     std::erase(awaited_, in.label.sender);
     auto& [lock, by_owner] = immortal<handed_files>();
     const std::lock_guard guard{lock};
-    if (file) by_owner.try_emplace(in.label.sender, std::move(file));
+    if (file) by_owner.try_emplace(in.label.sender, std::make_shared<const descriptor>(std::move(file)));
 }
 
 }  // namespace farside::shm

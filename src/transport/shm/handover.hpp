@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "base/descriptor.hpp"
@@ -27,9 +28,10 @@ public:
     // Repeated, it sends this process's arena to them and receives theirs. Returns whether all that is done.
     bool exchange_some();
 
-    // The file of a process's arena, or a negative number if that has not been handed over.
-    static int file_of(std::uint64_t process_id);
-    static bool owner_has_ended(int file);
+    // The file of a process's arena, or null if that has not been handed over.
+    static std::shared_ptr<const descriptor> file_of(std::uint64_t process_id);
+    static void forget(std::uint64_t process_id);
+    static bool owner_has_ended(const descriptor& file);
 
 private:
     struct recipient {

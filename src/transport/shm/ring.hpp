@@ -80,13 +80,16 @@ private:
 // Where origins tell a target of their rings. It lies in the target's arena.
 struct lobby {
     struct arrival {
+        std::atomic<bool> is_taken;  // Until the target has seen its origin end.
         arena_name origin;
         std::atomic<place> ring_place;  // Released by the origin; acquired by endpoint::admit().
     };
     static constexpr std::size_t max_origins = 4096;
 
     alignas(cache_line) doorbell bell;
+    // It goes up once an arrival is complete, so an origin that dies halfway holds up no other.
     alignas(cache_line) std::atomic<std::uint32_t> arrival_count;
+    std::atomic<std::uint32_t> places_used;  // No later one has ever been taken.
     alignas(cache_line) std::array<arrival, max_origins> arrivals;
 };
 

@@ -13,20 +13,31 @@ capabilities ring_link::declared() const {
     return own;
 }
 
+// A neighbour that lives goes on polling the ring.
+ring_link::~ring_link() {
+    if (ring_ != nullptr && neighbour_.name.has_ended()) arena::instance().release(ring_);
+}
+
 void ring_link::connect() {
     arena& own = arena::instance();
     arena::block memory = own.allocate(sizeof(ring), alignof(ring));
-    std::uint32_t index = lobby_.arrival_count.load(std::memory_order_relaxed);
-    do {
-        if (index == lobby::max_origins) {
-            fail(errc::no_memory, "{} processes already use the target's own memory. Use MPI_Win_allocate.",
-                 index);
-        }
-    } while (!lobby_.arrival_count.compare_exchange_weak(index, index + 1, std::memory_order_relaxed));
+    // The acquire pairs with the release in endpoint::dismiss().
+    auto* const vacant = std::ranges::find_if(lobby_->arrivals, [](lobby::arrival& each) {
+        return !each.is_taken.load(std::memory_order_relaxed) &&
+               !each.is_taken.exchange(true, std::memory_order_acquire);
+    });
+    if (vacant == lobby_->arrivals.end()) {
+        fail(errc::no_memory, "{} processes already use the target's own memory. Use MPI_Win_allocate.",
+             lobby::max_origins);
+    }
+    const auto needed = static_cast<std::uint32_t>(vacant - lobby_->arrivals.begin()) + 1;
+    for (std::uint32_t used = 0; used < needed && !lobby_->places_used.compare_exchange_weak(used, needed);) {
+    }
     ring_ = reinterpret_cast<ring*>(memory.release());
-    lobby_.arrivals[index].origin = own.view().name();
-    // Pairs with the acquire in endpoint::admit().
-    lobby_.arrivals[index].ring_place.store(own.locate(ring_, sizeof(ring)), std::memory_order_release);
+    vacant->origin = own.view().name();
+    // Both pair with the acquires in endpoint::admit().
+    vacant->ring_place.store(own.locate(ring_, sizeof(ring)), std::memory_order_release);
+    lobby_->arrival_count.fetch_add(1, std::memory_order_release);
 }
 
 std::byte* ring_link::open_request() {

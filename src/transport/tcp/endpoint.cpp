@@ -139,7 +139,7 @@ void endpoint::watch(session& origin, std::uint32_t before, std::uint32_t now) {
     const int operation = before == 0 ? EPOLL_CTL_ADD : now == 0 ? EPOLL_CTL_DEL : EPOLL_CTL_MOD;
     // Its origin must not wait for a session that nobody hears.
     if (epoll_ctl(sessions_ready_.number(), operation, origin.socket().number(), &interest) != 0) {
-        shutdown(origin.socket().number(), SHUT_RDWR);
+        shutdown(origin.socket().checked_number(), SHUT_RDWR);
     }
 }
 

@@ -16,6 +16,7 @@ namespace farside::tcp {
 namespace {
 
 descriptor accept_from(const descriptor& entrance) {
+    const standard_streams_guard streams;
     return descriptor{accept4(entrance.number(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC)};
 }
 

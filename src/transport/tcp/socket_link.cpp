@@ -108,6 +108,10 @@ const std::string* socket_link::failure() {
             description_, static_cast<double>(timeout_ns_) / 1e9);
     } else if (cause == ECONNRESET || cause == EPIPE) {
         failure_ = text("lost {}: it has closed the connection. See why that process ended.", description_);
+    } else if (stream_.socket().checked_number() < 0) {
+        failure_ =
+            text("lost {}: the program has closed descriptor {}, which was the connection. Leave it open.",
+                 description_, stream_.socket().number());
     } else {
         failure_ = text("lost {}: {}.", description_, describe_errno(cause));
     }

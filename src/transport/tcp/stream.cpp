@@ -44,13 +44,14 @@ void avoid_pacing(const descriptor& socket) {
 constexpr int write_flags = MSG_DONTWAIT | MSG_NOSIGNAL;
 
 std::ptrdiff_t write_plainly(const descriptor& socket, byte_view data, int flags) {
-    return outcome_of(
-        uninterrupted([&] { return send(socket.number(), data.data(), data.size(), write_flags | flags); }));
+    return outcome_of(uninterrupted(
+        [&] { return send(socket.checked_number(), data.data(), data.size(), write_flags | flags); }));
 }
 
 }  // namespace
 
 descriptor open_socket(int family) {
+    const standard_streams_guard streams;
     descriptor opened{::socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)};
     if (!opened) return opened;
     set_option(opened, IPPROTO_TCP, TCP_NODELAY, 1);  // Accepted sockets inherit both.
@@ -75,7 +76,7 @@ std::ptrdiff_t write_some(const descriptor& socket, byte_view data, byte_view ta
                                 {const_cast<std::byte*>(tail.data()), tail.size()},
                                 {&zeroes, padding}}};
     const msghdr message{.msg_iov = parts.data(), .msg_iovlen = parts.size()};
-    return outcome_of(uninterrupted([&] { return sendmsg(socket.number(), &message, write_flags); }));
+    return outcome_of(uninterrupted([&] { return sendmsg(socket.checked_number(), &message, write_flags); }));
 }
 
 void stream::give_up(int cause) {
@@ -84,7 +85,7 @@ void stream::give_up(int cause) {
         // This empties the kernel's queue, which would send lent pages, changed by then, if the rail came
         // back.
         const sockaddr nowhere{AF_UNSPEC, {}};
-        static_cast<void>(connect(socket_.number(), &nowhere, sizeof nowhere));
+        static_cast<void>(connect(socket_.checked_number(), &nowhere, sizeof nowhere));
     }
     write_at_ = write_end_ = 0;
 }

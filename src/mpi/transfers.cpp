@@ -119,7 +119,6 @@ struct transfer<Name, Code, State, Request...> {
         const auto body = [=](served_window & where) __attribute__((always_inline)) {
             (required(request, "request"), ...);
             const operation asked = State(arguments...);
-            if constexpr (sizeof...(Request) > 0) where.core->obtain_access(asked.rank);
             [[maybe_unused]] const pending left = start_transfer(*where.core, asked);
             ((*request = request_for(left, action{Code}.fetches(), win)), ...);
         };

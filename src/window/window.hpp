@@ -46,7 +46,6 @@ public:
         }
         return regions_.reach(rank);
     }
-    void obtain_access(int /*rank*/) {}
 
     // Every transfer is reported to one of these, once it has been made.
     [[gnu::always_inline]] void note_inline(action what) {

@@ -25,6 +25,20 @@ static int is_writable(char* byte) {
     return pipe(ends) == 0 && write(ends[1], byte, 1) == 1 && read(ends[0], byte, 1) == 1;
 }
 
+static void fork_with_no_descriptor_left(char* block) {
+    struct rlimit before;
+    getrlimit(RLIMIT_NOFILE, &before);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, before.rlim_max});
+    *block = 42;
+    const pid_t child = fork();
+    if (child == 0) _exit(*block);
+    *block = 43;
+    setrlimit(RLIMIT_NOFILE, &before);
+    int status = -1;
+    waitpid(child, &status, 0);
+    expect("what the child saw", WEXITSTATUS(status), 42);
+}
+
 int main(int argc, char** argv) {
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &me);
@@ -61,6 +75,7 @@ int main(int argc, char** argv) {
     expect("the parent's small block", small[1], 42);
     expect("the parent's large block", large[0] == 7, 0);
     expect("the shared window", shared[0], 7);
+    fork_with_no_descriptor_left(small);
     MPI_Free_mem(table);
     MPI_Win_free(&win);
     MPI_Finalize();

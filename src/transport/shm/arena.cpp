@@ -290,7 +290,7 @@ void arena::prepare_fork() {
     if (in_forked_child.get()) return;
     lock_.lock();
     copied_by_child_ = pages_to_copy();
-    if (!copied_by_child_.empty()) latch_.emplace();
+    if (!copied_by_child_.empty()) latch_.emplace(view_.header().child_has_copied);
 }
 
 void arena::resume_in_parent() {

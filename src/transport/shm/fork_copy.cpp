@@ -12,6 +12,7 @@
 #include <cstdio>
 #include <cstring>
 
+#include "base/backoff.hpp"
 #include "base/error.hpp"
 #include "base/memory.hpp"
 #include "transport/shm/arena_file.hpp"
@@ -49,7 +50,7 @@ void replace_with_copy(const descriptor& file, file_pages part, int protection) 
     void* copy =
         mmap(nullptr, bytes, readable_and_writable, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (copy != MAP_FAILED) {
-        if ((protection & PROT_READ) == 0) mprotect(shared, bytes, PROT_READ);
+        mprotect(shared, bytes, PROT_READ);
         for_each_touched(file, part.file_offset, part.mapped, [&](std::span<std::byte> touched) {
             std::memcpy(static_cast<std::byte*>(copy) + (touched.data() - shared), touched.data(),
                         touched.size());
@@ -83,7 +84,8 @@ void make_private(const descriptor& file, const std::vector<file_pages>& runs) {
     }
 }
 
-fork_latch::fork_latch() {
+fork_latch::fork_latch(std::atomic<bool>& is_open) : is_open_{is_open} {
+    is_open_.store(false);
     const standard_streams_guard streams;
     std::array<int, 2> ends{};
     if (pipe2(ends.data(), O_CLOEXEC) != 0) return;
@@ -92,6 +94,12 @@ fork_latch::fork_latch() {
 }
 
 void fork_latch::wait_in_parent() {
+    if (!inlet_ || !outlet_) {
+        // The program has no descriptors left. Only time then tells that there is no child.
+        const std::int64_t end = now_ns() + std::chrono::nanoseconds{std::chrono::seconds{30}}.count();
+        for (backoff pace; !is_open_.load() && now_ns() < end;) pace.pause();
+        return;
+    }
     inlet_ = {};
     for (char sign = 0; read(outlet_.number(), &sign, 1) < 0 && errno == EINTR;) {
     }
@@ -99,6 +107,7 @@ void fork_latch::wait_in_parent() {
 
 // Closing would not do, since a child of another thread may have the pipe too.
 void fork_latch::open_in_child() const {
+    is_open_.store(true);
     const char sign = 0;
     while (write(inlet_.number(), &sign, 1) < 0 && errno == EINTR) {
     }

@@ -1,6 +1,7 @@
 // How a forked child comes by memory of its own, where its parent's is shared.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -19,15 +20,17 @@ struct file_pages {
 void make_private(const descriptor& file, const std::vector<file_pages>& runs);
 
 // Holds the parent up in fork() while the child copies, so that the child sees none of its later stores. A
-// copy made before the fork would need twice the address space. It is made before the fork.
+// copy made before the fork would need twice the address space.
 class fork_latch {
 public:
-    fork_latch();
+    // The flag lies in memory that stays shared.
+    explicit fork_latch(std::atomic<bool>& is_open);
     // Also returns if the fork has failed, or the child has died.
     void wait_in_parent();
     void open_in_child() const;
 
 private:
+    std::atomic<bool>& is_open_;
     descriptor outlet_;
     descriptor inlet_;
 };

@@ -53,12 +53,12 @@ private:
 
 // Guards state that callers use all the time and other threads visit now and then. Unless callers are
 // concurrent, they take it without an atomic instruction, and the visitor pays with a heavy fence. Callers
-// may become concurrent at any time at which none is inside.
+// may become concurrent later.
 class visited_lock {
 public:
     void lock() {
         if (!is_asymmetric()) [[unlikely]] {
-            return symmetric_.lock();
+            return lock_symmetrically();
         }
         while (!try_enter()) [[unlikely]] wait_for_visitor();
     }
@@ -71,7 +71,11 @@ public:
     }
 
     // For a caller that must not wait for another.
-    bool try_lock() { return is_asymmetric() ? (lock(), true) : symmetric_.try_lock_briefly(); }
+    bool try_lock() {
+        return is_asymmetric()
+                   ? (lock(), true)
+                   : !caller_inside_.load(std::memory_order_acquire) && symmetric_.try_lock_briefly();
+    }
 
     // Any thread may try it, also one that is inside as a caller.
     bool try_visit() {
@@ -95,6 +99,13 @@ public:
 
 private:
     bool is_asymmetric() const { return has_heavy_fences_ && !callers_are_concurrent.get(); }
+
+    // A caller may still be inside from before the others became concurrent. The acquire pairs with its
+    // unlock().
+    void lock_symmetrically() {
+        for (backoff pace; caller_inside_.load(std::memory_order_acquire);) pace.pause();
+        symmetric_.lock();
+    }
 
     bool try_enter() {
         caller_inside_.store(true, std::memory_order_relaxed);

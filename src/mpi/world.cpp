@@ -83,7 +83,8 @@ int end_host(const program_sessions& program, const char* call, End end) {
     party::note_finalizing();
     note_call(call);
     if (runtime::started()) runtime::get().drain();
-    free_stand_in_window();
+    // MPI_Finalize frees it by itself, after the callbacks that may still read from it.
+    if (uses_sessions()) free_stand_in_window();
     if (const std::unique_ptr<own_session> own{session.exchange(nullptr)}) own->close();
     const int result = end();
     party::forget_host();

@@ -37,6 +37,9 @@ public:
     lock_message read(const lock_message& report) {
         const auto rank = static_cast<int>(report.sender);
         claim& own = claims_[rank];
+        if (report.what == kind::spoilt) broken_by_.store(words::naming(report.culprit));
+        // A release is a claim's last word, so it counts whenever it comes.
+        if (report.what == kind::released && report.claim == own.number && own.is_held()) release(rank, own);
         if (report.sequence > own.sequence) {
             own.sequence = report.sequence;
             report.claim == own.number ? update(rank, own, report) : replace(rank, own, report);
@@ -62,9 +65,12 @@ public:
         }
     }
 
-    // For a long wait. A lost holder that had unlocked loses the lock, and any other breaks it.
+    // For a long wait. A lost holder that had unlocked loses the lock, and any other breaks it. One that
+    // cannot send its release gives it as the answer to a repeated recall.
     void check_holders() {
         for (auto& [rank, each] : claims_) {
+            if (each.stands == kind::recalled) mail_.read_last_answer(rank);
+            if (each.stands == kind::recalled) tell(rank);
             if (!each.is_held() || !mail_.has_lost(rank)) continue;
             if (!each.is_kept) {
                 broken_by_.store(words::naming(rank));
@@ -75,12 +81,16 @@ public:
         }
     }
 
-    // They keep their places, since a ticket cannot be given back.
+    // They keep their places unless the lock can drop an attempt. A ticket cannot be given back.
     void refuse_waiters_if_broken() {
         if (broken_by_.load() == 0) return;
-        for (const std::list<int>& queue : waiters_) {
+        for (std::list<int>& queue : waiters_) {
             for (const int rank : queue) {
                 if (std::exchange(claims_.at(rank).stands, kind::refused) != kind::refused) tell(rank);
+            }
+            if constexpr (requires(typename Lock::attempt each) { each.abandon(); }) {
+                for (const int rank : std::exchange(queue, {}))
+                    std::exchange(claims_.at(rank).attempt, {})->abandon();
             }
         }
     }
@@ -99,7 +109,6 @@ private:
     };
 
     void update(int rank, claim& own, const lock_message& report) {
-        if (report.what == kind::spoilt) return broken_by_.store(words::naming(report.culprit));
         if (!own.is_held()) {
             // The rank was given up for lost, and has used the lock all the same.
             if (!own.attempt && own.stands == kind::refused && report.what == kind::in_use) {
@@ -107,7 +116,6 @@ private:
             }
             return;
         }
-        if (report.what == kind::released) return release(rank, own);
         own.is_kept = report.what == kind::kept;
         if constexpr (requires { lock_.downgrade(rank); }) {
             if (own.mode == lock_mode::exclusive && report.mode == lock_mode::shared) {
@@ -121,8 +129,8 @@ private:
     void replace(int rank, claim& own, const lock_message& request) {
         if (own.is_held()) release(rank, own);
         own.number = request.claim;
-        if (own.attempt) {  // The origin has given up its wait, and the place in the queue cannot change its
-                            // mode.
+        // The origin has given up its wait, and a place in the queue cannot change its mode.
+        if (own.attempt) {
             broken_by_.store(words::naming(rank));
             own.stands = kind::refused;
             return;

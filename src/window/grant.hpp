@@ -28,6 +28,11 @@ public:
     lock_message report(lock_mailbox& mail, kind what) const {
         return {.of = of_, .what = what, .mode = mode_, .claim = claim_, .sequence = mail.next_sequence()};
     }
+    lock_message spoil(lock_mailbox& mail, int culprit) const {
+        lock_message news = report(mail, kind::spoilt);
+        news.culprit = culprit;
+        return news;
+    }
     lock_message downgrade(lock_mailbox& mail) {
         mode_ = lock_mode::shared;
         return report(mail, kind::in_use);
@@ -35,6 +40,12 @@ public:
     lock_message release(lock_mailbox& mail) {
         stands_.store(kind::none, std::memory_order_relaxed);
         return report(mail, kind::released);
+    }
+
+    // The answer to a recall, in case the release cannot be sent. It takes no sequence number.
+    lock_message answer_to(const lock_message& recall) const {
+        if (recall.what != kind::recalled || (recall.claim == claim_ && standing() != kind::none)) return {};
+        return {.of = recall.of, .what = kind::released, .mode = recall.mode, .claim = recall.claim};
     }
 
     // Takes in a message or an answer of the owner. A claim only moves forward, so their order does not

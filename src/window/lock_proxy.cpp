@@ -1,5 +1,7 @@
 #include "window/lock_proxy.hpp"
 
+#include "window/lock_waits.hpp"
+
 namespace farside {
 
 lock_proxy::lock_proxy(const region_set& regions, lock_mailbox& mail)
@@ -30,11 +32,8 @@ void lock_proxy::settle() {
 void lock_proxy::check_peers() {
     if (!is_contended()) return;
     claims_.check_holders();
-    // Neighbours take the lock with no claim, so any of them may be the holder.
-    for (const neighbour& each : regions_.neighbours()) {
-        std::optional<error> loss;
-        if (claims_.has_waiters()) attempt(loss, [&] { each.check_is_there(); });
-        if (loss) lock_.words[words::lock_broken_by].store(words::naming(each.rank));
+    if (const int dead = claims_.has_waiters() ? dead_claimant(regions_) : -1; dead >= 0) {
+        lock_.words[words::lock_broken_by].store(words::naming(dead));
     }
     claims_.refuse_waiters_if_broken();
 }

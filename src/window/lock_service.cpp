@@ -14,10 +14,12 @@ lock_message lock_service::read(const lock_message& arrived) {
     const bool is_nudge = arrived.what == lock_message::kind::changed;
     if (arrived.of == lock_message::subject::rank) {
         if (arrived.is_from_origin()) return proxy_.read(arrived);
-        is_nudge ? proxy_.settle() : taken_.hear(arrived);
+        if (!is_nudge) return taken_.hear(arrived);
+        proxy_.settle();
     } else if (relay_) {
         if (arrived.is_from_origin()) return relay_->read(arrived);
-        is_nudge ? relay_->settle() : relay_->hear(arrived);
+        if (!is_nudge) return relay_->hear(arrived);
+        relay_->settle();
     }
     return {};
 }

@@ -59,6 +59,22 @@ hold_up lock_hold_up(const region_set& regions, int rank) {
             .lock_label = regions.label()};
 }
 
+bool has_ended(const neighbour& who) {
+    std::optional<error> loss;
+    attempt(loss, [&] { who.check_is_there(); });
+    return loss.has_value();
+}
+
+int dead_claimant(const region_set& regions) {
+    for (const neighbour& each : regions.neighbours()) {
+        const std::atomic<std::uint64_t>* theirs = regions[each.rank].words;
+        const bool is_claimant = theirs[words::engagements].load() != 0 ||
+                                 phase_lock::count(theirs[words::presence].load(), lock_mode::exclusive) != 0;
+        if (is_claimant && has_ended(each)) return each.rank;
+    }
+    return -1;
+}
+
 void check_unbroken(const region_set& regions, int culprit) {
     if (culprit < 0) return;
     const team& members = regions.members();

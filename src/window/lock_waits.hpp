@@ -5,6 +5,10 @@
 
 namespace farside {
 
+bool has_ended(const neighbour& who);
+// A neighbour that has ended while it held a rank's lock or waited for one, or negative.
+int dead_claimant(const region_set& regions);
+
 // Throws unless the culprit, a rank that will never give up the lock, is negative.
 void check_unbroken(const region_set& regions, int culprit);
 [[noreturn]] void fail_lost_by(int rank);

@@ -24,15 +24,21 @@ public:
         return false;
     }
     void check() const {
-        check_unbroken(all_.regions_,
-                       words::rank_in(all_.phases_.leaders_word(words::phase_broken_by).load()));
-        if (all_.service_) all_.regions_.neighbours().front().check_is_there();
-        if (const phase_lock::phase current = all_.phases_.current()) {
-            all_.phases_.for_each_rank_in(*current, [](const neighbour& holder) { holder.check_is_there(); });
+        const phase_lock& phases = all_.phases_;
+        if (all_.service_) {
+            all_.regions_.neighbours().front().check_is_there();
+        } else {
+            phases.forget_dead_waiters();
+            phases.reopen_if_unwanted();
         }
+        if (!attempt_.has_reserved()) return;  // It waits for no holder.
+        check_unbroken(all_.regions_, words::rank_in(phases.leaders_word(words::phase_broken_by).load()));
+        if (phases.current() != other_than(mode_)) return;
+        phases.for_each_rank_in(other_than(mode_), [](const neighbour& holder) { holder.check_is_there(); });
     }
     void give_up() const {
         if (attempt_.has_reserved()) all_.leave_phase(mode_);
+        if (!all_.service_) all_.phases_.reopen_if_unwanted();
     }
     hold_up cause() const { return lock_hold_up(all_.regions_, rank_); }
 
@@ -69,8 +75,7 @@ public:
     }
     void check() const {
         check_unbroken(all_.regions_, words::rank_in(broken_by_.load()));
-        // Neighbours take locks with no claim, so any of them may be the holder.
-        for (const neighbour& each : all_.regions_.neighbours()) each.check_is_there();
+        check_unbroken(all_.regions_, dead_claimant(all_.regions_));
     }
     // Its place in the queue will never move on, and those behind it must hear of that.
     void give_up() const {
@@ -109,21 +114,29 @@ private:
 };
 
 locks::locks(region_set& regions, lock_mailbox& mail)
-    : regions_{regions}, phases_{regions, words::presence}, mail_{mail} {
+    : regions_{regions},
+      phases_{regions, words::presence},
+      engagements_{regions.own().words[words::engagements]},
+      mail_{mail} {
     if (regions.has_remote_ranks()) service_ = std::make_unique<lock_service>(regions, mail);
 }
 
 locks::~locks() = default;
 
-void locks::lock(int rank, lock_mode mode) {
+void locks::lock(int rank, lock_mode mode) try {
+    ++engagements_;
     const bool is_remote = regions_[rank].is_remote();
     if (mode == lock_mode::exclusive) {
         is_remote ? lock_exclusively<remote_wait>(rank) : lock_exclusively<neighbour_wait>(rank);
+        --engagements_;  // Its presence in the phase says as much.
     } else if (is_remote) {
         await_lock(remote_wait{*this, rank, mode});
     } else {
         await_lock(neighbour_wait{*this, rank, mode});
     }
+} catch (const std::exception&) {
+    --engagements_;
+    throw;
 }
 
 // A writer needs two things, and must not keep one for ever while it waits for the other: a rank that the one
@@ -161,6 +174,8 @@ bool locks::unlock(int rank, lock_mode mode) {
     const target& locked = regions_[rank];
     if (mode == lock_mode::exclusive) {
         locked.is_remote() && locked.remote->has_lost() ? spoil_phase() : leave_phase(mode);
+    } else {
+        --engagements_;
     }
     if (failure) throw error{*failure};
     return has_waited;
@@ -184,7 +199,10 @@ void locks::unlock_all() {
 
 void locks::leave_phase(lock_mode mode) {
     phases_.leave(mode);
-    if (service_ && phases_.is_closing()) nudge_leader();
+    if (!service_) return;
+    // Both loads pair with a store of the leader's, after which it looks who is in the phase.
+    std::atomic<std::uint64_t>& is_awaited = phases_.leaders_word(words::awaits_idleness);
+    if ((is_awaited.load() != 0 && is_awaited.exchange(0) != 0) || phases_.is_closing()) nudge_leader();
 }
 
 void locks::spoil_phase() {

@@ -22,7 +22,14 @@ public:
 
     // For a window on one host, and a rank with one caller. The first needs it to hold no other lock.
     [[gnu::always_inline]] bool try_lock(int rank, lock_mode mode) {
-        if (mode == lock_mode::shared) return lock_of(rank).try_lock(mode);
+        if (mode == lock_mode::shared) {
+            engagements_.store(1, std::memory_order_relaxed);
+            if (lock_of(rank).try_lock(mode)) [[likely]] {
+                return true;
+            }
+            engagements_.store(0, std::memory_order_relaxed);
+            return false;
+        }
         phases_.announce_writer();
         if (lock_of(rank).try_lock(mode)) [[likely]] {
             if (phases_.is_open(mode)) [[likely]] {
@@ -35,7 +42,8 @@ public:
     }
     [[gnu::always_inline]] void unlock_quickly(int rank, lock_mode mode) {
         lock_of(rank).unlock(mode);
-        if (mode == lock_mode::exclusive) phases_.retract_writer();
+        if (mode == lock_mode::exclusive) return phases_.retract_writer();
+        engagements_.store(engagements_.load(std::memory_order_relaxed) - 1, std::memory_order_relaxed);
     }
 
     void lock(int rank, lock_mode mode);
@@ -65,6 +73,7 @@ private:
 
     region_set& regions_;
     phase_lock phases_;
+    std::atomic<std::uint64_t>& engagements_;  // So that a rank that dies with none is not blamed for a wait.
     lock_mailbox& mail_;
     std::unique_ptr<lock_service> service_;  // If the window spans hosts.
 };

@@ -11,6 +11,10 @@ namespace farside {
 
 enum class lock_mode : std::uint8_t { shared, exclusive };
 
+constexpr lock_mode other_than(lock_mode mode) {
+    return mode == lock_mode::shared ? lock_mode::exclusive : lock_mode::shared;
+}
+
 // A request that fits the holders of a lock must not wait for ever behind one that does not, since a holder
 // may be waiting for it. Yet if all such requests passed, the waiter would starve. So each time its wait
 // doubles, the lock is closed to them for the first half and open for the second. Some closed half outlasts

@@ -1,5 +1,7 @@
 #include "window/phase_lock.hpp"
 
+#include "window/lock_waits.hpp"
+
 namespace farside {
 
 bool phase_lock::is_anyone_in(lock_mode mode) const {
@@ -29,6 +31,30 @@ bool phase_lock::try_change_to(phase next) const {
         if (word().compare_exchange_strong(seen.bits, seen.followed_by(next))) break;
     }
     return true;
+}
+
+void phase_lock::forget_dead_waiters() const {
+    const phase ending = current();
+    if (!ending) return;
+    const lock_mode wanted = other_than(*ending);
+    for_each_rank_in(wanted, [&](const neighbour& waiter) {
+        // In this order, since it may have got into its phase before it died.
+        if (has_ended(waiter) && current() != wanted)
+            (*regions_)[waiter.rank].words[words::presence].store(0);
+    });
+}
+
+// It counts as a new phase, so that a scan from before cannot end it. A waiter that this misses closes it
+// again.
+void phase_lock::reopen() const {
+    for (state seen{word().load()};
+         seen.is_closing() && !word().compare_exchange_weak(seen.bits, seen.followed_by(seen.mode()));) {
+    }
+}
+
+void phase_lock::reopen_if_unwanted() const {
+    const phase ending = current();
+    if (ending && is_closing() && !is_anyone_in(other_than(*ending))) reopen();
 }
 
 bool phase_lock::attempt::advance() {

@@ -55,6 +55,11 @@ public:
     bool is_anyone_in(lock_mode mode) const;
     // Closes the phase to newcomers, and begins the next if all have left. Returns whether that is current.
     bool try_change_to(phase next) const;
+    // Opens a closing phase again. The second does so if its waiters have given up, or been forgotten by the
+    // third.
+    void reopen() const;
+    void reopen_if_unwanted() const;
+    void forget_dead_waiters() const;
 
     std::atomic<std::uint64_t>& leaders_word(std::size_t index) const { return leaders_words_[index]; }
     static std::uint64_t count(std::uint64_t presence, lock_mode mode) {
@@ -112,6 +117,9 @@ public:
     // Goes as far as it can without waiting, and returns whether the phase has been entered.
     bool advance();
     bool has_reserved() const { return stage_ == stage::reserved; }
+    void abandon() const {
+        if (has_reserved()) lock_.leave(mode_);
+    }
 
 private:
     enum class stage : std::uint8_t { fresh, deferring, reserved };

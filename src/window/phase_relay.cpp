@@ -1,5 +1,7 @@
 #include "window/phase_relay.hpp"
 
+#include "window/lock_waits.hpp"
+
 namespace farside {
 
 using kind = lock_message::kind;
@@ -19,11 +21,17 @@ lock_message phase_relay::read(const lock_message& report) {
     return answer;
 }
 
-void phase_relay::hear(const lock_message& news) {
-    grant& own = above(news.mode);
-    if (!own.hear(news)) return;
-    if (own.standing() == kind::refused) broken_by_.store(words::naming(own.culprit()));
-    settle();
+lock_message phase_relay::hear(const lock_message& news) {
+    host_grant& own = above(news.mode);
+    if (own.hear(news)) {
+        if (own.standing() == kind::refused) {
+            broken_by_.store(words::naming(own.culprit()));
+            own.release(mail_);  // The leader above has dropped the claim already.
+            own.is_resting = false;
+        }
+        settle();
+    }
+    return own.answer_to(news);
 }
 
 void phase_relay::settle() {
@@ -41,44 +49,84 @@ void phase_relay::settle() {
     if (lock_.is_closing() || std::ranges::any_of(modes, is_awaited)) mail_.keep_attending();
 }
 
-// At the root. A phase that has closed ends even if its waiter has given up.
+// At the root.
 bool phase_relay::try_change_phase() {
-    const phase_lock::phase current = lock_.current();
+    lock_.reopen_if_unwanted();
     for (const lock_mode mode : modes) {
-        if (mode != current && (lock_.is_closing() || lock_.is_anyone_in(mode)))
-            return lock_.try_change_to(mode);
+        if (mode != lock_.current() && lock_.is_anyone_in(mode)) return lock_.try_change_to(mode);
     }
     return false;
 }
 
-// Returns whether the phase has changed.
+// This and the next two return whether they have changed something.
 bool phase_relay::follow_parent() {
+    return follow_parent_in(lock_mode::shared) || follow_parent_in(lock_mode::exclusive) || try_rest();
+}
+
+bool phase_relay::follow_parent_in(lock_mode mode) {
+    host_grant& own = above(mode);
     const phase_lock::phase current = lock_.current();
-    if (current && above(*current).standing() == kind::recalled && lock_.try_change_to({})) {
-        mail_.post(parent_, above(*current).release(mail_));
+    const bool is_wanted = current != mode && lock_.is_anyone_in(mode);
+    // A grant that comes recalled is used once.
+    if (own.standing() == kind::recalled &&
+        (current == mode ? lock_.try_change_to({}) : own.is_resting || !is_wanted)) {
+        own.is_resting = false;
+        mail_.post(parent_, own.release(mail_));
         return true;
     }
-    for (const lock_mode mode : modes) {
-        grant& own = above(mode);
-        if (!current && own.is_held()) return lock_.try_change_to(mode);
-        if (own.standing() == kind::none && lock_.is_anyone_in(mode)) {
-            mail_.post(parent_, own.request(mail_, lock_message::subject::phase, mode));
-        }
+    if (!is_wanted) return false;
+    if (own.standing() == kind::none || (own.is_resting && now_ns() - own.requested_ns > lease_ns())) {
+        own.is_resting = false;
+        own.requested_ns = now_ns();
+        mail_.post(parent_, own.request(mail_, lock_message::subject::phase, mode));
     }
-    return false;
+    if (current || !own.is_held()) return false;
+    if (std::exchange(own.is_resting, false)) mail_.post(parent_, own.report(mail_, kind::in_use));
+    return lock_.try_change_to(mode);
+}
+
+// An idle host leaves its phase and says so, but keeps the grant. If its leader is then lost, nobody there
+// can get in again, and the leader above may take the grant back. That costs messages, so it is kept rare.
+bool phase_relay::try_rest() {
+    constexpr std::int64_t least_gap_ns = 10'000'000;
+    const phase_lock::phase current = lock_.current();
+    if (!current || above(*current).standing() != kind::granted) return false;
+    const std::int64_t now = now_ns();
+    if (now < next_rest_ns_) {
+        mail_.keep_attending();
+        return false;
+    }
+    // Pairs with the fence of a rank that leaves: it sees this, or the scan that follows sees it gone.
+    const bool is_still_set = lock_.leaders_word(words::awaits_idleness).exchange(1) != 0;
+    const bool has_seen_one_leave = std::exchange(awaits_idleness_, true) && !is_still_set;
+    const bool is_idle = !lock_.is_anyone_in(*current);
+    if (!is_idle && !has_seen_one_leave) return false;
+
+    lock_.leaders_word(words::awaits_idleness).store(0);
+    awaits_idleness_ = false;
+    next_rest_ns_ = now + least_gap_ns;
+    if (is_idle && lock_.try_change_to({})) {
+        above(*current).is_resting = true;
+        mail_.post(parent_, above(*current).report(mail_, kind::kept));
+    } else {
+        lock_.reopen();  // If a rank has slipped in.
+    }
+    return true;
 }
 
 void phase_relay::check_peers() {
-    if (const phase_lock::phase current = lock_.current(); current && lock_.is_closing()) {
+    lock_.forget_dead_waiters();
+    const phase_lock::phase current = lock_.current();
+    if (current && lock_.is_closing()) {
         below(*current).check_holders();
         lock_.for_each_rank_in(*current, [&](const neighbour& holder) {
-            std::optional<error> loss;
-            attempt(loss, [&] { holder.check_is_there(); });
-            if (loss) broken_by_.store(words::naming(holder.rank));
+            if (has_ended(holder)) broken_by_.store(words::naming(holder.rank));
         });
     }
     if (parent_ >= 0) check_parent();
-    for (auto& each : below_) each.refuse_waiters_if_broken();
+    for (const lock_mode mode : modes) {
+        if (mode != lock_.current()) below(mode).refuse_waiters_if_broken();
+    }
 }
 
 void phase_relay::check_parent() {
@@ -88,9 +136,7 @@ void phase_relay::check_parent() {
             if (mail_.has_lost(parent_)) broken_by_.store(words::naming(parent_));
             mail_.post(parent_, own.report(mail_, kind::requested));  // For its answer.
         } else if (own.standing() == kind::recalled && broken_by_.load() != 0) {
-            lock_message news = own.report(mail_, kind::spoilt);
-            news.culprit = words::rank_in(broken_by_.load());
-            mail_.post(parent_, news);
+            mail_.post(parent_, own.spoil(mail_, words::rank_in(broken_by_.load())));
         }
     }
 }

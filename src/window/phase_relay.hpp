@@ -17,7 +17,7 @@ public:
 
     // From a leader below, and from the one above.
     lock_message read(const lock_message& report);
-    void hear(const lock_message& news);
+    lock_message hear(const lock_message& news);
 
     void settle();
     void check_peers();
@@ -33,12 +33,19 @@ private:
         phase_lock lock;
     };
 
+    struct host_grant : grant {
+        std::int64_t requested_ns = 0;
+        bool is_resting = false;  // The host has left the phase, and has said so.
+    };
+
     static constexpr std::array modes{lock_mode::shared, lock_mode::exclusive};
 
     claim_table<phase_of_host>& below(lock_mode mode) { return below_[static_cast<std::size_t>(mode)]; }
-    grant& above(lock_mode mode) { return above_[static_cast<std::size_t>(mode)]; }
+    host_grant& above(lock_mode mode) { return above_[static_cast<std::size_t>(mode)]; }
     bool try_change_phase();
     bool follow_parent();
+    bool follow_parent_in(lock_mode mode);
+    bool try_rest();
     void check_parent();
 
     const region_set& regions_;
@@ -47,7 +54,9 @@ private:
     phase_lock lock_;
     std::atomic<std::uint64_t>& broken_by_;
     std::array<claim_table<phase_of_host>, 2> below_;
-    std::array<grant, 2> above_;
+    std::array<host_grant, 2> above_;
+    std::int64_t next_rest_ns_ = 0;
+    bool awaits_idleness_ = false;
 };
 
 }  // namespace farside

@@ -63,15 +63,17 @@ bool remote_locks::unlock(int rank) {
     requester& home = region.home();
     region.complete_other_rails();
     const auto is_spoilt = [&] {
-        if (region.has_lost())
-            region.signal_on_every_rail(words::lock_broken_by, words::naming(regions_.rank()));
-        return region.has_lost();
+        if (!region.has_lost()) return false;
+        region.signal_on_every_rail(words::lock_broken_by, words::naming(regions_.rank()));
+        const auto held = lock_mailbox::guard();
+        return locks_.at(rank).is_spoilt = true;
     };
     if (is_spoilt()) return region.complete();
 
     auto held = lock_mailbox::guard();
     remote_lock& own = locks_.at(rank);
     const bool keeps = own.claim.standing() == kind::granted && own.to_give_back == 0;
+    own.is_ending = true;
     if (own.to_give_back > 0) --own.to_give_back;
     const notice news =
         mail_.addressed(keeps ? own.claim.report(mail_, kind::kept) : own.claim.release(mail_));
@@ -89,6 +91,7 @@ bool remote_locks::unlock(int rank) {
     // Only now may a recall be answered, since that may take another rail than the operations did.
     held.lock();
     own.use.reset();
+    own.is_ending = false;
     own.claim.hear(answer);
     if (own.claim.standing() == kind::recalled) answer_recall(rank, own);
     if (answer.what == kind::refused) {
@@ -98,12 +101,14 @@ bool remote_locks::unlock(int rank) {
     return is_busy;
 }
 
-void remote_locks::hear(const lock_message& news) {
+lock_message remote_locks::hear(const lock_message& news) {
     const auto rank = static_cast<int>(news.sender);
     const auto found = locks_.find(rank);
-    if (found == locks_.end()) return;
+    if (found == locks_.end()) return {};
     remote_lock& own = found->second;
+    if (own.is_spoilt) return own.claim.spoil(mail_, regions_.rank());
     if (own.claim.hear(news) && news.what == kind::recalled) answer_recall(rank, own);
+    return own.is_ending ? lock_message{} : own.claim.answer_to(news);
 }
 
 void remote_locks::answer_recall(int rank, remote_lock& wanted) {

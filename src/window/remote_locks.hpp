@@ -21,14 +21,16 @@ public:
     // lock stays held, and those who wait for it are told. Throws if the owner had taken it away.
     bool unlock(int rank);
 
-    // From the owner. It needs the mailbox's guard.
-    void hear(const lock_message& news);
+    // From the owner. It needs the mailbox's guard, and returns the answer.
+    lock_message hear(const lock_message& news);
 
 private:
     struct remote_lock {
         grant claim;
         std::int64_t requested_ns = 0;
         std::optional<lock_mode> use;  // From the request to the end of the unlock.
+        bool is_ending = false;        // Its operations may still be on their way.
+        bool is_spoilt = false;        // Some have been lost.
         bool was_used_again = false;
         // A recall costs more than keeping saves. So after one that finds a grant unused, so many are not
         // kept.

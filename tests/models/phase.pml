@@ -139,8 +139,20 @@ end:
        try_change(1, seen, NONE, 2, 2, true);
 #endif
        atomic { if :: phase[1] == NONE -> above[seen] = released :: else fi; seen = 0 }
-    :: atomic { phase[1] == NONE && (above[SHARED] == granted || above[SHARED] == recalled) -> change(1, SHARED) }
-    :: atomic { phase[1] == NONE && (above[EXCLUSIVE] == granted || above[EXCLUSIVE] == recalled) -> change(1, EXCLUSIVE) }
+#ifndef STARVATION
+    :: atomic {  // try_rest(), which keeps the grant.
+           phase[1] != NONE && above[phase[1]] == granted && presence[2] == NONE ->
+           seen = phase[1]; closing[1] = true; scanning = scanning | 1 << _pid
+       }
+       if
+       :: presence[2] != seen -> atomic { if :: is_stale -> change(1, seen) :: else -> change(1, NONE) fi; seen = 0 }
+       :: presence[2] == seen -> atomic { change(1, seen); seen = 0 }  // reopen()
+       fi
+#endif
+    :: atomic { phase[1] == NONE && presence[2] == SHARED && (above[SHARED] == granted || above[SHARED] == recalled) -> change(1, SHARED) }
+    :: atomic { phase[1] == NONE && presence[2] == EXCLUSIVE && (above[EXCLUSIVE] == granted || above[EXCLUSIVE] == recalled) -> change(1, EXCLUSIVE) }
+    :: atomic { phase[1] != SHARED && presence[2] != SHARED && above[SHARED] == recalled -> above[SHARED] = released }
+    :: atomic { phase[1] != EXCLUSIVE && presence[2] != EXCLUSIVE && above[EXCLUSIVE] == recalled -> above[EXCLUSIVE] = released }
     od
 }
 

@@ -129,11 +129,30 @@ TEST_P(LostPeer, HoldsNobodyUpWithALockThatItHasReleased) {
         MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
         put(window, 0, 0, long_one);
         MPI_Win_unlock(0, window);
+        std::this_thread::sleep_for(100ms);  // Its host tells of that within 10 ms.
     }
     lose_rank_1();
     ASSERT_EQ(MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window), MPI_SUCCESS);
     EXPECT_EQ(get(window, 0, 0), 1);
     EXPECT_EQ(MPI_Win_unlock(0, window), MPI_SUCCESS);
+    EXPECT_EQ(MPI_Win_lock_all(0, window), MPI_SUCCESS);
+    end_job();
+}
+
+// On one host, rank 1 dies while it waits in lock_all. Rank 0 then waits long for rank 2, which is alive.
+TEST_P(LostPeer, ThatHeldNothingHoldsNobodyUp) {
+    ASSERT_EQ(world_size(), 3);
+    if (world_rank() == 2) MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
+    barrier();
+    if (world_rank() == 1) {
+        const std::jthread killer{[] { std::this_thread::sleep_for(100ms), raise(SIGKILL); }};
+        MPI_Win_lock_all(0, window);
+    }
+    std::this_thread::sleep_for(world_rank() == 0 ? 300ms : 800ms);
+    if (world_rank() == 2) MPI_Win_unlock(0, window), pause();
+    EXPECT_EQ(MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window), MPI_SUCCESS);
+    EXPECT_EQ(MPI_Win_unlock(0, window), MPI_SUCCESS);
+    EXPECT_EQ(MPI_Win_lock_all(0, window), MPI_SUCCESS);
     end_job();
 }
 
@@ -215,6 +234,31 @@ TEST_F(LostRail, TheTargetOfAnEpochIsTold) {
     barrier();
     if (world_rank() == 0) pause();
     EXPECT_THAT(message_of(MPI_Win_wait(window)), HasSubstr("rank 0 has lost operations"));
+    end_job();
+}
+
+// Rank 1 keeps a lock and a phase, and only the connections that it has dialled fail.
+TEST(Faults, AReleaseThatCannotBeSentStillEndsTheWait) {
+    const test_window window{flavor::created, sizeof(long)};
+    if (world_rank() == 1) {
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
+        put(window, 0, 0, long_one);
+        MPI_Win_unlock(0, window);
+        for (int number = 0; number < 1024; ++number) {
+            sockaddr_in far{};
+            socklen_t size = sizeof far;
+            if (getpeername(number, reinterpret_cast<sockaddr*>(&far), &size) != 0 ||
+                far.sin_family != AF_INET)
+                continue;
+            if (ntohs(far.sin_port) == 20000) shutdown(number, SHUT_RDWR);
+        }
+    }
+    barrier();
+    if (world_rank() == 1) pause();
+    MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, window);
+    EXPECT_EQ(get(window, 0, 0), 1);
+    MPI_Win_unlock(0, window);
+    MPI_Win_lock_all(0, window);
     end_job();
 }
 

@@ -11,7 +11,7 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "base/fence.hpp"
+#include "base/backoff.hpp"
 #include "base/memory.hpp"
 
 namespace farside {
@@ -100,6 +100,15 @@ descriptor::~descriptor() {
 }
 
 int descriptor::checked_number() const { return is_marked(number_) ? number_ : -1; }
+
+int descriptor::recently_checked_number() const {
+    constexpr std::int64_t trusted_ns = 200'000;
+    const std::int64_t now = now_ns();
+    if (now < trusted_until_ns_.get()) return number_;
+    const int number = checked_number();
+    if (number >= 0) trusted_until_ns_.set(now + trusted_ns);
+    return number;
+}
 
 void descriptor::release() {
     auto& all = immortal<open_descriptors>();

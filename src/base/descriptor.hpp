@@ -1,6 +1,9 @@
 #pragma once
 
+#include <cstdint>
 #include <utility>
+
+#include "base/fence.hpp"
 
 namespace farside {
 
@@ -17,6 +20,7 @@ public:
     descriptor(descriptor&& other) noexcept : number_{std::exchange(other.number_, -1)} {}
     descriptor& operator=(descriptor other) noexcept {
         std::swap(number_, other.number_);
+        trusted_until_ns_.set(0);
         return *this;
     }
     ~descriptor();
@@ -25,11 +29,14 @@ public:
     int number() const { return number_; }
     // For calls that change the file. Negative if the program has closed it. It takes a system call.
     int checked_number() const;
+    // The same for calls that each message makes. It trusts a check for 200 microseconds.
+    int recently_checked_number() const;
     // For one that a library is about to close itself.
     void release();
 
 private:
     int number_ = -1;
+    mutable relaxed<std::int64_t> trusted_until_ns_;
 };
 
 // While one lives, nothing that is opened gets the number 0, 1 or 2, not even for a moment or inside a

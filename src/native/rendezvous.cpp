@@ -96,7 +96,8 @@ private:
     void accept_at(const descriptor& door) {
         constexpr std::size_t most_visitors = 64;
         const standard_streams_guard streams;
-        visitor next{descriptor{accept4(door.number(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC)}};
+        visitor next{
+            descriptor{accept4(door.checked_number(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC)}};
         const bool lacks_descriptors = !next.socket && (errno == EMFILE || errno == ENFILE);
         if (lacks_descriptors && visitors_.empty()) fail_system("accept a rank at the rendezvous");
         if (lacks_descriptors || (next.socket && visitors_.size() == most_visitors)) visitors_.pop_front();

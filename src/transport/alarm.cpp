@@ -27,12 +27,12 @@ alarm::alarm(const descriptor& requests, const descriptor& visitors)
 
 bool alarm::watch(int operation, int source, bool is_wanted) {
     epoll_event interest{is_wanted ? EPOLLIN : 0U, {.fd = source}};
-    return epoll_ctl(events_.number(), operation, source, &interest) == 0;
+    return epoll_ctl(events_.recently_checked_number(), operation, source, &interest) == 0;
 }
 
 alarm::causes alarm::wait(std::optional<std::chrono::milliseconds> limit) {
     std::array<epoll_event, 4> ready{};
-    const int count = epoll_wait(events_.number(), ready.data(), ready.size(),
+    const int count = epoll_wait(events_.recently_checked_number(), ready.data(), ready.size(),
                                  limit ? static_cast<int>(limit->count()) : -1);
     causes readable;
     for (const epoll_event& event : std::span{ready}.first(static_cast<std::size_t>(std::max(count, 0)))) {
@@ -41,7 +41,7 @@ alarm::causes alarm::wait(std::optional<std::chrono::milliseconds> limit) {
         readable.requests |= source == requests_;
         readable.visitors |= source == visitors_;
         if (source == bell_.number() || source == timer_.number()) {
-            eventfd_read((source == bell_.number() ? bell_ : timer_).checked_number(), &times);
+            eventfd_read((source == bell_.number() ? bell_ : timer_).recently_checked_number(), &times);
         }
         if (source == timer_.number()) {
             watch(EPOLL_CTL_MOD, requests_, true);
@@ -51,13 +51,13 @@ alarm::causes alarm::wait(std::optional<std::chrono::milliseconds> limit) {
     return readable;
 }
 
-void alarm::ring() { eventfd_write(bell_.checked_number(), 1); }
+void alarm::ring() { eventfd_write(bell_.recently_checked_number(), 1); }
 
 // The timer is set last, so however this races with wait(), an expiry follows that puts the requests back.
 void alarm::snooze(std::chrono::nanoseconds time) {
     if (hears_requests_.exchange(false)) watch(EPOLL_CTL_MOD, requests_, false);
     const itimerspec once{{}, {time.count() / std::nano::den, time.count() % std::nano::den}};
-    timerfd_settime(timer_.number(), 0, &once, nullptr);
+    timerfd_settime(timer_.recently_checked_number(), 0, &once, nullptr);
 }
 
 }  // namespace farside

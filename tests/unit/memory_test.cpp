@@ -21,13 +21,23 @@ TEST(Descriptor, LeavesAloneWhatTheProgramHasPutInItsPlace) {
     {
         const descriptor replaced = tcp::open_socket(AF_INET);
         number = dup2(programs[0], replaced.number());
-        const std::array<std::byte, 8> data{};
+        std::array<std::byte, 8> data{};
         EXPECT_EQ(tcp::write_some(replaced, data), -EBADF);
+        EXPECT_EQ(write(programs[1], "y", 1), 1);
+        EXPECT_EQ(tcp::read_some(replaced, data), -EBADF);
     }
     EXPECT_EQ(write(number, "x", 1), 1);
     std::array<char, 16> arrived{};
     EXPECT_EQ(read(programs[1], arrived.data(), arrived.size()), 1);
     for (const int each : {number, programs[0], programs[1]}) close(each);
+}
+
+TEST(Descriptor, IsTrustedOnlyForAMoment) {
+    const descriptor closed{eventfd(0, 0)};
+    EXPECT_EQ(closed.recently_checked_number(), closed.number());
+    close(closed.number());
+    usleep(1000);
+    EXPECT_EQ(closed.recently_checked_number(), -1);
 }
 
 TEST(Descriptor, DoesNotTakeTheNumberOfOneThatTheProgramHasClosed) {

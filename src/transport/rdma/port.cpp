@@ -40,8 +40,8 @@ port::~port() { close("this process has no more use for the network"); }
 
 void port::watch(int operation) const {
     epoll_event readable{EPOLLIN};
-    epoll_ctl(around_.arrivals.number(), operation, device_.arrivals, &readable);
-    epoll_ctl(around_.visitors.number(), operation, device_.visitors, &readable);
+    epoll_ctl(around_.arrivals.checked_number(), operation, device_.arrivals, &readable);
+    epoll_ctl(around_.visitors.checked_number(), operation, device_.visitors, &readable);
 }
 
 capabilities port::declared() const {

@@ -115,14 +115,14 @@ bool handover::is_done_with(const recipient& neighbour) const {
     out.label = {neighbour.key, own_.process_id};
     out.header() = {CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS};
     store(out.file(), own_file());
-    return sendmsg(neighbour.socket.number(), &out.whole, MSG_NOSIGNAL) >= 0 ||
+    return sendmsg(neighbour.socket.checked_number(), &out.whole, MSG_NOSIGNAL) >= 0 ||
            (errno != EAGAIN && errno != ETOOMANYREFS && errno != EINTR);
 }
 
 void handover::receive() {
     const standard_streams_guard streams;
     parcel in;
-    if (recvmsg(socket_.number(), &in.whole, MSG_CMSG_CLOEXEC) < 0) return;
+    if (recvmsg(socket_.checked_number(), &in.whole, MSG_CMSG_CLOEXEC) < 0) return;
     descriptor file{in.header().cmsg_type == SCM_RIGHTS ? load<int>(in.file()) : -1};
     if (in.label.key != own_.key) return;
     std::erase(awaited_, in.label.sender);

@@ -89,7 +89,7 @@ bool endpoint::serve_recent(const request_server& server) {
 
 bool endpoint::serve_others(const request_server& server) {
     std::array<epoll_event, 16> ready;
-    const int count = epoll_wait(sessions_ready_.number(), ready.data(), ready.size(), 0);
+    const int count = epoll_wait(sessions_ready_.recently_checked_number(), ready.data(), ready.size(), 0);
     show_order_to_sanitizer();  // The kernel hands over the sessions that admit_newcomers() has made.
     bool moved = false;
     for (const epoll_event& event : std::span{ready}.first(static_cast<std::size_t>(std::max(count, 0)))) {
@@ -138,7 +138,8 @@ void endpoint::watch(session& origin, std::uint32_t before, std::uint32_t now) {
     show_order_to_sanitizer();
     const int operation = before == 0 ? EPOLL_CTL_ADD : now == 0 ? EPOLL_CTL_DEL : EPOLL_CTL_MOD;
     // Its origin must not wait for a session that nobody hears.
-    if (epoll_ctl(sessions_ready_.number(), operation, origin.socket().number(), &interest) != 0) {
+    if (epoll_ctl(sessions_ready_.recently_checked_number(), operation, origin.socket().number(),
+                  &interest) != 0) {
         shutdown(origin.socket().checked_number(), SHUT_RDWR);
     }
 }

@@ -22,8 +22,8 @@ ssize_t splice_quietly(const descriptor& from, const descriptor& socket, std::si
     sigemptyset(&broken_pipe);
     sigaddset(&broken_pipe, SIGPIPE);
     pthread_sigmask(SIG_BLOCK, &broken_pipe, &before);
-    const ssize_t moved =
-        splice(from.checked_number(), nullptr, socket.checked_number(), nullptr, bytes, SPLICE_F_NONBLOCK);
+    const ssize_t moved = splice(from.recently_checked_number(), nullptr, socket.recently_checked_number(),
+                                 nullptr, bytes, SPLICE_F_NONBLOCK);
     if (moved < static_cast<ssize_t>(bytes)) {
         const timespec no_time{};
         sigtimedwait(&broken_pipe, nullptr, &no_time);
@@ -59,7 +59,7 @@ std::size_t lend_pages(const descriptor& socket, byte_view data) {
     const std::unique_lock guard{pipe.lock, std::try_to_lock};
     if (!guard || !pipe.works) return 0;
     const iovec pages{const_cast<std::byte*>(data.data()), data.size()};
-    const ssize_t taken = vmsplice(pipe.inlet.checked_number(), &pages, 1, SPLICE_F_NONBLOCK);
+    const ssize_t taken = vmsplice(pipe.inlet.recently_checked_number(), &pages, 1, SPLICE_F_NONBLOCK);
     if (taken <= 0) {
         pipe.works = errno != EPERM && errno != ENOSYS && errno != EBADF;  // Others concern only these pages.
         return 0;

@@ -17,7 +17,7 @@ namespace {
 
 descriptor accept_from(const descriptor& entrance) {
     const standard_streams_guard streams;
-    return descriptor{accept4(entrance.number(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC)};
+    return descriptor{accept4(entrance.checked_number(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC)};
 }
 
 descriptor open_spare() { return descriptor{open("/dev/null", O_RDONLY | O_CLOEXEC)}; }
@@ -58,13 +58,13 @@ void reception::close_doors() {
 
 bool reception::watch(const descriptor& socket) {
     epoll_event interest{EPOLLIN, {.fd = socket.number()}};
-    return epoll_ctl(events_.number(), EPOLL_CTL_ADD, socket.number(), &interest) == 0;
+    return epoll_ctl(events_.checked_number(), EPOLL_CTL_ADD, socket.number(), &interest) == 0;
 }
 
 std::vector<descriptor> reception::attend() {
     std::vector<descriptor> admitted;
     std::array<epoll_event, 32> ready{};
-    const int count = epoll_wait(events_.number(), ready.data(), ready.size(), 0);
+    const int count = epoll_wait(events_.checked_number(), ready.data(), ready.size(), 0);
     for (const epoll_event& event : std::span{ready}.first(static_cast<std::size_t>(std::max(count, 0)))) {
         const int number = event.data.fd;
         const auto entrance = std::find_if(doors_.begin(), doors_.end(),
@@ -122,7 +122,7 @@ void reception::hear(const stranger_place& visitor, std::vector<descriptor>& adm
 descriptor reception::release(const stranger_place& visitor) {
     descriptor socket = std::move(visitor->socket);
     strangers_.erase(visitor);
-    epoll_ctl(events_.number(), EPOLL_CTL_DEL, socket.number(), nullptr);
+    epoll_ctl(events_.checked_number(), EPOLL_CTL_DEL, socket.number(), nullptr);
     return socket;
 }
 

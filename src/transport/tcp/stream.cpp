@@ -44,8 +44,9 @@ void avoid_pacing(const descriptor& socket) {
 constexpr int write_flags = MSG_DONTWAIT | MSG_NOSIGNAL;
 
 std::ptrdiff_t write_plainly(const descriptor& socket, byte_view data, int flags) {
-    return outcome_of(uninterrupted(
-        [&] { return send(socket.checked_number(), data.data(), data.size(), write_flags | flags); }));
+    return outcome_of(uninterrupted([&] {
+        return send(socket.recently_checked_number(), data.data(), data.size(), write_flags | flags);
+    }));
 }
 
 }  // namespace
@@ -64,8 +65,9 @@ void set_option(const descriptor& socket, int level, int option, int value) {
 }
 
 std::ptrdiff_t read_some(const descriptor& socket, std::span<std::byte> into, int flags) {
-    const ssize_t result =
-        uninterrupted([&] { return recv(socket.number(), into.data(), into.size(), MSG_DONTWAIT | flags); });
+    const ssize_t result = uninterrupted([&] {
+        return recv(socket.recently_checked_number(), into.data(), into.size(), MSG_DONTWAIT | flags);
+    });
     return outcome_of_read(result);
 }
 
@@ -76,7 +78,8 @@ std::ptrdiff_t write_some(const descriptor& socket, byte_view data, byte_view ta
                                 {const_cast<std::byte*>(tail.data()), tail.size()},
                                 {&zeroes, padding}}};
     const msghdr message{.msg_iov = parts.data(), .msg_iovlen = parts.size()};
-    return outcome_of(uninterrupted([&] { return sendmsg(socket.checked_number(), &message, write_flags); }));
+    return outcome_of(
+        uninterrupted([&] { return sendmsg(socket.recently_checked_number(), &message, write_flags); }));
 }
 
 void stream::give_up(int cause) {
@@ -141,8 +144,8 @@ bool stream::receive_tail(std::size_t head, std::span<std::byte> tail, std::size
         std::array<iovec, 2> parts{
             {{tail.data() + tail_received_, missing}, {&in_[read_end_], end + next_head}}};
         msghdr message{.msg_iov = parts.data(), .msg_iovlen = parts.size()};
-        const std::size_t arrived = moved(outcome_of_read(
-            uninterrupted([&] { return recvmsg(socket_.number(), &message, MSG_DONTWAIT); })));
+        const std::size_t arrived = moved(outcome_of_read(uninterrupted(
+            [&] { return recvmsg(socket_.recently_checked_number(), &message, MSG_DONTWAIT); })));
         tail_received_ += std::min(arrived, missing);
         read_end_ += arrived - std::min(arrived, missing);
     }

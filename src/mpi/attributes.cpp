@@ -46,7 +46,7 @@ keyval_record count_attributes(int keyval, int change) {
              keyval);
     }
     found->second.attributes += change;
-    const keyval_record record = found->second;
+    keyval_record record = found->second;
     if (record.freed && record.attributes == 0) {
         registry.records.erase(found);
         call_host<"MPI_Win_free_keyval">(&keyval);

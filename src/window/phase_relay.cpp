@@ -7,8 +7,7 @@ namespace farside {
 using kind = lock_message::kind;
 
 phase_relay::phase_relay(const region_set& regions, lock_mailbox& mail)
-    : regions_{regions},
-      mail_{mail},
+    : mail_{mail},
       parent_{regions.members().parent_leader()},
       lock_{regions, words::presence_below},
       broken_by_{lock_.leaders_word(words::phase_broken_by)},

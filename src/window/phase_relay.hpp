@@ -48,7 +48,6 @@ private:
     bool try_rest();
     void check_parent();
 
-    const region_set& regions_;
     lock_mailbox& mail_;
     int parent_;
     phase_lock lock_;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <mpi.h>
-#include <stdio.h>
+#include <stdio.h>  // NOLINT(modernize-deprecated-headers): most of its users are C.
 
 static int me, np;
 

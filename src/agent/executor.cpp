@@ -31,6 +31,12 @@ constinit relaxed<notice_reader> reader_of_notices{
         });
     }
     if (!is_covered || !region.executable().allow(what.code)) return false;
+    if (what.is_atomic() && region.has_several_homes()) {
+        there.for_each([&](std::uint64_t offset, std::size_t bytes, std::size_t before) {
+            region.perform_at_homes(what, {offset, bytes}, source + before, result + before);
+        });
+        return true;
+    }
     stripe_holder holder;
     perform(holder, region.memory(), what, there, source, result);
     return true;
@@ -93,7 +99,8 @@ public:
         key_ = order.region;
         memory_ = &region->memory();
         range_ = region->range_at(order.offset);
-        allowed_ = region->executable();
+        allowed_ =
+            region->has_several_homes() ? region->executable().without_atomics() : region->executable();
         return true;
     }
 
@@ -173,8 +180,8 @@ bool announce(const exposure::parts& region, opcode code, std::uint64_t offset, 
     at.out += out_bytes;
 
     const exposure* region = exposure::find(key);
-    const auto refuse = [&] {
-        so_far.said = with_refusal(so_far.said, key);
+    const auto refuse = [&, refused = key] {
+        so_far.said = with_refusal(so_far.said, refused);
         std::memset(result, 0, out_bytes);
     };
     if (listed) {
@@ -206,6 +213,8 @@ bool announce(const exposure::parts& region, opcode code, std::uint64_t offset, 
                at.in == at.in_end && at.out == at.out_end) {
         so_far.tail = {{pointer_to(region->memory().base + there.start), out_bytes},
                        !region->shown().is_revocable};
+    } else if (what.is_atomic() && region->has_several_homes()) {
+        region->perform_at_homes(what, there, source, result);
     } else {
         move_data(region->memory(), what, there, source, result);
     }

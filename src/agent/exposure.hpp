@@ -31,8 +31,17 @@ public:
     // Writes up to `most`.
     virtual void list_around(std::uint64_t offset, std::byte* ranges, std::size_t most) const = 0;
 
+    // Whether some range has been memory that another process's stripes guard. The region's own domain then
+    // does not do for atomics.
+    bool has_several_homes() const { return has_several_homes_.get(); }
+    virtual atomic_domain domain_at(std::uint64_t offset) const = 0;
+
 protected:
     ~region_map() = default;
+    void note_several_homes() { has_several_homes_.set(true); }
+
+private:
+    relaxed<bool> has_several_homes_;
 };
 
 // Takes the events that arrive for a region. It must not wait.
@@ -104,6 +113,11 @@ public:
     bool covers(const piece& offsets) const {
         return parts_.map != nullptr ? parts_.map->covers(offsets) : parts_.range.holds_all(offsets);
     }
+
+    bool has_several_homes() const { return parts_.map != nullptr && parts_.map->has_several_homes(); }
+    // If it has, these do its atomics, each part under the stripes of its home. They are as in action.hpp.
+    void perform_at_homes(action what, const piece& there, const std::byte* source, std::byte* result) const;
+    void perform_at_homes(action what, const piece& there, cursor& source, cursor& result) const;
 
 private:
     parts parts_;

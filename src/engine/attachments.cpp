@@ -5,6 +5,7 @@
 #include "base/backoff.hpp"
 #include "base/error.hpp"
 #include "base/long_wait.hpp"
+#include "engine/mapped_memory.hpp"
 
 namespace farside {
 namespace {
@@ -82,6 +83,13 @@ void attachments::list_around(std::uint64_t address, std::byte* ranges, std::siz
     }
 }
 
+atomic_domain attachments::domain_at(std::uint64_t address) const { return farside::domain_at(address); }
+
+attachment attachments::locate(offset_range range) const {
+    const shm::place at = arena_.locate(pointer_to(range.start), range.size);
+    return {range, at, arena_.view().serial_of(shm::segment_of(at))};
+}
+
 void attachments::grow() {
     const std::size_t capacity = std::max<std::size_t>(2 * capacity_, 8);
     shm::arena::block array = arena_.allocate(capacity * sizeof(attachment_list::entry));
@@ -104,7 +112,7 @@ void attachments::replace(std::size_t position, std::size_t old_count, std::span
         move_gap(position);
         count_ -= old_count;
         for (const offset_range& each : ranges) {
-            entries()[before_gap_++].write({each, arena_.locate(pointer_to(each.start), each.size)});
+            entries()[before_gap_++].write(locate(each));
             ++count_;
         }
     });
@@ -117,6 +125,11 @@ std::vector<std::uint64_t> attachments::attach(std::uint64_t start, std::uint64_
         return {};
     }
     if (start + size < start) fail(errc::size, "{} bytes at {:#x} run past the last address.", size, start);
+    if (const auto found = shm::segment::find(pointer_to(start), size);
+        found && found->process_id != arena_.view().name().process_id) {
+        note_several_homes();
+        list_.has_several_homes.set(true);
+    }
     std::size_t first = position_of(start);
     if (first > 0 && at(first - 1).holds(start, 1)) --first;
 
@@ -124,10 +137,12 @@ std::vector<std::uint64_t> attachments::attach(std::uint64_t start, std::uint64_
     std::vector<std::uint64_t> ended;
     std::size_t last = first;
     for (; last < count_ && at(last).start < start + size; ++last) {
-        const offset_range other = at(last);
+        const attachment other = at(last);
         if (!has_member_at(other.start)) members_.emplace(other.start, other.size);
         whole = hull_of(whole, other);
-        if (!other.holds(start, size)) ended.push_back(other.start);
+        const attachment now = locate(other);
+        const bool is_stale = now.mapped_at != other.mapped_at || now.serial != other.serial;
+        if (is_stale || !other.holds(start, size)) ended.push_back(other.start);
     }
     if (last > first) members_.emplace(start, size);
     if (last == first || !ended.empty()) replace(first, last - first, {&whole, 1});

@@ -17,6 +17,13 @@ namespace farside {
 // A range of addresses attached to a dynamic window.
 struct attachment : offset_range {
     shm::place mapped_at = shm::place::nowhere;
+    // Of that segment. The program may free memory that is still attached, and get its addresses again.
+    std::uint64_t serial = 0;
+
+    // Null unless this process can map it.
+    std::byte* mapping_in(shm::arena_view& owner) const {
+        return mapped_at == shm::place::nowhere ? nullptr : owner.resolve(mapped_at, serial);
+    }
 };
 
 // Rows may lie in different ranges, and may run from one into the next. nearest() gives the only range that
@@ -50,15 +57,18 @@ struct alignas(cache_line) attachment_list {
         std::atomic<std::uint64_t> start;
         std::atomic<std::uint64_t> size;
         std::atomic<shm::place> mapped_at;
+        std::atomic<std::uint64_t> serial;
 
         attachment read() const {
             return {{start.load(std::memory_order_relaxed), size.load(std::memory_order_relaxed)},
-                    mapped_at.load(std::memory_order_relaxed)};
+                    mapped_at.load(std::memory_order_relaxed),
+                    serial.load(std::memory_order_relaxed)};
         }
         void write(const attachment& value) {
             start.store(value.start, std::memory_order_relaxed);
             size.store(value.size, std::memory_order_relaxed);
             mapped_at.store(value.mapped_at, std::memory_order_relaxed);
+            serial.store(value.serial, std::memory_order_relaxed);
         }
     };
 
@@ -67,6 +77,10 @@ struct alignas(cache_line) attachment_list {
     std::atomic<std::uint64_t> count;
     std::atomic<std::uint64_t> capacity;
     std::atomic<std::uint64_t> before_gap;
+    relaxed<bool> has_several_homes;  // As in the owner's region_map.
+
+    // What a process finds that cannot map the entries. The owner then refuses what is not attached.
+    static constexpr offset_range unknown{0, ~std::uint64_t{0}};
 
     // The only attachment that may hold the address. It may be empty.
     [[gnu::always_inline]] attachment nearest(shm::arena_view& owner, std::uint64_t address) const {
@@ -87,7 +101,14 @@ private:
         // In this order, since the array never shrinks, and grows before the capacity and the count do.
         if (std::uint64_t left = count.load(std::memory_order_acquire); left > 0) {
             const std::uint64_t room = capacity.load(std::memory_order_acquire);
-            const entry* first = owner.resolve<entry>(entries.load(std::memory_order_acquire));
+            const shm::place array = entries.load(std::memory_order_acquire);
+            const entry* first = shm::segment_of(array) == 0
+                                     ? owner.in_first_segment<entry>(array)
+                                     : owner.resolve<entry>(array, owner.serial_of(shm::segment_of(array)));
+            if (first == nullptr) [[unlikely]] {
+                found = {unknown};
+                return true;
+            }
             if (const std::uint64_t low = before_gap.load(std::memory_order_relaxed); low < left) {
                 const entry* high = first + room - (left - low);
                 const bool is_high = low == 0 || high->start.load(std::memory_order_relaxed) <= address;
@@ -121,6 +142,7 @@ public:
     }
     bool covers(const piece& addresses) const override { return list_.covers(arena_.view(), addresses); }
     void list_around(std::uint64_t address, std::byte* ranges, std::size_t most) const override;
+    atomic_domain domain_at(std::uint64_t address) const override;
 
 private:
     attachment_list::entry* entries() const {
@@ -129,6 +151,7 @@ private:
     attachment at(std::size_t index) const {
         return entries()[index < before_gap_ ? index : index + capacity_ - count_].read();
     }
+    attachment locate(offset_range range) const;
     void move_gap(std::size_t position);
     std::size_t position_of(std::uint64_t start) const;
     void grow();

@@ -24,7 +24,8 @@ template <class Step>
 void provide(region_request& request, Step step) {
     if (request.failure || request.shortage) return;
     attempt(request.shortage, step);
-    if (const errc code = code_of(request.shortage); code != errc::system && code != errc::no_memory) {
+    if (const errc code = code_of(request.shortage);
+        code != errc::system && code != errc::no_memory && code != errc::shared) {
         std::swap(request.failure, request.shortage);
     }
 }
@@ -51,7 +52,8 @@ region_set::region_set(std::shared_ptr<directory> others, region_request request
                                                           : members_.neighbours()},
       protocol_{protocol},
       label_{request.label},
-      turn_{members_.next_turn()} {
+      turn_{members_.next_turn()},
+      mapped_{neighbours_, request.kind == region_kind::dynamic} {
     if (request.kind == region_kind::contiguous) allocate_contiguous(request);
     if (request.kind == region_kind::allocated) allocate(request, request.size);
     region_card own;
@@ -71,17 +73,17 @@ region_set::region_set(std::shared_ptr<directory> others, region_request request
     own_outline_ = own.outline;
     differing_ = all.differing;
     is_strong_ = any(wants_strong_ordering);
-    uses_requests_ =
-        has_remote_ranks() || !own.outline.atomics.uses_locks() || (any(has_private_memory) && size_ > 1);
+    uses_requests_.set(has_remote_ranks() || !own.outline.atomics.uses_locks() ||
+                       (any(has_private_memory) && size_ > 1));
 
     // Mapping and starting a thread can fail, and only then is a second round needed to agree on the outcome.
-    if (!any(needs_mapping) && !(uses_requests_ && any(lacks_agent))) {
+    if (!any(needs_mapping) && !(uses_requests() && any(lacks_agent))) {
         connect(request.kind);
         return;
     }
     provide(request, [&] {
         connect(request.kind);
-        if (uses_requests_) runtime::get().waiting().start_agent();
+        if (uses_requests()) runtime::get().waiting().start_agent();
     });
     agree({}, 0, request);
 }
@@ -91,17 +93,22 @@ directory::consensus region_set::agree(const region_card& own, unsigned flags,
     if (request.may_hold_device_memory || request.shortage) flags |= declines;
     const directory::consensus all = directory_->exchange(own, flags, request.failure);
     if ((all.flags & declines) == 0) return all;
-    if (directory_->exchange({}, request.may_hold_device_memory ? 1 : 0, std::nullopt).flags != 0) {
-        throw declined{obstacle::device_memory};
-    }
-    throw declined{obstacle::limit, directory_->lowest_rank_with(request.shortage.has_value()),
+    const auto is_any = [&](bool is_so) {
+        return directory_->exchange({}, is_so ? 1 : 0, std::nullopt).flags != 0;
+    };
+    if (is_any(request.may_hold_device_memory)) throw declined{obstacle::device_memory};
+    const bool lacks_home = code_of(request.shortage) == errc::shared;
+    const bool any_lacks_home = is_any(lacks_home);
+    throw declined{any_lacks_home ? obstacle::no_shared_memory : obstacle::limit,
+                   directory_->lowest_rank_with(any_lacks_home ? lacks_home : request.shortage.has_value()),
                    request.shortage ? request.shortage->what() : ""};
 }
 
 unsigned region_set::flags_for(const region_request& request, const region_card& own) const {
     const auto raise = [](flag which, bool is_so) { return is_so ? unsigned{which} : 0; };
+    const auto is_home = [&](const neighbour& each) { return each.process->id() == own.home; };
     const bool is_at_hand = shm::segment_of(own.control) == 0 && shm::segment_of(own.data) == 0 &&
-                            own.home == runtime::get().id();
+                            (own.home == runtime::get().id() || std::ranges::any_of(neighbours_, is_home));
     return raise(has_private_memory, own.is_private) | raise(wants_strong_ordering, request.is_strong) |
            (request.wants_adapter ? wants_adapter_atomics : wants_cpu_atomics) |
            raise(needs_mapping, neighbours_.size() > 1 && !is_at_hand) |
@@ -138,8 +145,10 @@ void region_set::allocate_contiguous(region_request& request) {
     agree({.data = data_ ? shm::arena::instance().locate(data_.get(), total) : shm::place::nowhere}, 0,
           request);
     provide(request, [&] {
-        request.base =
-            own_offset + mapped_.map_data(*neighbours_.front().process, directory_->card_of(0).data, total);
+        std::byte* block = mapped_.map(*neighbours_.front().process, directory_->card_of(0).data);
+        if (rank_ != 0) mapped_.show({block, total});
+        request.base = block + own_offset;
+        is_contiguous_ = true;
     });
 }
 
@@ -153,7 +162,7 @@ region_card region_set::expose(const region_request& request) {
     if (request.wants_adapter && is_dynamic) {
         fail(errc::argument, "a dynamic window's atomics are the CPU's. Leave farside_atomics out.");
     }
-    const memory_home home = request.kind == region_kind::given
+    const memory_home home = request.kind == region_kind::given || request.kind == region_kind::contiguous
                                  ? home_of({static_cast<std::byte*>(request.base), request.size})
                                  : memory_home{runtime::get().id(), address_of(request.base)};
     region_card own{.outline = {request.size, request.unit},
@@ -185,6 +194,12 @@ atomic_domain region_set::domain_of(const region_card& card, peer& owner,
     return (card.home == owner.id() ? owner : mapped_.hold_peer(card.home)).domain(card.skew, as);
 }
 
+void region_set::show(int rank) {
+    const target& theirs = (*this)[rank];
+    if (!is_contiguous_ && !theirs.is_self)
+        mapped_.show({pointer_to(theirs.memory.base), theirs.mapped_size});
+}
+
 void region_set::connect(region_kind kind) {
     const auto role =
         role_if(members_.all_can_fence_host() && !callers_are_concurrent.get(), stripe_table::role::caller);
@@ -212,9 +227,8 @@ void region_set::connect(region_kind kind) {
 
         if (kind == region_kind::contiguous) {
             entry.memory.base = std::exchange(next_contiguous, next_contiguous + theirs.outline.size);
-            mapped_.note_home({pointer_to(entry.memory.base), entry.size}, {theirs.home, theirs.address});
         } else if (theirs.data != shm::place::nowhere) {
-            entry.memory.base = address_of(mapped_.map_data(*process, theirs.data, entry.size));
+            entry.memory.base = address_of(mapped_.map(*process, theirs.data));
         }
         if (!theirs.is_private || entry.is_self) entry.mapped_size = theirs.outline.size;
     }

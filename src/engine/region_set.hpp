@@ -81,7 +81,15 @@ public:
     std::uint64_t unit_of(int rank);
 
     // Whether some rank's memory may be reached by requests, which the ranks must then serve.
-    bool uses_requests() const { return uses_requests_; }
+    bool uses_requests() const { return uses_requests_.get(); }
+
+    // For a neighbour whose counters cannot be mapped. It must have an agent.
+    void notify_by_request(int rank) {
+        uses_requests_.set(true);
+        add_requested(rank);
+    }
+    // Before the program is told where a rank's region is mapped. One thread at a time.
+    void show(int rank);
 
     // After a transfer at the offset has returned something pending.
     void note_requested(int rank, std::uint64_t offset) {
@@ -142,16 +150,16 @@ private:
     sparse_array<target> targets_;
     int size_;
     int rank_;
-    bool uses_requests_ = false;
+    relaxed<bool> uses_requests_;
     bool is_strong_ = false;
     bool wants_adapter_ = false;
+    std::shared_ptr<directory> directory_;  // It has the peers, and so must outlast all that follows.
     std::atomic<std::size_t> requested_count_{0};
     sparse_array<int> requested_;
     caller_lock requested_lock_;  // Also guards the three below.
     std::vector<std::unique_ptr<network_region>> remotes_;
     std::unordered_map<int, adapter_atomics> adapters_;
     std::unordered_map<int, region_outline> outlines_;  // Those in use, unless all are alike.
-    std::shared_ptr<directory> directory_;
     team& members_;
     std::span<const neighbour> neighbours_;
     region_outline own_outline_;
@@ -159,7 +167,8 @@ private:
     word_protocol protocol_;
     std::uint32_t label_;
     std::uint64_t turn_;
-    mapped_memory mapped_{neighbours_};
+    bool is_contiguous_ = false;
+    mapped_memory mapped_;
     shm::arena::block data_;
     shm::arena::block control_;
     std::optional<attachments> attachments_;

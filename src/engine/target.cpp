@@ -13,14 +13,19 @@ namespace farside {
     const attachment range = attached->nearest(owner->memory(), start);
     if (!range.holds(start, span)) return route::outside;
     if (is_self) return route::mapped;
-    if (range.mapped_at == shm::place::nowhere) return route::requests;
-    mapping.base = address_of(owner->memory().resolve(range.mapped_at)) - range.start;
+    const std::byte* first = range.mapping_in(owner->memory());
+    if (first == nullptr) {
+        return range.size == attachment_list::unknown.size ? route::only_requests : route::requests;
+    }
+    mapping.base = address_of(first) - range.start;
     return route::mapped;
 }
 
 [[gnu::always_inline]] inline bool target::is_bulk(action what, std::size_t bytes, route way) const {
     return bytes >= (way == route::mapped ? least_bulk_to_mapped : least_bulk_to_private) && !is_self &&
-           !what.item.has_hole() && owner->line().declared().has_put_and_get;
+           !what.item.has_hole() &&
+           (way == route::mapped || (way == route::requests && !needs_homes(what))) &&
+           owner->line().declared().has_put_and_get;
 }
 
 bool target::has_mapped(std::uint64_t offset) const {
@@ -35,7 +40,8 @@ void target::note_requested(std::uint64_t offset) {
     requested_version = attached->version.load(std::memory_order_acquire) & ~std::uint64_t{1};
     const attachment range = attached->nearest(owner->memory(), offset);
     requested.start = range.start;
-    requested.size.store(range.mapped_at == shm::place::nowhere ? range.size : 0, std::memory_order_relaxed);
+    requested.size.store(range.mapping_in(owner->memory()) == nullptr ? range.size : 0,
+                         std::memory_order_relaxed);
 }
 
 void target::fail_range(std::uint64_t start, std::uint64_t span) const {
@@ -73,9 +79,13 @@ pending target::transfer(action what, std::uint64_t offset, std::size_t bytes, c
         return done == bytes ? pending{}
                              : transfer(what, offset + done, bytes - done, source + done, nullptr);
     }
-    if (way == route::requests) {
+    if (way != route::mapped) {
         requester& via = owner->requests();
         return {&via, via.issue(what, key, offset, bytes, source, result)};
+    }
+    if (is_self && needs_homes(what)) [[unlikely]] {
+        exposure::find(key)->perform_at_homes(what, {offset, bytes}, source, result);
+        return {};
     }
     stripe_holder holder;
     perform(holder, mapping, what, offset, bytes, source, result);
@@ -114,13 +124,20 @@ pending target::transfer(action what, std::uint64_t offset, const shape& form, s
         is_bulk(what, form.pattern->piece_at(0).block, way)) {
         return transfer_rows(what, there, bytes, source.first(), result.first());
     }
-    if (is_packed_here && way == route::mapped) {
+    const bool is_at_homes = is_self && needs_homes(what);
+    if (is_packed_here && way == route::mapped && !is_at_homes) {
         stripe_holder holder;
         perform(holder, mapping, what, there, bytes, pointer_to(source.first()), pointer_to(result.first()));
         return {};
     }
     cursor source_bytes{source.address, source.form};
     cursor result_bytes{result.address, result.form};
+    if (is_at_homes) [[unlikely]] {
+        there.walk(bytes, [&](const piece& part) {
+            exposure::find(key)->perform_at_homes(what, part, source_bytes, result_bytes);
+        });
+        return {};
+    }
     if (way == route::mapped || is_self) {
         stripe_holder holder;
         perform(holder, mapping, what, there, bytes, source_bytes, result_bytes);

@@ -133,7 +133,16 @@ private:
     pending transfer_remotely(action what, cursor there, std::size_t bytes, offset_range hull, cursor source,
                               cursor result) const;
 
-    enum class route { mapped, requests, outside };
+    enum class route {
+        mapped,
+        requests,       // Or the kernel's copy, if it is large.
+        only_requests,  // Only the owner knows what is attached.
+        outside,
+    };
+    // Whether only the owner knows which stripes to take.
+    bool needs_homes(action what) const {
+        return attached != nullptr && what.is_atomic() && attached->has_several_homes.get();
+    }
     route find_route(std::uint64_t start, std::uint64_t span, local_region& mapping) const;
     bool is_bulk(action what, std::size_t bytes, route way) const;
     pending transfer_rows(action what, cursor there, std::size_t bytes, std::uint64_t source,

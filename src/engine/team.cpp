@@ -117,7 +117,9 @@ team::team(collectives& together, const runtime::options& options, fallback othe
 
 team::~team() {
     met_.clear();
+    remotes_.clear();
     runtime::get().forget_ended_neighbours();
+    runtime::get().forget_ended_remotes();
 }
 
 void team::meet_neighbours(collectives& together, const std::vector<introduction>& all, bool may_do_without) {

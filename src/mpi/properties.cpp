@@ -83,6 +83,7 @@ int shared_query(MPI_Win win, int rank, MPI_Aint* size, Unit* disp_unit, void** 
         const std::lock_guard guard{where.lock};
         const bool has_address = theirs.mapped_size > 0 || (where.flavor == MPI_WIN_FLAVOR_SHARED &&
                                                             !where.info.allows_noncontiguous());
+        regions.show(chosen);
         required(size, "size") = static_cast<MPI_Aint>(theirs.mapped_size);
         required(disp_unit, "disp_unit") = static_cast<Unit>(regions.unit_of(chosen));
         required(base, "baseptr") = has_address ? pointer_to(theirs.memory.base) : nullptr;

@@ -11,12 +11,18 @@ tallies::fresh_set tallies::prepare(std::int64_t count) const {
     }
     fresh_set fresh{shm::arena::instance().allocate(static_cast<std::size_t>(count) * sizeof(tally)),
                     static_cast<std::uint32_t>(count)};
+    // A neighbour that cannot map them asks this process instead.
+    if (regions_.neighbours().size() > 1 &&
+        shm::segment_of(shm::arena::instance().locate(fresh.own.get(), 1)) != 0) {
+        runtime::get().waiting().start_agent();
+    }
     fresh.heard = sparse_array<relaxed<std::uint32_t>>{static_cast<std::size_t>(regions_.size())};
     return fresh;
 }
 
 void tallies::replace(fresh_set& fresh) {
     std::swap(set_, fresh);
+    distant_.clear();
     regions_.expose_tallies({reinterpret_cast<tally*>(set_.own.get()), set_.count});
     std::atomic<std::uint64_t>* own_words = regions_.own().words;
     own_words[words::tally_count].store(set_.count, std::memory_order_relaxed);
@@ -47,7 +53,22 @@ tally* tallies::find(int rank, int index) {
     const target& owner = regions_[rank];
     if (owner.is_remote()) return nullptr;
     const shm::place first{owner.words[words::tally_place].load(std::memory_order_relaxed)};
-    return owner.owner->memory().resolve<tally>(first) + index;
+    if (shm::segment_of(first) == 0) [[likely]] {
+        return owner.owner->memory().in_first_segment<tally>(first) + index;
+    }
+    tally* all = map_distant(rank, first);
+    return all != nullptr ? all + index : nullptr;
+}
+
+tally* tallies::map_distant(int rank, shm::place first) {
+    const std::lock_guard guard{distant_lock_};
+    const auto [known, is_new] = distant_.try_emplace(rank);
+    try {
+        if (is_new) known->second = regions_[rank].owner->memory().hold<tally>(first);
+    } catch (const error&) {
+        regions_.notify_by_request(rank);
+    }
+    return known->second.get();
 }
 
 }  // namespace farside

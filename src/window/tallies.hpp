@@ -1,6 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
 
 #include "engine/region_set.hpp"
 
@@ -25,13 +28,18 @@ public:
 
     // The first call for a remote rank takes a round trip.
     std::uint32_t count_at(int rank);
-    // Both throw unless the counter exists. The first returns null for a remote rank.
+    // Both throw unless the counter exists. The first returns null if only requests reach it.
     tally* find(int rank, int index);
     tally& own(int index) { return *find(regions_.rank(), index); }
 
 private:
+    tally* map_distant(int rank, shm::place first);
+
     region_set& regions_;
     fresh_set set_;  // Its `heard` has the counts of remote ranks, plus 1.
+    // The neighbours' counters that lie beyond their first segments. Null if they could not be mapped.
+    std::map<int, std::shared_ptr<tally>> distant_;
+    std::mutex distant_lock_;
 };
 
 }  // namespace farside

@@ -1,20 +1,11 @@
 // Freed memory gives its address space back, in neighbours too, and its room under `ulimit -f`.
-#include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
+#include "mapped_bytes.h"
 #include "windows_in_turn.h"
 
 static const long MB = 1 << 20;
-
-static long mapped_bytes(void) {
-    char line[128] = "";
-    FILE* file = fopen("/proc/self/statm", "r");
-    expect("whether statm is read", fgets(line, sizeof line, file) != NULL, 1);
-    fclose(file);
-    return strtol(line, NULL, 10) * sysconf(_SC_PAGESIZE);
-}
 
 static void limit(int resource, long bytes) {
     expect("setrlimit", setrlimit(resource, &(struct rlimit){bytes, bytes}), 0);
@@ -61,6 +52,63 @@ static void free_in_turn(void) {
     MPI_Win_free(&win);
 }
 
+static void leave_small_blocks_behind(void) {
+    enum { ROUNDS = 8 };
+    void* filler = NULL;
+    void* small[ROUNDS];
+    MPI_Alloc_mem(23 * MB, MPI_INFO_NULL, &filler);  // Most of the first segment.
+    const long start = mapped_bytes();
+    for (int round = 0; round < ROUNDS; round++) {
+        void* large = NULL;
+        MPI_Alloc_mem((41 + 2 * round) * MB - MB / 2, MPI_INFO_NULL, &large);
+        MPI_Alloc_mem(MB, MPI_INFO_NULL, &small[round]);
+        MPI_Free_mem(large);
+    }
+    expect("whether small blocks keep large segments", mapped_bytes() - start > 100 * MB, 0);
+    for (int round = 0; round < ROUNDS; round++) MPI_Free_mem(small[round]);
+    MPI_Free_mem(filler);
+}
+
+// Rank 0 maps a block of rank 1, which detaches it.
+static char* lend_block(MPI_Win win) {
+    char* block = NULL;
+    if (me == 1) MPI_Alloc_mem(300 * MB, MPI_INFO_NULL, &block);
+    if (me == 1) MPI_Win_attach(win, block, 300 * MB);
+    MPI_Aint address = (MPI_Aint)block;
+    MPI_Bcast(&address, 1, MPI_AINT, 1, MPI_COMM_WORLD);
+    MPI_Win_fence(0, win);
+    if (me == 0) MPI_Put("x", 1, MPI_CHAR, 1, address, 1, MPI_CHAR, win);
+    MPI_Win_fence(0, win);
+    if (me == 1) MPI_Win_detach(win, block);
+    return block;
+}
+
+static void leave_attachments_behind(void) {
+    void* memory = NULL;
+    MPI_Win other;
+    MPI_Win win;
+    MPI_Win_allocate(64, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &memory, &other);
+    MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_WORLD, &win);
+    const long start = mapped_bytes();
+    char* block = lend_block(win);
+    MPI_Win_free(&win);
+    if (me == 0) expect("whether another window keeps an attachment", mapped_bytes() - start > 200 * MB, 0);
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (me == 1) MPI_Free_mem(block);
+
+    MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_WORLD, &win);
+    block = lend_block(win);
+    if (me == 1) MPI_Free_mem(block);
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (me == 0) {
+        limit(RLIMIT_AS, mapped_bytes() + 100 * MB);
+        MPI_Alloc_mem(300 * MB, MPI_INFO_NULL, &block);
+        MPI_Free_mem(block);
+    }
+    MPI_Win_free(&win);
+    MPI_Win_free(&other);
+}
+
 // Farside has room for itself and two neighbours, and then leaves that to the program.
 static void have_no_room_for_neighbours(void) {
     MPI_Barrier(MPI_COMM_WORLD);
@@ -76,6 +124,9 @@ int main(int argc, char** argv) {
     MPI_Comm_size(MPI_COMM_WORLD, &np);
     if (strcmp(argv[1], "no-room") == 0) {
         have_no_room_for_neighbours();
+    } else if (strcmp(argv[1], "leftovers") == 0) {
+        leave_small_blocks_behind();
+        leave_attachments_behind();
     } else {
         free_in_turn();
     }

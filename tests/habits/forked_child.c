@@ -1,7 +1,13 @@
 // A forked child has its own copy of MPI_Alloc_mem memory, as it was at the fork. A shared window stays
 // shared.
+#include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <stddef.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -25,6 +31,24 @@ static int is_writable(char* byte) {
     return pipe(ends) == 0 && write(ends[1], byte, 1) == 1 && read(ends[0], byte, 1) == 1;
 }
 
+static void fail_to_fork(void) {
+    const struct sock_filter refuse_clone[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_clone, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EAGAIN),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    const struct sock_fprog filter = {4, (struct sock_filter*)refuse_clone};
+    // An emulator may have no filters.
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
+        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) != 0)
+        return;
+    const double start = MPI_Wtime();
+    expect("a refused fork", fork(), -1);
+    expect("its cause", errno, EAGAIN);
+    expect("whether it waits for a child", MPI_Wtime() - start > 10, 0);
+}
+
 static void fork_with_no_descriptor_left(char* block) {
     struct rlimit before;
     getrlimit(RLIMIT_NOFILE, &before);
@@ -33,6 +57,7 @@ static void fork_with_no_descriptor_left(char* block) {
     const pid_t child = fork();
     if (child == 0) _exit(*block);
     *block = 43;
+    fail_to_fork();
     setrlimit(RLIMIT_NOFILE, &before);
     int status = -1;
     waitpid(child, &status, 0);

@@ -28,6 +28,11 @@ habit_program(address_space.c)
 farside_test(${host}/memory/address_space ${expect} --once "^farside:" --once "${passes_limit}ulimit -f"
     -- ${job} 2 ${on_farside} ${program} in-turn)
 
+habit_program(unmappable_memory.c farside::mpi)
+foreach(lack address-space descriptors)
+    farside_test(${host}/memory/unmappable/${lack} ${expect} ${quiet} -- ${job} 2 ${on_farside} ${program} ${lack})
+endforeach()
+
 if(NOT host STREQUAL mpich4)
     return()
 endif()
@@ -35,6 +40,14 @@ farside_test(${host}/descriptors/none_left ${expect} --once "${passes_limit}ulim
 habit_program(address_space.c)
 farside_test(${host}/memory/no_room_for_neighbours ${expect} --once "^farside:" --once "cannot map.*ulimit -v"
     -- ${job} 4 ${on_farside} ${program} no-room)
+
+farside_test(${host}/memory/leftovers ${expect} ${quiet} -- ${job} 2 ${on_farside} ${program} leftovers)
+# UCX's hook would take the place of the program's.
+habit_program(reused_addresses.c)
+farside_test(${host}/memory/reused_addresses ${expect} ${quiet} -- ${job} 2 env UCX_MEM_EVENTS=no ${on_farside} ${program})
+habit_program(overlapping_windows.c)
+farside_test(${host}/memory/stranger ${expect} --once "^farside:" --once "cannot map each other's memory.*never met"
+    -- ${job} 3 ${on_farside} ${program} stranger)
 
 habit_program(overflowing_block.c)
 farside_test(${host}/memory/valgrind ${expect} --once "0 bytes after a block of size"

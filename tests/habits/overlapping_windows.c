@@ -1,4 +1,6 @@
 // Atomics on one counter exclude each other, through whichever window. Each of two ranks uses another.
+#include <string.h>
+
 #include "../cases/expect.h"
 
 // The counter lies in another granule of each window.
@@ -47,10 +49,57 @@ static void count_through_others(char* memory, struct way first) {
     MPI_Win_free(&created);
 }
 
+// Rank 0 exposes the parts of both, so a window's first byte does not tell whose the counter is.
+static void count_across_parts(MPI_Win shared) {
+    char* whole = NULL;
+    MPI_Aint size = 0;
+    int unit = 0;
+    MPI_Win_shared_query(shared, 0, &size, &unit, &whole);
+    const long* counter = (long*)(whole + BYTES + COUNTER);
+    MPI_Win win;
+    MPI_Win_create(whole, me == 0 ? 2 * BYTES : 0, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &win);
+    count("the count through all parts", counter, (struct way){win, 0, BYTES + COUNTER},
+          (struct way){shared, 1, COUNTER});
+    MPI_Win_free(&win);
+
+    // Each in turn attaches the block, and both reach it there: the one itself, and the other by asking it.
+    for (int attacher = 0; attacher < 2; attacher++) {
+        MPI_Aint address = (MPI_Aint)counter;
+        MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_WORLD, &win);
+        if (me == attacher) MPI_Win_attach(win, whole, (MPI_Aint)2 * BYTES);
+        MPI_Bcast(&address, 1, MPI_AINT, attacher, MPI_COMM_WORLD);
+        const struct way attached = {win, attacher, address};
+        count("the count of rank 0 through an attachment", counter, attached,
+              (struct way){shared, 1, COUNTER});
+        count("the count of rank 1 through an attachment", counter, (struct way){shared, 1, COUNTER},
+              attached);
+        MPI_Win_free(&win);
+    }
+}
+
+// Rank 1 shows rank 2 memory that it shares with rank 0, whom rank 2 has never met.
+static void expose_to_stranger(void) {
+    MPI_Comm low;
+    MPI_Comm high;
+    MPI_Comm_split(MPI_COMM_WORLD, me == 2, 0, &low);
+    MPI_Comm_split(MPI_COMM_WORLD, me == 0, 0, &high);
+    char* memory = NULL;
+    MPI_Win shared;
+    MPI_Win created;
+    MPI_Win_allocate_shared(64, 1, MPI_INFO_NULL, low, &memory, &shared);
+    MPI_Win_create(memory, 64, 1, MPI_INFO_NULL, high, &created);
+    MPI_Win_free(&created);
+    MPI_Win_free(&shared);
+}
+
 int main(int argc, char** argv) {
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &me);
     MPI_Comm_size(MPI_COMM_WORLD, &np);
+    if (argc > 1 && strcmp(argv[1], "stranger") == 0) {
+        expose_to_stranger();
+        return MPI_Finalize();
+    }
     char* memory = NULL;
     MPI_Win win;
     MPI_Alloc_mem(BYTES, MPI_INFO_NULL, &memory);
@@ -62,6 +111,7 @@ int main(int argc, char** argv) {
 
     MPI_Win_allocate_shared(BYTES, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &memory, &win);
     count_through_others(memory, (struct way){win, 1, COUNTER});
+    count_across_parts(win);
     // Both ranks expose the part of rank 1.
     MPI_Win aliased;
     MPI_Aint size = 0;

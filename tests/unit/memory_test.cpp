@@ -6,8 +6,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <thread>
+
 #include "agent/atomic_domain.hpp"
 #include "base/error.hpp"
+#include "transport/shm/arena_file.hpp"
 #include "transport/shm/endpoint.hpp"
 #include "transport/tcp/stream.hpp"
 
@@ -71,6 +75,39 @@ TEST(Stripes, OneThatADeadProcessHeldIsFreed) {
         stripe_holder{}.hold(own, 0);
     }
     munmap(shared, sizeof table);
+}
+
+TEST(Fork, AChildFindsSegmentsWhateverOtherThreadsWereDoing) {
+    const shm::arena::block block = shm::arena::instance().allocate(1);
+    const std::jthread finder{[&](const std::stop_token& stop) {
+        while (!stop.stop_requested()) shm::segment::find(block.get(), 1);
+    }};
+    for (int round = 0; round < 30; ++round) {
+        const pid_t child = fork();
+        if (child == 0) {
+            ::alarm(10);
+            _exit(shm::segment::find(block.get(), 1) ? 0 : 1);
+        }
+        int status = -1;
+        waitpid(child, &status, 0);
+        ASSERT_EQ(status, 0);
+    }
+}
+
+TEST(ArenaFile, AllThatIsTouchedIsVisitedAndNoHole) {
+    constexpr std::size_t bytes = 16 * mib;
+    const descriptor file = shm::create_file(shm::arena_name::make(), bytes);
+    const shm::segment whole{file.number(), 0, bytes, {}};
+    madvise(whole.bytes().data(), bytes, MADV_NOHUGEPAGE);
+    const std::span asked = whole.bytes().subspan(100, bytes - 200);
+    std::ranges::fill(whole.bytes().first(6 * mib), std::byte{1});
+    std::ranges::fill(whole.bytes().last(2 * mib), std::byte{1});
+    std::size_t visited = 0;
+    shm::for_each_touched(file, 100, asked, [&](std::span<std::byte> part) {
+        EXPECT_TRUE(part.front() == std::byte{1} && part.back() == std::byte{1});
+        visited += part.size();
+    });
+    EXPECT_EQ(visited, 8 * mib - 200);
 }
 
 TEST(Lobby, APlaceIsUsedAgainOnceItsOriginHasBeenDismissed) {

@@ -21,8 +21,12 @@ constexpr std::size_t usually_kept_bytes = 2 * mib;
 constexpr std::size_t most_kept_bytes = 64 * mib;
 constexpr int returns_before_keeping = 8;
 
+constexpr std::size_t reserve_bytes = 8 * mib;
+constexpr std::size_t most_from_reserve = mib;
+constexpr std::size_t least_large_block = 4 * mib;
+
 constexpr std::size_t segment_step = 2 * mib;
-// A larger one holds only one block, since a small one beside it would keep all its address space in use.
+// A larger one holds only one block, and goes with it.
 constexpr std::size_t largest_common_segment = most_kept_bytes + segment_step;
 
 // Only the parent may hand out or clear the memory that the two still share.
@@ -37,8 +41,13 @@ std::uint64_t memory_of_host() {
     return bytes;
 }
 
-// The last line stays unused, so that free runs of segments that happen to be adjacent never merge.
+// The last line stays unused, so that free runs of adjacent segments or pools never merge.
 constexpr std::size_t usable_bytes(std::size_t segment_bytes) { return segment_bytes - cache_line; }
+
+// Enough for a block of that size, wherever it starts.
+constexpr std::size_t with_padding(std::size_t bytes, std::size_t alignment) {
+    return bytes + alignment - cache_line;
+}
 
 }  // namespace
 
@@ -62,7 +71,8 @@ arena::arena(arena_name name)
     header.segments[0].bytes = file_bytes_;
     header.segments[0].owners_address = address_of(&header);
     const std::size_t taken = round_up(sizeof header, cache_line);
-    add_run(address_of(&header) + taken, {usable_bytes(file_bytes_) - taken, 0});
+    add_run(address_of(&header) + taken, {usable_bytes(reserve_bytes) - taken, 0, pool::reserve});
+    add_run(address_of(&header) + reserve_bytes, {usable_bytes(file_bytes_) - reserve_bytes, 0, pool::first});
 }
 
 // The file is sparse, so the kernel would agree now and kill the job later.
@@ -77,27 +87,43 @@ arena::block arena::allocate(std::size_t bytes, std::size_t alignment, purpose u
     if (in_forked_child.get()) fail(errc::system, "a forked child cannot allocate its parent's memory.");
     check_size(bytes, alignment);
     bytes = round_up(std::max<std::size_t>(bytes, 1), alignment < page_size() ? cache_line : page_size());
+    alignment = std::max(alignment, cache_line);
     const std::lock_guard guard{lock_};
-    const std::uint64_t start = take(bytes, std::max(alignment, cache_line));
-    in_use_.emplace(start, used_block{bytes, use});
+    const pool from = choose_pool(with_padding(bytes, alignment), use);
+    const std::uint64_t start = take(from, bytes, alignment);
+    in_use_.emplace(start, used_block{bytes, use, from});
     return block{pointer_to(start)};
 }
 
-std::uint64_t arena::take(std::size_t bytes, std::size_t alignment) {
-    const std::size_t padded = bytes + alignment - cache_line;
-    if (free_by_size_.empty() || free_by_size_.rbegin()->first < padded) {
+arena::pool arena::choose_pool(std::size_t padded, purpose use) const {
+    if (use == purpose::bookkeeping && padded <= most_from_reserve && has_room(pool::reserve, padded)) {
+        return pool::reserve;
+    }
+    if (has_room(pool::first, padded)) return pool::first;
+    return padded < least_large_block ? pool::small : pool::large;
+}
+
+bool arena::has_room(pool in, std::size_t bytes) const {
+    const auto& runs = free_by_size_[static_cast<std::size_t>(in)];
+    return !runs.empty() && runs.rbegin()->first >= bytes;
+}
+
+std::uint64_t arena::take(pool from, std::size_t bytes, std::size_t alignment) {
+    const std::size_t padded = with_padding(bytes, alignment);
+    if (!has_room(from, padded)) {
         const std::size_t size =
             round_up(std::max(padded + cache_line, arena_header::first_segment_bytes), segment_step);
         const std::uint64_t address = grow(size);
         if (size > largest_common_segment) return round_up(address, alignment);
-        add_run(address, {usable_bytes(size), 0});
+        add_run(address, {usable_bytes(size), 0, from});
     }
-    const std::uint64_t run_start = free_by_size_.lower_bound({padded, 0})->second;
+    const std::uint64_t run_start =
+        free_by_size_[static_cast<std::size_t>(from)].lower_bound({padded, 0})->second;
     const free_run run = remove_run(free_by_address_.find(run_start));
     const std::uint64_t start = round_up(run_start, alignment);
     const std::uint64_t end = start + bytes;
-    add_run(run_start, {start - run_start, 0});
-    add_run(end, {run_start + run.bytes - end, run.resident - std::min(run.resident, end - run_start)});
+    add_run(run_start, {start - run_start, 0, from});
+    add_run(end, {run_start + run.bytes - end, run.resident - std::min(run.resident, end - run_start), from});
     if (bytes > run.resident && std::exchange(has_given_back_, false)) {
         returns_ = std::min(returns_ + 1, returns_before_keeping);
     }
@@ -111,6 +137,7 @@ bool arena::release(void* start, std::optional<purpose> use) {
     if (used == in_use_.end() || (use && use != used->second.use)) return false;
     const std::span freed{static_cast<std::byte*>(start), used->second.bytes};
     if (used->second.use != purpose::bookkeeping) unprotect(freed);
+    const pool from = used->second.from;
     in_use_.erase(used);
 
     const std::uint64_t block_start = address_of(start);
@@ -126,11 +153,11 @@ bool arena::release(void* start, std::optional<purpose> use) {
     const bool keep = resident_free_bytes_ + freed.size() <=
                       (returns_ < returns_before_keeping ? usually_kept_bytes : most_kept_bytes);
     std::uint64_t run_start = block_start;
-    free_run merged{freed.size(), freed.size()};
+    free_run merged{freed.size(), freed.size(), from};
     const auto absorb = [&](run_map::iterator neighbour) {
         run_start = std::min(run_start, neighbour->first);
         const free_run run = remove_run(neighbour);
-        merged = {merged.bytes + run.bytes, merged.resident + run.resident};
+        merged = {merged.bytes + run.bytes, merged.resident + run.resident, from};
     };
     const std::uint64_t block_end = block_start + freed.size();
     if (const auto next = free_by_address_.find(block_end); next != free_by_address_.end()) absorb(next);
@@ -186,7 +213,7 @@ std::uint64_t arena::file_offset_of(const void* address) const {
 }
 
 std::uint64_t arena::grow(std::size_t bytes) {
-    retire_if_empty(last_emptied_);  // It is too small, and counts towards the limits.
+    retire_if_empty(last_emptied_);  // It does not suit, and counts towards the limits.
     auto& extents = view_.header().segments;
     std::size_t index = 1;
     while (index < max_segments && extents[index].serial.load(std::memory_order_relaxed) != 0) ++index;
@@ -252,13 +279,13 @@ void arena::retire(std::uint64_t address) {
 void arena::add_run(std::uint64_t address, free_run run) {
     if (run.bytes == 0) return;
     free_by_address_.emplace(address, run);
-    free_by_size_.emplace(run.bytes, address);
+    free_by_size_[static_cast<std::size_t>(run.in)].emplace(run.bytes, address);
     resident_free_bytes_ += run.resident;
 }
 
 arena::free_run arena::remove_run(run_map::iterator run) {
     const free_run removed = run->second;
-    free_by_size_.erase({removed.bytes, run->first});
+    free_by_size_[static_cast<std::size_t>(removed.in)].erase({removed.bytes, run->first});
     free_by_address_.erase(run);
     resident_free_bytes_ -= removed.resident;
     return removed;
@@ -290,7 +317,7 @@ void arena::prepare_fork() {
     if (in_forked_child.get()) return;
     lock_.lock();
     copied_by_child_ = pages_to_copy();
-    if (!copied_by_child_.empty()) latch_.emplace(view_.header().child_has_copied);
+    if (!copied_by_child_.empty()) latch_.emplace();
 }
 
 void arena::resume_in_parent() {
@@ -306,6 +333,7 @@ void arena::resume_in_child() {
     if (in_forked_child.get()) return;
     in_forked_child.set(true);
     if (latch_) {
+        latch_->check_in_child();
         make_private(*file_, copied_by_child_);
         latch_->open_in_child();
     }

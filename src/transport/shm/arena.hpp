@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -55,13 +56,24 @@ public:
     const descriptor& file() const { return *file_; }
 
 private:
+    // Free memory is kept apart by what may take it.
+    enum class pool : std::uint8_t {
+        reserve,  // Of the first segment, for bookkeeping. A neighbour cannot do without mapping that.
+        first,    // The rest of that segment.
+        small,    // Later segments. A small block beside a large one would keep all its address space in use.
+        large,
+    };
+    static constexpr std::size_t pool_count = 4;
+
     struct used_block {
         std::size_t bytes;
         purpose use;
+        pool from;
     };
     struct free_run {
         std::size_t bytes;
         std::size_t resident;  // How many of them may take memory.
+        pool in;
     };
     using run_map = std::map<std::uint64_t, free_run>;
     struct own_segment {
@@ -70,7 +82,9 @@ private:
     };
 
     explicit arena(arena_name name);
-    std::uint64_t take(std::size_t bytes, std::size_t alignment);
+    pool choose_pool(std::size_t padded, purpose use) const;
+    bool has_room(pool in, std::size_t bytes) const;
+    std::uint64_t take(pool from, std::size_t bytes, std::size_t alignment);
     std::uint64_t grow(std::size_t bytes);  // Returns the new segment's address.
     std::uint64_t free_file_offset(std::size_t bytes) const;
     void retire(std::uint64_t address);
@@ -95,7 +109,7 @@ private:
     relaxed<bool> has_later_segments_;
     std::uint64_t last_emptied_ = 0;
     run_map free_by_address_;
-    std::set<std::pair<std::size_t, std::uint64_t>> free_by_size_;
+    std::array<std::set<std::pair<std::size_t, std::uint64_t>>, pool_count> free_by_size_;
     std::unordered_map<std::uint64_t, used_block> in_use_;
     std::size_t resident_free_bytes_ = 0;
     bool has_given_back_ = false;

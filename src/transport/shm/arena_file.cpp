@@ -5,11 +5,32 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 
 #include "base/error.hpp"
+#include "base/memory.hpp"
+#include "transport/shm/pages.hpp"
 
 namespace farside::shm {
+namespace {
+
+// How many of the bytes lie in their first page, or in resident ones that follow it. SEEK_HOLE cannot be told
+// where to stop, and so would walk all that follows for each block of a large stretch.
+std::size_t resident_prefix(std::span<std::byte> bytes) {
+    std::array<unsigned char, 1024> states{};
+    std::span<std::byte> left = pages_around(bytes).subspan(page_size());
+    for (std::size_t most = 16; !left.empty(); most = std::min(2 * most, states.size())) {
+        const std::span asked = std::span{states}.first(std::min(most, left.size() / page_size()));
+        if (mincore(left.data(), asked.size() * page_size(), asked.data()) != 0) break;
+        const auto absent = std::ranges::find_if(asked, [](unsigned char state) { return (state & 1) == 0; });
+        left = left.subspan(static_cast<std::size_t>(absent - asked.begin()) * page_size());
+        if (absent != asked.end()) break;
+    }
+    return std::min(bytes.size(), static_cast<std::size_t>(left.data() - bytes.data()));
+}
+
+}  // namespace
 
 descriptor create_file(const arena_name& name, std::uint64_t bytes) {
     const standard_streams_guard streams;
@@ -44,16 +65,15 @@ int required_number(const descriptor& file) {
 void for_each_touched(const descriptor& file, std::uint64_t file_offset, std::span<std::byte> mapped,
                       const std::function<void(std::span<std::byte>)>& visit) {
     const int number = file.checked_number();
-    // A file that cannot be asked counts as touched throughout.
-    const auto seek = [&](std::size_t from, int what) {
-        const off_t found = lseek(number, static_cast<off_t>(file_offset + from), what);
-        if (found >= 0) return std::min(mapped.size(), static_cast<std::size_t>(found) - file_offset);
-        return what == SEEK_DATA && errno != ENXIO ? from : mapped.size();
-    };
-    for (std::size_t from = 0; from < mapped.size() && (from = seek(from, SEEK_DATA)) < mapped.size();) {
-        const std::size_t end = seek(from, SEEK_HOLE);
-        visit(mapped.subspan(from, end - from));
-        from = end;
+    for (std::size_t from = 0; from < mapped.size();) {
+        // This also finds pages that have been swapped out.
+        const off_t found = lseek(number, static_cast<off_t>(file_offset + from), SEEK_DATA);
+        // A file that cannot be asked counts as touched throughout.
+        if (found < 0 && errno != ENXIO) return visit(mapped.subspan(from));
+        if (found < 0 || (from = static_cast<std::size_t>(found) - file_offset) >= mapped.size()) return;
+        const std::size_t bytes = resident_prefix(mapped.subspan(from));
+        visit(mapped.subspan(from, bytes));
+        from += bytes;
     }
 }
 

@@ -4,12 +4,37 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <set>
 
 #include "base/error.hpp"
 #include "transport/shm/arena_file.hpp"
 #include "transport/shm/handover.hpp"
 
 namespace farside::shm {
+namespace {
+
+struct all_views {
+    std::mutex lock;  // Taken before that of any view.
+    std::set<arena_view*> views;
+};
+
+// What other neighbours have freed may be taking the address space that a mapping needs.
+template <class Map>
+std::shared_ptr<segment> making_room(Map map) {
+    try {
+        return map();
+    } catch (const error& failure) {
+        if (failure.code() != errc::no_memory) throw;
+    }
+    {
+        auto& [lock, views] = immortal<all_views>();
+        const std::lock_guard guard{lock};
+        for (arena_view* each : views) each->drop_freed();
+    }
+    return map();
+}
+
+}  // namespace
 
 arena_view::arena_view(const arena_name& neighbours)
     : arena_view{neighbours, handover::file_of(neighbours.process_id)} {
@@ -19,8 +44,18 @@ arena_view::arena_view(const arena_name& neighbours)
 arena_view::arena_view(const arena_name& name, std::shared_ptr<const descriptor> kept_file)
     : name_{name},
       kept_file_{std::move(kept_file)},
-      first_{map(0, 0, arena_header::first_segment_bytes)},
-      header_{reinterpret_cast<arena_header*>(first_->bytes().data())} {}
+      first_{making_room([this] { return map(0, 0, arena_header::first_segment_bytes); })},
+      header_{reinterpret_cast<arena_header*>(first_->bytes().data())} {
+    auto& [lock, views] = immortal<all_views>();
+    const std::lock_guard guard{lock};
+    views.insert(this);
+}
+
+arena_view::~arena_view() {
+    auto& [lock, views] = immortal<all_views>();
+    const std::lock_guard guard{lock};
+    views.erase(this);
+}
 
 // The file is opened anew for each segment, so that a large host does not cost a descriptor per rank.
 descriptor arena_view::open_file() const {
@@ -63,27 +98,37 @@ std::shared_ptr<segment> arena_view::find_or_map(std::size_t index) {
 
 std::shared_ptr<segment> arena_view::hold_segment(std::size_t index) {
     if (index == 0) return first_;
-    const std::lock_guard guard{lock_};
-    return find_or_map(index);
+    return making_room([&] {
+        const std::lock_guard guard{lock_};
+        return find_or_map(index);
+    });
 }
 
-void arena_view::add_shortcut(std::size_t index) {
+// A failure is remembered. Otherwise an operation on mapped memory could overtake one that went by request.
+bool arena_view::add_shortcut(std::size_t index, std::uint64_t serial) {
+    std::shared_ptr<segment> held;
+    try {
+        held = hold_segment(index);
+    } catch (const error&) {
+        // The owner can still be asked.
+    }
     const std::lock_guard guard{lock_};
-    std::shared_ptr<segment> held = find_or_map(index);
-    mapping& known = mappings_[index];
-    shortcuts_[index].base.store(held->bytes().data(), std::memory_order_relaxed);
-    shortcuts_[index].serial.store(known.serial, std::memory_order_release);
-    if (!std::exchange(known.for_shortcut, std::move(held))) ++shortcut_count_;
+    if (serial_of(index) != serial) return false;
+    shortcut& made = shortcuts_[index];
+    if (made.serial.load(std::memory_order_relaxed) == serial) return true;
+    made.base.store(held ? held->bytes().data() : nullptr, std::memory_order_relaxed);
+    held_for_shortcuts_[index] = std::move(held);
+    made.serial.store(serial, std::memory_order_release);
+    return true;
 }
 
 void arena_view::drop_shortcuts(bool even_in_use) {
-    if (shortcut_count_ == 0) return;
-    for (auto& [index, each] : mappings_) {
-        if (!each.for_shortcut || (!even_in_use && each.serial == serial_of(index))) continue;
-        shortcuts_[index].serial.store(0, std::memory_order_relaxed);
-        each.for_shortcut.reset();
-        --shortcut_count_;
-    }
+    std::erase_if(held_for_shortcuts_, [&](const auto& each) {
+        std::atomic<std::uint64_t>& serial = shortcuts_[each.first].serial;
+        if (!even_in_use && serial.load(std::memory_order_relaxed) == serial_of(each.first)) return false;
+        serial.store(0, std::memory_order_relaxed);
+        return true;
+    });
 }
 
 void arena_view::begin_visit() {

@@ -18,8 +18,11 @@ public:
     // Both throw if the arena cannot be reached, or is not the one named.
     explicit arena_view(const arena_name& neighbours);
     arena_view(const arena_name& name, std::shared_ptr<const descriptor> kept_file);
+    arena_view(const arena_view&) = delete;
+    arena_view& operator=(const arena_view&) = delete;
+    ~arena_view();
 
-    // These three throw if the segment cannot be mapped. It stays mapped while the result lives.
+    // Both throw if the segment cannot be mapped. It stays mapped while the result lives.
     std::shared_ptr<segment> hold_segment(std::size_t index);
     template <class T = std::byte>
     std::shared_ptr<T> hold(place at) {
@@ -27,21 +30,30 @@ public:
         T* start = reinterpret_cast<T*>(whole->bytes().data() + offset_of(at));
         return {std::move(whole), start};
     }
-    // For a place that is met in the course of an operation, during a visit. Its segment stays mapped until
-    // the owner has freed all of it, or the last visit ends.
     template <class T = std::byte>
-    T* resolve(place at) {
+    T* in_first_segment(place at) const {
+        return reinterpret_cast<T*>(reinterpret_cast<std::byte*>(header_) + offset_of(at));
+    }
+    // For a place that is met in the course of an operation, during a visit. Its segment stays mapped until
+    // the owner has freed all of it, or the last visit ends. Returns null if that segment, known by its
+    // serial, is gone or cannot be mapped, and then goes on doing so for as long.
+    template <class T = std::byte>
+    T* resolve(place at, std::uint64_t serial) {
         const std::size_t index = segment_of(at);
         if (index == 0) [[likely]] {
-            return reinterpret_cast<T*>(reinterpret_cast<std::byte*>(header_) + offset_of(at));
+            return in_first_segment<T>(at);
         }
+        if (serial == 0 || serial != serial_of(index)) return nullptr;
         const shortcut& known = shortcuts_[index];
         // Pairs with the release in add_shortcut().
-        const std::uint64_t serial = known.serial.load(std::memory_order_acquire);
-        if (serial == 0 || serial != serial_of(index)) [[unlikely]] {
-            add_shortcut(index);
-        }
-        return reinterpret_cast<T*>(known.base.load(std::memory_order_relaxed) + offset_of(at));
+        if (known.serial.load(std::memory_order_acquire) != serial && !add_shortcut(index, serial))
+            return nullptr;
+        std::byte* base = known.base.load(std::memory_order_relaxed);
+        return base != nullptr ? reinterpret_cast<T*>(base + offset_of(at)) : nullptr;
+    }
+    // Zero for the first segment, and for one that is gone. Pairs with the release in arena::grow().
+    std::uint64_t serial_of(std::size_t index) const {
+        return header_->segments[index].serial.load(std::memory_order_acquire);
     }
 
     void begin_visit();
@@ -58,21 +70,16 @@ public:
 private:
     struct shortcut {
         std::atomic<std::uint64_t> serial;
-        std::atomic<std::byte*> base;
+        std::atomic<std::byte*> base;  // Null if it could not be mapped.
     };
     struct mapping {
         std::uint64_t serial = 0;
         std::weak_ptr<segment> held;
-        std::shared_ptr<segment> for_shortcut;
     };
 
-    // Pairs with the release in arena::grow().
-    std::uint64_t serial_of(std::size_t index) const {
-        return header_->segments[index].serial.load(std::memory_order_acquire);
-    }
     std::shared_ptr<segment> map(std::size_t index, std::uint64_t file_offset, std::size_t bytes) const;
     descriptor open_file() const;
-    [[gnu::cold, gnu::noinline]] void add_shortcut(std::size_t index);
+    [[gnu::cold, gnu::noinline]] bool add_shortcut(std::size_t index, std::uint64_t serial);
     // These two need the lock.
     std::shared_ptr<segment> find_or_map(std::size_t index);
     void drop_shortcuts(bool even_in_use);
@@ -84,7 +91,7 @@ private:
     sparse_array<shortcut> shortcuts_{max_segments};
     std::mutex lock_;
     std::map<std::size_t, mapping> mappings_;
-    std::size_t shortcut_count_ = 0;
+    std::map<std::size_t, std::shared_ptr<segment>> held_for_shortcuts_;
     std::size_t visits_ = 0;
 };
 

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/shm.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -84,20 +85,27 @@ void make_private(const descriptor& file, const std::vector<file_pages>& runs) {
     }
 }
 
-fork_latch::fork_latch(std::atomic<bool>& is_open) : is_open_{is_open} {
-    is_open_.store(false);
+fork_latch::fork_latch() {
     const standard_streams_guard streams;
-    std::array<int, 2> ends{};
-    if (pipe2(ends.data(), O_CLOEXEC) != 0) return;
-    outlet_ = descriptor{ends[0], descriptor::in_child::kept};
-    inlet_ = descriptor{ends[1], descriptor::in_child::kept};
+    if (std::array<int, 2> ends{}; pipe2(ends.data(), O_CLOEXEC) == 0) {
+        outlet_ = descriptor{ends[0], descriptor::in_child::kept};
+        inlet_ = descriptor{ends[1], descriptor::in_child::kept};
+    }
+    if (has_pipe()) return;
+    counted_id_ = shmget(IPC_PRIVATE, 1, 0600);
+    // The hosts' hooks in shmat() and shmdt() take locks, and may want a descriptor.
+    counted_address_ = syscall(SYS_shmat, counted_id_, nullptr, SHM_RDONLY);
+    shmctl(counted_id_, IPC_RMID, nullptr);
+}
+
+fork_latch::~fork_latch() {
+    if (counted_address_ != -1) syscall(SYS_shmdt, counted_address_);
 }
 
 void fork_latch::wait_in_parent() {
-    if (!inlet_ || !outlet_) {
-        // The program has no descriptors left. Only time then tells that there is no child.
-        const std::int64_t end = now_ns() + std::chrono::nanoseconds{std::chrono::seconds{30}}.count();
-        for (backoff pace; !is_open_.load() && now_ns() < end;) pace.pause();
+    if (!has_pipe()) {
+        shmid_ds state{};
+        for (backoff pace; shmctl(counted_id_, IPC_STAT, &state) == 0 && state.shm_nattch > 1;) pace.pause();
         return;
     }
     inlet_ = {};
@@ -105,9 +113,15 @@ void fork_latch::wait_in_parent() {
     }
 }
 
+void fork_latch::check_in_child() const {
+    if (has_pipe() || counted_address_ != -1) return;
+    die("a forked child cannot copy MPI's memory, since its parent has too many open files. Raise `ulimit "
+        "-n`.");
+}
+
 // Closing would not do, since a child of another thread may have the pipe too.
 void fork_latch::open_in_child() const {
-    is_open_.store(true);
+    if (!has_pipe()) return;
     const char sign = 0;
     while (write(inlet_.number(), &sign, 1) < 0 && errno == EINTR) {
     }

@@ -47,6 +47,11 @@ void unprotect(std::span<std::byte> bytes) {
     if (!pages.empty()) mprotect(pages.data(), pages.size(), PROT_READ | PROT_WRITE);
 }
 
+void drop_registrations(std::span<std::byte> bytes) {
+    const std::span<std::byte> pages = pages_around(bytes);
+    madvise(pages.data(), pages.size(), MADV_DONTNEED);
+}
+
 bool punch_hole(std::span<std::byte> bytes) {
     const std::span<std::byte> pages = pages_within(bytes);
     return !pages.empty() && can_punch_holes() && madvise(pages.data(), pages.size(), MADV_REMOVE) == 0;

@@ -1,5 +1,6 @@
 #include "transport/shm/segment.hpp"
 
+#include <pthread.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -25,6 +26,12 @@ struct mapped_segments {
     std::mutex lock;
     std::map<std::uint64_t, entry, std::greater<>> by_address;
     std::deque<std::span<std::byte>> remnants;  // What is being kept readable, the oldest first.
+
+    // A forked child may free memory, and so must not find the lock held by a thread that it lacks.
+    mapped_segments() {
+        const auto unlock = [] { immortal<mapped_segments>().lock.unlock(); };
+        pthread_atfork([] { immortal<mapped_segments>().lock.lock(); }, unlock, unlock);
+    }
 };
 
 void unmap(std::span<std::byte> pages) {

@@ -43,7 +43,6 @@ struct arena_header {
     };
 
     std::uint64_t process_id;
-    std::atomic<bool> child_has_copied;  // For a fork_latch.
     std::array<extent, max_segments> segments;
 };
 

@@ -41,7 +41,7 @@ alarm::causes alarm::wait(std::optional<std::chrono::milliseconds> limit) {
         readable.requests |= source == requests_;
         readable.visitors |= source == visitors_;
         if (source == bell_.number() || source == timer_.number()) {
-            eventfd_read((source == bell_.number() ? bell_ : timer_).recently_checked_number(), &times);
+            eventfd_read((source == bell_.number() ? bell_ : timer_).checked_number(), &times);
         }
         if (source == timer_.number()) {
             watch(EPOLL_CTL_MOD, requests_, true);
@@ -51,7 +51,7 @@ alarm::causes alarm::wait(std::optional<std::chrono::milliseconds> limit) {
     return readable;
 }
 
-void alarm::ring() { eventfd_write(bell_.recently_checked_number(), 1); }
+void alarm::ring() { eventfd_write(bell_.checked_number(), 1); }
 
 // The timer is set last, so however this races with wait(), an expiry follows that puts the requests back.
 void alarm::snooze(std::chrono::nanoseconds time) {

@@ -22,8 +22,8 @@ ssize_t splice_quietly(const descriptor& from, const descriptor& socket, std::si
     sigemptyset(&broken_pipe);
     sigaddset(&broken_pipe, SIGPIPE);
     pthread_sigmask(SIG_BLOCK, &broken_pipe, &before);
-    const ssize_t moved = splice(from.recently_checked_number(), nullptr, socket.recently_checked_number(),
-                                 nullptr, bytes, SPLICE_F_NONBLOCK);
+    const ssize_t moved = splice(from.recently_checked_number(), nullptr, socket.checked_number(), nullptr,
+                                 bytes, SPLICE_F_NONBLOCK);
     if (moved < static_cast<ssize_t>(bytes)) {
         const timespec no_time{};
         sigtimedwait(&broken_pipe, nullptr, &no_time);

@@ -11,12 +11,14 @@ namespace farside {
 poll_budget::due poll_budget::renew() {
     constexpr std::int64_t chore_period_ns = 1'000'000;
     constexpr std::int64_t longest_quick_batch_ns = chore_period_ns / 2;
+    constexpr std::int64_t longest_quick_call_ns = 1000;  // A slower one does not notice the clock.
     constexpr std::uint32_t least_quick_calls = 64;  // Fewer readings of the clock cost less than a wake-up.
     const std::uint32_t most_calls = host_is_crowded.get() ? 32 : 2048;
 
     const std::int64_t now = now_ns();
     const std::uint32_t calls = spent_.get();
-    const bool is_quick = now - renewed_ns_.get() < longest_quick_batch_ns;
+    const bool is_quick =
+        now - renewed_ns_.get() < std::min(longest_quick_batch_ns, calls * longest_quick_call_ns);
     const std::uint32_t uncounted = uncounted_.get() + calls;
     const due chores = uncounted >= most_calls                     ? due::by_count
                        : now - chores_ns_.get() >= chore_period_ns ? due::by_time

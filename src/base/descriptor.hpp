@@ -31,10 +31,15 @@ public:
     int checked_number() const;
     // The same for calls that each message makes. It trusts a check for 200 microseconds.
     int recently_checked_number() const;
+    // The same for reads that are polled, where even the clock would show. It trusts one until the kernel's
+    // next tick.
+    int polled_number() const;
     // For one that a library is about to close itself.
     void release();
 
 private:
+    int number_checked_by(std::int64_t now) const;
+
     int number_ = -1;
     mutable relaxed<std::int64_t> trusted_until_ns_;
 };

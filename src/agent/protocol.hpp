@@ -116,6 +116,9 @@ inline constexpr action list_action{opcode::list_ranges, reduction::no_op};
 using word_span = std::span<std::atomic<std::uint64_t>>;
 using procedure = std::uint64_t (*)(word_span words, std::uint64_t selector, std::uint64_t operand);
 
+// A request of up to this size that has a notice goes to the agent whole, also on RDMA.
+inline constexpr std::size_t most_bytes_carried = 8 * kib;
+
 // A message of the layer above to another process, or the answer to one.
 struct notice {
     std::array<std::uint64_t, 5> words{};

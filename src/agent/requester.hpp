@@ -88,7 +88,13 @@ public:
     // answer, which is all zeroes if the peer is lost. The third leaves with whatever leaves next.
     notice ask(const notice& question);
     void tell(const notice& news);
-    void mention(const notice& news);
+    struct mentioned {
+        ticket request{};
+        std::byte* place = nullptr;
+    };
+    mentioned mention(const notice& news);
+    // Makes it all zeroes, unless it has left or its request is too large to be sure to arrive in one piece.
+    bool try_retract(mentioned news);
     // The rest never wait, so that the executor and the agent may call them. A notice that cannot leave at
     // once does so at the next completing call or tick.
     void post(const notice& news);
@@ -242,7 +248,7 @@ private:
     byte_view pack(std::byte* to, cursor& source, std::size_t bytes, bool may_lend = true) const;
     std::span<std::byte> expect(cursor& result, std::size_t bytes, element item, bool may_be_tail = true);
     void send_signal(region_id region, std::size_t word, std::span<const std::uint64_t> values, then next);
-    void stage_notice(const notice& news, notice& answer);
+    std::byte* stage_notice(const notice& news, notice& answer);
     bool collect_one();
     void collect_all() {
         while (collect_one()) {

@@ -3,11 +3,13 @@
 
 namespace farside {
 
-void requester::stage_notice(const notice& news, notice& answer) {
+std::byte* requester::stage_notice(const notice& news, notice& answer) {
     const std::uint64_t fetch = last_fetch_;  // No caller's buffer waits for the answer.
-    store(stage(notice_action, {}, {0, sizeof news}), news);
+    std::byte* place = stage(notice_action, {}, {0, sizeof news});
+    store(place, news);
     expect({address_of(&answer), sizeof answer}, {});
     last_fetch_ = fetch;
+    return place;
 }
 
 notice requester::ask(const notice& question) {
@@ -33,10 +35,18 @@ void requester::tell(const notice& news) {
     send_any_posted();
 }
 
-void requester::mention(const notice& news) {
+requester::mentioned requester::mention(const notice& news) {
     const std::lock_guard guard{lock_};
     make_room();
-    stage_notice(news, ignored_answer_);
+    std::byte* place = stage_notice(news, ignored_answer_);
+    return {staged_ticket(), place};
+}
+
+bool requester::try_retract(mentioned news) {
+    const std::lock_guard guard{lock_};
+    if (news.request != staged_ticket() || used() > most_bytes_carried) return false;
+    store(news.place, notice{});
+    return true;
 }
 
 void requester::post(const notice& news) {

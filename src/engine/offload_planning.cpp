@@ -33,13 +33,13 @@ void offload::plan(exchange& whole, std::size_t request_bytes, sequel next, cons
 
     // What follows a guard may be skipped, which only the agent can do.
     bool is_conditional = false;
-    // If the end of a small request has to go to the agent, the data before it goes along for nothing.
-    constexpr std::size_t most_bytes_carried = 8 * kib;
+    // If a small request has to go to the agent for its order, the data goes along for nothing.
     const opcode last = last_opcode_in({at, end});
     const bool is_announced = last == opcode::notify || last == opcode::deliver;
-    const bool is_carried = request_bytes <= most_bytes_carried && ends.of_reply.empty() &&
-                            (last == opcode::signal || last == opcode::call || last == opcode::notice ||
-                             (is_announced && !can_.has_immediates));
+    const bool is_carried =
+        request_bytes <= most_bytes_carried && ends.of_reply.empty() &&
+        (last == opcode::signal || last == opcode::call || last == opcode::notice ||
+         command::read(at).what.code == opcode::notice || (is_announced && !can_.has_immediates));
     for (std::byte* out = whole.reply + sizeof(verdict); at != end;) {
         const auto [what, region, there, header_bytes, listed] = command::read(at);
         std::byte* const source = at + header_bytes;

@@ -15,8 +15,9 @@ public:
 
     // A message may be for a window that has been freed since.
     static notice deliver(const notice& packed) noexcept {
-        const auto held = guard();
         lock_message arrived = lock_message::in(packed);
+        if (arrived.what == lock_message::kind::none) return {};
+        const auto held = guard();
         const auto found = get().by_window.find(arrived.window);
         if (found == get().by_window.end()) return {};
         lock_mailbox& box = *found->second;

@@ -21,10 +21,11 @@ remote_locks::attempt::attempt(remote_locks& all, int rank, lock_mode mode)
         wanted_->given_back_last = 0;
         const notice news = all.mail_.addressed(claim.report(all.mail_, kind::in_use));
         held.unlock();
-        home_.mention(news);
+        wanted_->news_of_use = home_.mention(news);
         return;
     }
     wanted_->was_used_again = false;
+    wanted_->news_of_use = {};
     wanted_->requested_ns = now;
     const lock_message request = claim.request(all.mail_, lock_message::subject::rank, mode);
     held.unlock();
@@ -79,9 +80,11 @@ bool remote_locks::unlock(int rank) {
         mail_.addressed(keeps ? own.claim.report(mail_, kind::kept) : own.claim.release(mail_));
     held.unlock();
 
-    const bool is_busy = !home.is_idle();
+    bool is_busy = true;
     lock_message answer;
-    if (is_busy) {
+    if (keeps && home.try_retract(own.news_of_use)) {
+        home.complete();  // The whole epoch is one request, before and after which the grant is merely kept.
+    } else if (is_busy = !home.is_idle(); is_busy) {
         answer = lock_message::in(home.ask(news));
     } else {
         home.tell(news);

@@ -28,9 +28,10 @@ private:
     struct remote_lock {
         grant claim;
         std::int64_t requested_ns = 0;
-        std::optional<lock_mode> use;  // From the request to the end of the unlock.
-        bool is_ending = false;        // Its operations may still be on their way.
-        bool is_spoilt = false;        // Some have been lost.
+        std::optional<lock_mode> use;      // From the request to the end of the unlock.
+        requester::mentioned news_of_use;  // Only the thread that has the lock touches it.
+        bool is_ending = false;            // Its operations may still be on their way.
+        bool is_spoilt = false;            // Some have been lost.
         bool was_used_again = false;
         // A recall costs more than keeping saves. So after one that finds a grant unused, so many are not
         // kept.

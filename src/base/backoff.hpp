@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <ctime>
 
 #include "base/fence.hpp"
 
@@ -18,6 +19,13 @@ namespace farside {
 // On a clock that all processes of a host share.
 inline std::int64_t now_ns() {
     return std::chrono::nanoseconds{std::chrono::steady_clock::now().time_since_epoch()}.count();
+}
+
+// The same as of the kernel's latest tick, which is up to 10 ms old. It takes a fraction of the time.
+inline std::int64_t coarse_now_ns() {
+    timespec now{};
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    return now.tv_sec * 1'000'000'000 + now.tv_nsec;
 }
 
 // Set once the job has more ranks on this host than cores. Spinning then only delays the awaited rank.

@@ -8,7 +8,6 @@
 #include <array>
 #include <cerrno>
 #include <csignal>
-#include <ctime>
 #include <mutex>
 #include <unordered_map>
 
@@ -102,20 +101,12 @@ descriptor::~descriptor() {
 
 int descriptor::checked_number() const { return is_marked(number_) ? number_ : -1; }
 
-int descriptor::number_checked_by(std::int64_t now) const {
-    constexpr std::int64_t trusted_ns = 200'000;
-    if (now < trusted_until_ns_.get()) return number_;
+int descriptor::recently_checked_number() const {
+    const std::int64_t now = coarse_now_ns();
+    if (now == checked_ns_.get()) return number_;
     const int number = checked_number();
-    if (number >= 0) trusted_until_ns_.set(now + trusted_ns);
+    if (number >= 0) checked_ns_.set(now);
     return number;
-}
-
-int descriptor::recently_checked_number() const { return number_checked_by(now_ns()); }
-
-int descriptor::polled_number() const {
-    timespec coarse{};
-    clock_gettime(CLOCK_MONOTONIC_COARSE, &coarse);
-    return number_checked_by(coarse.tv_sec * 1'000'000'000 + coarse.tv_nsec);
 }
 
 void descriptor::release() {

@@ -20,7 +20,7 @@ public:
     descriptor(descriptor&& other) noexcept : number_{std::exchange(other.number_, -1)} {}
     descriptor& operator=(descriptor other) noexcept {
         std::swap(number_, other.number_);
-        trusted_until_ns_.set(0);
+        checked_ns_.set(0);
         return *this;
     }
     ~descriptor();
@@ -29,19 +29,15 @@ public:
     int number() const { return number_; }
     // For calls that change the file. Negative if the program has closed it. It takes a system call.
     int checked_number() const;
-    // The same for calls that each message makes. It trusts a check for 200 microseconds.
+    // The same for calls that each message makes, and that cannot write to a regular file. It trusts a check
+    // until the kernel's next tick.
     int recently_checked_number() const;
-    // The same for reads that are polled, where even the clock would show. It trusts one until the kernel's
-    // next tick.
-    int polled_number() const;
     // For one that a library is about to close itself.
     void release();
 
 private:
-    int number_checked_by(std::int64_t now) const;
-
     int number_ = -1;
-    mutable relaxed<std::int64_t> trusted_until_ns_;
+    mutable relaxed<std::int64_t> checked_ns_;
 };
 
 // While one lives, nothing that is opened gets the number 0, 1 or 2, not even for a moment or inside a

@@ -8,7 +8,7 @@ using kind = lock_message::kind;
 
 remote_locks::attempt::attempt(remote_locks& all, int rank, lock_mode mode)
     : all_{all}, rank_{rank}, home_{all.regions_.reach(rank).remote->home()} {
-    const std::int64_t now = now_ns();
+    const std::int64_t now = coarse_now_ns();
     auto held = lock_mailbox::guard();
     wanted_ = &all.locks_[rank];
     grant& claim = wanted_->claim;

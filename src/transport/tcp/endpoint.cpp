@@ -89,7 +89,7 @@ bool endpoint::serve_recent(const request_server& server) {
 
 bool endpoint::serve_others(const request_server& server) {
     std::array<epoll_event, 16> ready;
-    const int count = epoll_wait(sessions_ready_.polled_number(), ready.data(), ready.size(), 0);
+    const int count = epoll_wait(sessions_ready_.recently_checked_number(), ready.data(), ready.size(), 0);
     show_order_to_sanitizer();  // The kernel hands over the sessions that admit_newcomers() has made.
     bool moved = false;
     for (const epoll_event& event : std::span{ready}.first(static_cast<std::size_t>(std::max(count, 0)))) {

@@ -65,8 +65,9 @@ void set_option(const descriptor& socket, int level, int option, int value) {
 }
 
 std::ptrdiff_t read_some(const descriptor& socket, std::span<std::byte> into, int flags) {
-    const ssize_t result = uninterrupted(
-        [&] { return recv(socket.polled_number(), into.data(), into.size(), MSG_DONTWAIT | flags); });
+    const ssize_t result = uninterrupted([&] {
+        return recv(socket.recently_checked_number(), into.data(), into.size(), MSG_DONTWAIT | flags);
+    });
     return outcome_of_read(result);
 }
 
@@ -143,8 +144,8 @@ bool stream::receive_tail(std::size_t head, std::span<std::byte> tail, std::size
         std::array<iovec, 2> parts{
             {{tail.data() + tail_received_, missing}, {&in_[read_end_], end + next_head}}};
         msghdr message{.msg_iov = parts.data(), .msg_iovlen = parts.size()};
-        const std::size_t arrived = moved(outcome_of_read(
-            uninterrupted([&] { return recvmsg(socket_.polled_number(), &message, MSG_DONTWAIT); })));
+        const std::size_t arrived = moved(outcome_of_read(uninterrupted(
+            [&] { return recvmsg(socket_.recently_checked_number(), &message, MSG_DONTWAIT); })));
         tail_received_ += std::min(arrived, missing);
         read_end_ += arrived - std::min(arrived, missing);
     }

@@ -40,7 +40,7 @@ TEST(Descriptor, IsTrustedOnlyForAMoment) {
     const descriptor closed{eventfd(0, 0)};
     EXPECT_EQ(closed.recently_checked_number(), closed.number());
     close(closed.number());
-    usleep(1000);
+    usleep(25'000);  // Longer than two ticks of any kernel.
     EXPECT_EQ(closed.recently_checked_number(), -1);
 }
 

@@ -17,7 +17,7 @@ bool try_change(stripe_table::occupant& seat, std::uint64_t expected) {
 
 }  // namespace
 
-std::uint32_t stripe_table::take_seat(const shm::arena_name& who) {
+std::uint32_t stripe_table::take_seat(const neighbour_name& who) {
     for (std::uint32_t seat = 1; seat < seat_count; ++seat) {
         const std::uint64_t found = seats[seat].process_id.load(std::memory_order_relaxed);
         if (found > vacant || !try_change(seats[seat], found)) continue;
@@ -50,7 +50,7 @@ void stripe_table::vacate_seat_of(std::uint64_t process_id) {
 // If the seat changes hands meanwhile, the name may be garbled, but then that process has no seat to lose.
 void stripe_table::vacate_if_ended(std::uint32_t seat) {
     const std::uint64_t found = seats[seat].process_id.load(std::memory_order_acquire);
-    if (found > changing && shm::arena_name{seats[seat].name}.has_ended()) vacate_seat_of(found);
+    if (found > changing && neighbour_name{seats[seat].name}.has_ended()) vacate_seat_of(found);
 }
 
 void atomic_domain::lock(stripe& wanted) const {

@@ -9,7 +9,7 @@
 #include "base/fence.hpp"
 #include "base/memory.hpp"
 #include "data/layout.hpp"
-#include "transport/shm/arena_name.hpp"
+#include "transport/neighbour_name.hpp"
 
 namespace farside {
 
@@ -42,7 +42,7 @@ struct stripe_table {
     static constexpr std::uint32_t seat_of(std::uint32_t user) { return user / 2; }
 
     // Throws if all are taken.
-    std::uint32_t take_seat(const shm::arena_name& who);
+    std::uint32_t take_seat(const neighbour_name& who);
     // Frees the seat of a process that has ended or left, and the stripes that it held. Any process may do
     // it.
     void vacate_seat_of(std::uint64_t process_id);
@@ -59,7 +59,7 @@ struct stripe_table {
     };
     struct occupant {
         std::atomic<std::uint64_t> process_id;  // Storing it releases the name.
-        shm::arena_name name;
+        neighbour_name name;
     };
 
     std::array<stripe, stripe_count> stripes;

@@ -65,7 +65,7 @@ arena::arena() : arena{arena_name::make()} {}
 
 arena::arena(arena_name name)
     : file_{std::make_shared<descriptor>(create_file(name, arena_header::first_segment_bytes))},
-      view_{{name.process_id, name.pid_namespace, name.pid, file_->number()}, file_} {
+      view_{{{name.process_id, name.pid_namespace, name.pid, file_->number()}}, file_} {
     arena_header& header = view_.header();
     header.process_id = name.process_id;
     header.segments[0].bytes = file_bytes_;

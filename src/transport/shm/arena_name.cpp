@@ -24,7 +24,7 @@ std::uint64_t own_pid_namespace() {
 
 }  // namespace
 
-arena_name arena_name::make() { return {random_number(), own_pid_namespace(), getpid()}; }
+arena_name arena_name::make() { return {{random_number(), own_pid_namespace(), getpid()}}; }
 
 std::string arena_name::file_name() const { return text("farside-{:016x}", process_id); }
 
@@ -37,18 +37,24 @@ bool arena_name::is_reachable() const {
            std::string_view{target.data()}.starts_with("/memfd:" + file_name());
 }
 
-// A live process may have hidden its descriptors, and a dead one keeps its pid until it is reaped.
-bool arena_name::has_ended() const {
-    if (const auto file = handover::file_of(process_id)) return handover::owner_has_ended(*file);
-    if (is_reachable() || pid_namespace == 0 || pid_namespace != own_pid_namespace()) return false;
-    const farside::descriptor process{static_cast<int>(syscall(SYS_pidfd_open, pid, 0))};
-    pollfd end{process.number(), POLLIN};
-    return process ? poll(&end, 1, 0) == 1 : kill(pid, 0) != 0 && errno == ESRCH;
-}
-
 std::optional<std::string> arena_name::loss() const {
     if (!has_ended()) return std::nullopt;
     return text("lost process {} of this host over shm: it has ended. See why it did.", pid);
 }
 
 }  // namespace farside::shm
+
+namespace farside {
+
+// A live process may have hidden its descriptors, and a dead one keeps its pid until it is reaped.
+bool neighbour_name::has_ended() const {
+    if (const auto file = shm::handover::file_of(process_id)) return shm::handover::owner_has_ended(*file);
+    if (shm::arena_name{*this}.is_reachable() || pid_namespace == 0 ||
+        pid_namespace != shm::own_pid_namespace())
+        return false;
+    const farside::descriptor process{static_cast<int>(syscall(SYS_pidfd_open, pid, 0))};
+    pollfd end{process.number(), POLLIN};
+    return process ? poll(&end, 1, 0) == 1 : kill(pid, 0) != 0 && errno == ESRCH;
+}
+
+}  // namespace farside

@@ -95,9 +95,10 @@ public:
     mentioned mention(const notice& news);
     // Makes it all zeroes, unless it has left or its request is too large to be sure to arrive in one piece.
     bool try_retract(mentioned news);
-    // The rest never wait, so that the executor and the agent may call them. A notice that cannot leave at
-    // once does so at the next completing call or tick.
+    // The rest never wait, so that the executor and the agent may call them. A notice that is posted leaves
+    // at the next completing call or tick, or at push_posted(), which returns whether all have left.
     void post(const notice& news);
+    bool push_posted();
     // Repeated, it tells of a loss within the time-out. The answer is that to the latest notice posted.
     struct sign_of_life {
         bool is_lost = false;

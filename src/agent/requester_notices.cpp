@@ -55,11 +55,15 @@ void requester::post(const notice& news) {
         posted_.push_back(news);
         has_posted_.set(true);
     }
-    if (lock_.try_visit()) {
-        try_send_posted();
-        lock_.end_visit();
-    }
     progress_.note_traffic(*this);
+}
+
+bool requester::push_posted() {
+    if (!lock_.try_visit()) return false;
+    send_any_posted();
+    const bool have_left = !has_posted_.get() && (!needs_pushing_ || link_.push());
+    lock_.end_visit();
+    return have_left;
 }
 
 void requester::try_send_posted() {

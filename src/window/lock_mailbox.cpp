@@ -72,7 +72,10 @@ void lock_mailbox::nudge(int rank, lock_message::subject of) {
     if (rank == members_.rank()) {
         post_office::deliver(news);
     } else {
-        members_.neighbour_at(rank)->requests().post(news);
+        requester& via = members_.neighbour_at(rank)->requests();
+        const auto held = guard();
+        hand_to(via, news);
+        try_send();
     }
 }
 
@@ -92,13 +95,19 @@ void lock_mailbox::try_send() {
     std::erase_if(delayed_, [&](const auto& each) {
         try {
             requester* via = try_reach(each.first);
-            if (via != nullptr) via->post(each.second);
+            if (via != nullptr) hand_to(*via, each.second);
             return via != nullptr;
         } catch (const error&) {
             return true;  // Whoever depends on that rank hears of it from has_lost().
         }
     });
-    has_delayed_.set(!delayed_.empty());
+    std::erase_if(unpushed_, [](requester* via) { return via->push_posted(); });
+    has_delayed_.set(!delayed_.empty() || !unpushed_.empty());
+}
+
+void lock_mailbox::hand_to(requester& via, const notice& news) {
+    via.post(news);
+    if (std::ranges::find(unpushed_, &via) == unpushed_.end()) unpushed_.push_back(&via);
 }
 
 void lock_mailbox::send_delayed() {

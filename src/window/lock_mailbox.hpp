@@ -56,6 +56,7 @@ private:
 
     requester* try_reach(int rank);  // Null while it is connecting, and throws if it cannot.
     void try_send();
+    void hand_to(requester& via, const notice& news);
     void attend();
 
     const team& members_;
@@ -65,6 +66,7 @@ private:
     std::uint64_t sequence_ = 0;
     std::vector<lock_message> early_;
     std::vector<std::pair<int, notice>> delayed_;  // Until their ranks are connected.
+    std::vector<requester*> unpushed_;             // Those that still have some of them.
     relaxed<bool> has_delayed_;
     bool wants_attention_ = false;
     long_wait pace_;

@@ -95,10 +95,14 @@ private:
 class locks::remote_wait {
 public:
     remote_wait(locks& all, int rank, lock_mode mode)
-        : regions_{all.regions_}, rank_{rank}, attempt_{all.service_->taken(), rank, mode} {}
+        : regions_{all.regions_},
+          mail_{all.mail_},
+          rank_{rank},
+          attempt_{all.service_->taken(), rank, mode} {}
 
     bool advance() const {
         if (attempt_.advance()) return true;
+        mail_.send_delayed();
         regions_[rank_].remote->home().check();
         check_unbroken(regions_, attempt_.culprit());
         return false;
@@ -109,6 +113,7 @@ public:
 
 private:
     region_set& regions_;
+    lock_mailbox& mail_;
     int rank_;
     remote_locks::attempt attempt_;
 };

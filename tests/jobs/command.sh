@@ -57,7 +57,8 @@ mkdir "$scratch/plug-ins" && mv "$libraries"/libfarside_{verbs,ofi}.so "$scratch
 symbols() { nm --dynamic --defined-only --format=just-symbols "$libraries/libfarside_$1.so"; }
 needs() { readelf -d "$libraries/libfarside_$1.so" | grep NEEDED; }
 symbols mpi | grep -x PMPI_Put
-[[ $(symbols mpi | grep -cviE '^(p?mpi[xr]?|farside)_') == 0 ]]
+cxx_bindings='MPII_(Errhandler_set_cxx|Keyval_set_proxy)$|ompi_cxx_(attr_create_keyval|errhandler_create)_win$'
+[[ $(symbols mpi | grep -cviE "^((p?mpi[xr]?|farside)_|$cxx_bindings)") == 0 ]]
 for name in mpi openmpi mpich; do
     [[ $name == mpi || $(symbols $name) == farside_entry_point ]]
     [[ $(needs $name | grep -cvE 'libc\.|libm\.|libgcc_s|ld-linux') == 0 ]]

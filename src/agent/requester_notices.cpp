@@ -62,6 +62,7 @@ bool requester::push_posted() {
     if (!lock_.try_visit()) return false;
     send_any_posted();
     const bool have_left = !has_posted_.get() && (!needs_pushing_ || link_.push());
+    if (have_left && needs_pushing_) link_.wake_peer();  // As below.
     lock_.end_visit();
     return have_left;
 }

@@ -76,6 +76,9 @@ public:
     void check() const {
         check_unbroken(all_.regions_, words::rank_in(broken_by_.load()));
         check_unbroken(all_.regions_, dead_claimant(all_.regions_));
+        // Only its owner can give the lock up for a remote rank.
+        if (all_.regions_[rank_].words[words::remote_interest].load() != 0)
+            all_.regions_.members().check_is_there(rank_);
     }
     // Its place in the queue will never move on, and those behind it must hear of that.
     void give_up() const {
@@ -206,8 +209,9 @@ void locks::leave_phase(lock_mode mode) {
     phases_.leave(mode);
     if (!service_) return;
     // Both loads pair with a store of the leader's, after which it looks who is in the phase.
-    std::atomic<std::uint64_t>& is_awaited = phases_.leaders_word(words::awaits_idleness);
-    if ((is_awaited.load() != 0 && is_awaited.exchange(0) != 0) || phases_.is_closing()) nudge_leader();
+    std::atomic<std::uint64_t>& watch = phases_.leaders_word(words::idle_watch);
+    if ((watch.load() != 0 && watch.exchange(0) == phase_relay::awaits_leaver) || phases_.is_closing())
+        nudge_leader();
 }
 
 void locks::spoil_phase() {

@@ -21,12 +21,11 @@ lock_message phase_relay::read(const lock_message& report) {
 }
 
 lock_message phase_relay::hear(const lock_message& news) {
-    host_grant& own = above(news.mode);
+    grant& own = above(news.mode);
     if (own.hear(news)) {
         if (own.standing() == kind::refused) {
             broken_by_.store(words::naming(own.culprit()));
             own.release(mail_);  // The leader above has dropped the claim already.
-            own.is_resting = false;
         }
         settle();
     }
@@ -59,58 +58,62 @@ bool phase_relay::try_change_phase() {
 
 // This and the next two return whether they have changed something.
 bool phase_relay::follow_parent() {
-    return follow_parent_in(lock_mode::shared) || follow_parent_in(lock_mode::exclusive) || try_rest();
+    return follow_parent_in(lock_mode::shared) || follow_parent_in(lock_mode::exclusive) ||
+           give_back_if_idle();
 }
 
 bool phase_relay::follow_parent_in(lock_mode mode) {
-    host_grant& own = above(mode);
+    grant& own = above(mode);
     const phase_lock::phase current = lock_.current();
     const bool is_wanted = current != mode && lock_.is_anyone_in(mode);
     // A grant that comes recalled is used once.
-    if (own.standing() == kind::recalled &&
-        (current == mode ? lock_.try_change_to({}) : own.is_resting || !is_wanted)) {
-        own.is_resting = false;
+    if (own.standing() == kind::recalled && (current == mode ? lock_.try_change_to({}) : !is_wanted)) {
         mail_.post(parent_, own.release(mail_));
         return true;
     }
-    if (!is_wanted) return false;
-    if (own.standing() == kind::none || (own.is_resting && now_ns() - own.requested_ns > lease_ns())) {
-        own.is_resting = false;
-        own.requested_ns = now_ns();
+    if (is_wanted && own.standing() == kind::none) {
         mail_.post(parent_, own.request(mail_, lock_message::subject::phase, mode));
     }
     if (current || !own.is_held()) return false;
-    if (std::exchange(own.is_resting, false)) mail_.post(parent_, own.report(mail_, kind::in_use));
+    is_watching_ = false;
+    idle_at_ns_ = 0;
     return lock_.try_change_to(mode);
 }
 
-// An idle host leaves its phase and says so, but keeps the grant. If its leader is then lost, nobody there
-// can get in again, and the leader above may take the grant back. That costs messages, so it is kept rare.
-bool phase_relay::try_rest() {
-    constexpr std::int64_t least_gap_ns = 10'000'000;
+// The leader above cannot tell whether a host that it has lost is in the phase. So a host gives the phase
+// back once it has been idle for a while, and the first time at once.
+bool phase_relay::give_back_if_idle() {
+    constexpr std::int64_t idle_ns = 20'000'000;
     const phase_lock::phase current = lock_.current();
     if (!current || above(*current).standing() != kind::granted) return false;
     const std::int64_t now = now_ns();
-    if (now < next_rest_ns_) {
+    if (is_watching_ && now < idle_at_ns_) {
         mail_.keep_attending();
         return false;
     }
-    // Pairs with the fence of a rank that leaves: it sees this, or the scan that follows sees it gone.
-    const bool is_still_set = lock_.leaders_word(words::awaits_idleness).exchange(1) != 0;
-    const bool has_seen_one_leave = std::exchange(awaits_idleness_, true) && !is_still_set;
-    const bool is_idle = !lock_.is_anyone_in(*current);
-    if (!is_idle && !has_seen_one_leave) return false;
 
-    lock_.leaders_word(words::awaits_idleness).store(0);
-    awaits_idleness_ = false;
-    next_rest_ns_ = now + least_gap_ns;
-    if (is_idle && lock_.try_change_to({})) {
-        above(*current).is_resting = true;
-        mail_.post(parent_, above(*current).report(mail_, kind::kept));
-    } else {
-        lock_.reopen();  // If a rank has slipped in.
+    // Pairs with the fence of a rank that leaves: it sees this, or the scan that follows sees it gone.
+    std::atomic<std::uint64_t>& watch = lock_.leaders_word(words::idle_watch);
+    const bool has_one_left = watch.exchange(awaits_leaver) == 0 && is_watching_;
+    is_watching_ = true;
+    const bool is_empty = !lock_.is_anyone_in(*current);
+    const bool has_been_quiet = std::exchange(idle_at_ns_, 0) != 0 && !has_one_left;
+    if (is_empty && (has_been_quiet || !has_given_back_)) {
+        if (lock_.try_change_to({})) {
+            watch.store(0);
+            has_given_back_ = true;
+            mail_.post(parent_, above(*current).release(mail_));
+        } else {
+            lock_.reopen();  // A rank has slipped in.
+        }
+        return true;
     }
-    return true;
+    if (is_empty || has_one_left) {
+        watch.store(notes_leavers);
+        idle_at_ns_ = now + idle_ns;
+        mail_.keep_attending();
+    }
+    return false;
 }
 
 void phase_relay::check_peers() {

@@ -13,6 +13,11 @@ namespace farside {
 // the hosts that take locks. All of it needs the mailbox's guard.
 class phase_relay {
 public:
+    // The values of words::idle_watch. A rank that leaves the phase clears it, and for the second nudges the
+    // leader.
+    static constexpr std::uint64_t notes_leavers = 1;
+    static constexpr std::uint64_t awaits_leaver = 2;
+
     phase_relay(const region_set& regions, lock_mailbox& mail);
 
     // From a leader below, and from the one above.
@@ -33,19 +38,14 @@ private:
         phase_lock lock;
     };
 
-    struct host_grant : grant {
-        std::int64_t requested_ns = 0;
-        bool is_resting = false;  // The host has left the phase, and has said so.
-    };
-
     static constexpr std::array modes{lock_mode::shared, lock_mode::exclusive};
 
     claim_table<phase_of_host>& below(lock_mode mode) { return below_[static_cast<std::size_t>(mode)]; }
-    host_grant& above(lock_mode mode) { return above_[static_cast<std::size_t>(mode)]; }
+    grant& above(lock_mode mode) { return above_[static_cast<std::size_t>(mode)]; }
     bool try_change_phase();
     bool follow_parent();
     bool follow_parent_in(lock_mode mode);
-    bool try_rest();
+    bool give_back_if_idle();
     void check_parent();
 
     lock_mailbox& mail_;
@@ -53,9 +53,10 @@ private:
     phase_lock lock_;
     std::atomic<std::uint64_t>& broken_by_;
     std::array<claim_table<phase_of_host>, 2> below_;
-    std::array<host_grant, 2> above_;
-    std::int64_t next_rest_ns_ = 0;
-    bool awaits_idleness_ = false;
+    std::array<grant, 2> above_;
+    std::int64_t idle_at_ns_ = 0;  // Unless a rank leaves before. Zero while the next to leave is to say so.
+    bool has_given_back_ = false;
+    bool is_watching_ = false;
 };
 
 }  // namespace farside

@@ -84,6 +84,8 @@ bool remote_locks::unlock(int rank) {
     lock_message answer;
     if (keeps && home.try_retract(own.news_of_use)) {
         home.complete();  // The whole epoch is one request, before and after which the grant is merely kept.
+        // Unless it has taken so long that the owner may have given this rank up.
+        if (coarse_now_ns() - own.requested_ns > 2 * lease_ns()) answer = lock_message::in(home.ask(news));
     } else if (is_busy = !home.is_idle(); is_busy) {
         answer = lock_message::in(home.ask(news));
     } else {

@@ -21,8 +21,8 @@ inline constexpr std::size_t remote_interest = 7;
 // The host's phase_lock, and the time since which it has been closing. Only a leader's are used.
 inline constexpr std::size_t phase = per_line;
 inline constexpr std::size_t closing_since = phase + 1;
-// Set by the leader to hear of the next rank that leaves, which clears it.
-inline constexpr std::size_t awaits_idleness = phase + 2;
+// How the leader learns that its host has become idle. See phase_relay.
+inline constexpr std::size_t idle_watch = phase + 2;
 
 // What the rank holds of the phase_lock, or waits for. A leader counts the hosts below it in the second.
 inline constexpr std::size_t presence = 2 * per_line;

@@ -68,6 +68,7 @@ farside_test(${host}/fault/Killed/one_of_many_sharers ${reported} ${mpi_run} --h
 farside_test(${host}/fault/Killed/in_lock_all ${reported} ${mpi_run} --hosts 6 --rails fast,fast ${host} 6 ${doomed}
     --gtest_filter=*.EndsTheWaitForItsLockAll/Killed)
 farside_test(${host}/fault/release_not_sent ${reported} ${two_hosts} 2 ${on_rail1} FARSIDE_PORTS=20000 ${suite} --gtest_filter=Faults.ARelease*)
+farside_test(${host}/fault/neighbour/owner ${reported} ${two_hosts} 3 ${doomed} --gtest_filter=*.*OnlyItCouldRecall/Killed)
 farside_test(${host}/fault/neighbour/bystander ${reported} ${job} 3
     ${CMAKE_CURRENT_SOURCE_DIR}/tools/outlive env FARSIDE_TIMEOUT=1 ${suite} --gtest_filter=*.ThatHeldNothing*/Killed)
 farside_test(${host}/fault/between_others ${reported} ${three_hosts} 3 ${doomed} --gtest_filter=Faults.AWaiterIsTold*)

@@ -139,16 +139,15 @@ end:
        try_change(1, seen, NONE, 2, 2, true);
 #endif
        atomic { if :: phase[1] == NONE -> above[seen] = released :: else fi; seen = 0 }
-#ifndef STARVATION
-    :: atomic {  // try_rest(), which keeps the grant.
+    :: atomic {  // give_back_if_idle()
            phase[1] != NONE && above[phase[1]] == granted && presence[2] == NONE ->
            seen = phase[1]; closing[1] = true; scanning = scanning | 1 << _pid
        }
        if
-       :: presence[2] != seen -> atomic { if :: is_stale -> change(1, seen) :: else -> change(1, NONE) fi; seen = 0 }
+       :: presence[2] != seen ->
+          atomic { if :: is_stale -> change(1, seen) :: else -> change(1, NONE); above[seen] = released fi; seen = 0 }
        :: presence[2] == seen -> atomic { change(1, seen); seen = 0 }  // reopen()
        fi
-#endif
     :: atomic { phase[1] == NONE && presence[2] == SHARED && (above[SHARED] == granted || above[SHARED] == recalled) -> change(1, SHARED) }
     :: atomic { phase[1] == NONE && presence[2] == EXCLUSIVE && (above[EXCLUSIVE] == granted || above[EXCLUSIVE] == recalled) -> change(1, EXCLUSIVE) }
     :: atomic { phase[1] != SHARED && presence[2] != SHARED && above[SHARED] == recalled -> above[SHARED] = released }
@@ -168,12 +167,12 @@ end:
        atomic { phase[0] == MODE -> enter(0); below[MODE] = granted }
        above[MODE] = granted;
 end_kept:
-#ifdef WITHOUT_RECALL
-       false;
+       do
+#ifndef WITHOUT_RECALL
+       :: atomic { closing[0] && above[MODE] == granted -> above[MODE] = recalled }
 #endif
-       closing[0];
-       above[MODE] = recalled;
-       above[MODE] == released;
+       :: above[MODE] == released -> break
+       od;
        atomic { below[MODE] = idle; above[MODE] = idle }
     od
 }

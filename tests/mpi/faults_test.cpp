@@ -129,13 +129,23 @@ TEST_P(LostPeer, HoldsNobodyUpWithALockThatItHasReleased) {
         MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
         put(window, 0, 0, long_one);
         MPI_Win_unlock(0, window);
-        std::this_thread::sleep_for(100ms);  // Its host tells of that within 10 ms.
+        std::this_thread::sleep_for(100ms);  // Its host gives the phase back within 40 ms.
     }
     lose_rank_1();
     ASSERT_EQ(MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window), MPI_SUCCESS);
     EXPECT_EQ(get(window, 0, 0), 1);
     EXPECT_EQ(MPI_Win_unlock(0, window), MPI_SUCCESS);
     EXPECT_EQ(MPI_Win_lock_all(0, window), MPI_SUCCESS);
+    end_job();
+}
+
+// Ranks 0 and 1 are neighbours, and rank 2 keeps the lock of rank 1.
+TEST_P(LostPeer, EndsTheWaitForALockThatOnlyItCouldRecall) {
+    ASSERT_EQ(world_size(), 3);
+    if (world_rank() == 2) MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 1, 0, window), MPI_Win_unlock(1, window);
+    lose_rank_1();
+    if (world_rank() == 2) pause();
+    EXPECT_THAT(message_of(MPI_Win_lock(MPI_LOCK_SHARED, 1, 0, window)), HasSubstr("rank 1 is gone"));
     end_job();
 }
 

@@ -223,8 +223,9 @@ TEST_F(Scale, ARankThatIsNeverAddressedCostsAtMost32Bytes) {
     }
     const double alone = report("Window of one host: bytes", bytes_per_window(host, false, kept));
     // The table of targets may become a page. Each round has a line, and the rest is the listing and
-    // rounding.
-    const double allowed = alone + 4096 + 32 * (world_size() - per_host_) + 512;
+    // rounding. The locks between hosts take the same whatever the number of ranks.
+    constexpr int for_locks = 1024;
+    const double allowed = alone + 4096 + 32 * (world_size() - per_host_) + 512 + for_locks;
     EXPECT_LE(report("Window: bytes", bytes_per_window(MPI_COMM_WORLD, false, kept)), allowed);
     EXPECT_LE(report("Window of unequal sizes: bytes", bytes_per_window(MPI_COMM_WORLD, true, kept)),
               allowed);
